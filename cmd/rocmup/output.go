@@ -1,0 +1,48 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"rocmup/internal/plain"
+)
+
+// say writes a line of progress or advice to stderr.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.stderr, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// print writes a line of the result to stdout.
+func (a *app) print(format string, args ...any) {
+	fmt.Fprintln(a.stdout, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// printTable writes rows to stdout in aligned columns.
+func (a *app) printTable(rows [][]string) {
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, plain.Text(strings.Join(row, "\t")))
+	}
+	_ = table.Flush() // A strings.Builder takes everything.
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(a.stdout, strings.TrimRight(line, " \n"))
+	}
+}
+
+func (a *app) printJSON(result any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}
+
+// list makes an empty list print as [] in JSON, never as null.
+func list[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}

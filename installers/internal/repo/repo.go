@@ -1,0 +1,112 @@
+// Package repo is what apt, rpm and tarball sources have in common: packages,
+// their relations, and an index to look them up in.
+package repo
+
+import (
+	"archive/tar"
+	"io"
+	"strings"
+)
+
+// Index is a verified list of packages. Names are compared without case, since
+// AMD spells some both ways (MIOpen-HIP).
+type Index interface {
+	// Named returns the packages of this name, in no order.
+	Named(name string) ([]*Package, error)
+	// Providing returns the packages whose Provides holds this name.
+	Providing(name string) ([]*Package, error)
+	// Names lists every package's name, in lower case.
+	Names() []string
+	// Location is the URL that the index came from, for messages.
+	Location() string
+}
+
+// Format is what differs between kinds of package file.
+type Format interface {
+	// Compare orders two package versions as cmp.Compare does numbers.
+	Compare(a, b string) int
+	// Open reads a downloaded package. Where the index was not signed, it first
+	// checks the package's own signature.
+	Open(path string) (Payload, error)
+}
+
+// Payload walks the files of a package as a tar.Reader does.
+type Payload interface {
+	Next() (*tar.Header, error)
+	io.ReadCloser
+}
+
+// Package is one entry of an index.
+type Package struct {
+	Name    string
+	Version string
+	// Source is the source package that it was built from.
+	Source string
+	URL    string
+	// SHA256 is empty only for a tarball that nobody vouches for.
+	SHA256 string
+	// Size and InstalledSize are in bytes, and 0 where unknown.
+	Size          int64
+	InstalledSize int64
+	Depends       []Dependency
+	Provides      []Relation
+	Format        Format
+}
+
+// Operator compares versions in a relation. The zero value accepts any.
+type Operator string
+
+// The operators.
+const (
+	Less    Operator = "<<"
+	AtMost  Operator = "<="
+	Equal   Operator = "="
+	AtLeast Operator = ">="
+	Greater Operator = ">>"
+)
+
+// Relation names a package or capability, and perhaps its versions. A shared
+// library goes by its bare soname (libtinfo.so.5), a file by its absolute path.
+type Relation struct {
+	Name     string
+	Operator Operator
+	Version  string
+}
+
+// Allows reports whether a version is within the relation.
+func (r Relation) Allows(version string, compare func(a, b string) int) bool {
+	if r.Operator == "" {
+		return true
+	}
+	order := compare(version, r.Version)
+	switch r.Operator {
+	case Less:
+		return order < 0
+	case AtMost:
+		return order <= 0
+	case AtLeast:
+		return order >= 0
+	case Greater:
+		return order > 0
+	default:
+		return order == 0
+	}
+}
+
+func (r Relation) String() string {
+	if r.Operator == "" {
+		return r.Name
+	}
+	return r.Name + " (" + string(r.Operator) + " " + r.Version + ")"
+}
+
+// Dependency is met by any one of its relations, the first being preferred.
+type Dependency []Relation
+
+func (d Dependency) String() string {
+	alternatives := make([]string, len(d))
+	for i, relation := range d {
+		alternatives[i] = relation.String()
+	}
+	return strings.Join(alternatives, " | ")
+}

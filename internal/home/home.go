@@ -1,0 +1,70 @@
+// Package home locates rocmup's directory and reads the state in it. It takes
+// no lock and writes nothing, so shims can use it; changes go through store.
+package home
+
+import (
+	"errors"
+	"path/filepath"
+)
+
+// Home is where rocmup keeps everything.
+type Home struct {
+	// Dir is $ROCMUP_HOME, absolute.
+	Dir string
+	// Cache holds indexes and packages. Homes may share it.
+	Cache string
+	// UserState holds this user's own default where Dir is not writable.
+	UserState string
+}
+
+// Locate finds the home from the variables that getenv gives.
+func Locate(getenv func(string) string) (Home, error) {
+	xdg := func(variable, fallback string) string {
+		if dir := getenv(variable); filepath.IsAbs(dir) {
+			return filepath.Join(dir, "rocmup")
+		}
+		if userHome := getenv("HOME"); userHome != "" {
+			return filepath.Join(userHome, fallback, "rocmup")
+		}
+		return ""
+	}
+	dir := getenv("ROCMUP_HOME")
+	if dir == "" {
+		dir = xdg("XDG_DATA_HOME", ".local/share")
+	}
+	if dir == "" {
+		return Home{}, errors.New("cannot find rocmup's home: neither HOME nor ROCMUP_HOME is set\n\trun: export ROCMUP_HOME=/some/directory")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return Home{}, err
+	}
+	cache := filepath.Join(dir, "cache")
+	if moved := getenv("ROCMUP_CACHE"); moved != "" {
+		if cache, err = filepath.Abs(moved); err != nil {
+			return Home{}, err
+		}
+	}
+	return Home{Dir: dir, Cache: cache, UserState: xdg("XDG_STATE_HOME", ".local/state")}, nil
+}
+
+// Bin holds rocmup and rocmup-shim.
+func (h Home) Bin() string { return filepath.Join(h.Dir, "bin") }
+
+// Shims holds one link to rocmup-shim for each command of any toolchain.
+func (h Home) Shims() string { return filepath.Join(h.Dir, "shims") }
+
+// Config is the path of config.toml.
+func (h Home) Config() string { return filepath.Join(h.Dir, "config.toml") }
+
+// Prefix is the link that leads to the named toolchain.
+func (h Home) Prefix(name string) string { return filepath.Join(h.Dir, "toolchains", name) }
+
+// Tree is the directory of a committed tree.
+func (h Home) Tree(id string) string { return filepath.Join(h.Dir, "trees", id) }
+
+// OpenCLVendors holds the ICD files that go with the named toolchain.
+func (h Home) OpenCLVendors(name string) string { return filepath.Join(h.Dir, "opencl", name) }
+
+// StateFile describes the generation in force.
+func (h Home) StateFile() string { return filepath.Join(h.Dir, "state", "state.json") }

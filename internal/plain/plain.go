@@ -1,0 +1,35 @@
+// Package plain makes text from indexes, files and programs safe to show.
+package plain
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Text spells out the control characters that could drive a terminal. Line
+// feeds and tabs stay.
+func Text(text string) string {
+	var safe strings.Builder
+	for _, r := range strings.ToValidUTF8(text, string(utf8.RuneError)) {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// Join lists names with commas.
+func Join[S ~string](names []S) string { return strings.Join(Strings(names), ", ") }
+
+// Strings converts a list of named strings.
+func Strings[S ~string](names []S) []string {
+	texts := make([]string, len(names))
+	for i, name := range names {
+		texts[i] = string(name)
+	}
+	return texts
+}

@@ -1,0 +1,75 @@
+package testkit
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// scratch lasts as long as the test binary. Anyone may enter it, so that
+// commands can run as an unprivileged user.
+var scratch string
+
+// Main runs a package's tests. Call it from TestMain.
+func Main(m *testing.M) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "rocmup-test-"); err == nil {
+		err = os.Chmod(scratch, 0o755)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer os.RemoveAll(scratch)
+	m.Run()
+}
+
+// Once returns a function that makes a fixture on its first call, in a
+// directory that lasts for all of the package's tests, and gives that directory.
+func Once(name string, build func(dir string) error) func(testing.TB) string {
+	built := sync.OnceValues(func() (string, error) {
+		dir := filepath.Join(scratch, name)
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return "", err
+		}
+		return dir, build(dir)
+	})
+	return func(t testing.TB) string {
+		t.Helper()
+		if scratch == "" {
+			t.Fatal("TestMain must call testkit.Main")
+		}
+		dir, err := built()
+		if err != nil {
+			t.Fatalf("cannot make the fixture %s: %v", name, err)
+		}
+		return dir
+	}
+}
+
+// Binaries gives the directory of rocmup and rocmup-shim, built from the checkout.
+var Binaries = Once("bin", func(dir string) error { return Build(dir) })
+
+// Build compiles the commands into dir, with further flags for go build.
+func Build(dir string, flags ...string) error {
+	build := exec.Command("go", append(append([]string{"build", "-o", dir + "/"}, flags...), "./cmd/...")...)
+	build.Dir = Checkout()
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
+}
+
+// CacheDir is a directory that outlasts the test run, for large downloads.
+func CacheDir(t testing.TB, name string) string {
+	t.Helper()
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("rocmup-test-cache-%d", os.Geteuid()), name)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}

@@ -1,0 +1,59 @@
+package toolchain
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+const (
+	// HostDir is the part of a prefix that holds the dependencies which the host lacked.
+	HostDir = ".host"
+	// RecordDir is the part of a prefix that holds rocmup's records of it.
+	RecordDir = ".rocmup"
+	// ReceiptFile is the receipt's path in a prefix.
+	ReceiptFile = RecordDir + "/receipt.json"
+	// ReceiptFormat is the number of the receipt's format.
+	ReceiptFormat = 1
+)
+
+// Receipt records what went into a tree. It is apart from Toolchain because
+// shims read every Toolchain on every call, and never need this.
+type Receipt struct {
+	Format   int       `json:"format"`
+	Packages []Package `json:"packages"`
+	// HostLibraries are the sonames that the tree took from the host when it was made.
+	HostLibraries []string `json:"host_libraries,omitempty"`
+	// OmittedGPUs are the targets whose kernel files were left out.
+	OmittedGPUs []Target `json:"omitted_gpus,omitempty"`
+}
+
+// Package is one file that was fetched and unpacked.
+type Package struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	URL     string `json:"url"`
+	Size    int64  `json:"size"`
+	SHA256  string `json:"sha256"`
+	Reason  string `json:"reason"`
+	// ForHost marks a dependency that is not ROCm's own.
+	ForHost bool `json:"for_host,omitempty"`
+}
+
+// ReadReceipt reads the receipt of the tree at prefix.
+func ReadReceipt(prefix string) (Receipt, error) {
+	path := filepath.Join(prefix, ReceiptFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return Receipt{}, err
+	}
+	var receipt Receipt
+	if err := json.Unmarshal(data, &receipt); err != nil {
+		return Receipt{}, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if receipt.Format > ReceiptFormat {
+		return Receipt{}, fmt.Errorf("%s has format %d, and this rocmup knows %d\n\tupgrade rocmup: run the newer install.sh", path, receipt.Format, ReceiptFormat)
+	}
+	return receipt, nil
+}

@@ -1,0 +1,88 @@
+// Package toolchain describes an installed ROCm. These types are stored in the
+// home, so fields may be added but never renamed or given a new meaning.
+package toolchain
+
+import (
+	"path/filepath"
+
+	"rocmup/internal/version"
+)
+
+// System is the name under which no toolchain applies.
+const System = "system"
+
+// Source says who built a toolchain.
+type Source string
+
+// The sources.
+const (
+	AMD     Source = "amd"
+	TheRock Source = "therock"
+	Distro  Source = "distro"
+	Linked  Source = "linked"
+)
+
+// Component is a part of ROCm by a name that holds across releases: comgr, rocblas.
+type Component string
+
+// Profile names a set of components: runtime, dev.
+type Profile string
+
+// Target is a GPU as the compiler spells it: gfx90a.
+type Target string
+
+// Selection is what a user asked to have of a release.
+type Selection struct {
+	Profile Profile     `json:"profile,omitempty"`
+	With    []Component `json:"with,omitempty"`
+	// GPUs, when set, are the only targets whose kernels are kept, and the build targets.
+	GPUs []Target `json:"gpus,omitempty"`
+}
+
+// Toolchain is an installed release, or a linked directory.
+type Toolchain struct {
+	Name    string          `json:"name"`
+	Version version.Version `json:"version,omitzero"`
+	Source  Source          `json:"source"`
+	// Build is the manifest's name for what was unpacked: jammy, el9, debian-12.
+	Build string `json:"build,omitempty"`
+	// Tree names the directory under the home's trees. A linked toolchain has none.
+	Tree string `json:"tree,omitempty"`
+	// LinkedDir is the adopted directory of a linked toolchain.
+	LinkedDir string    `json:"linked_dir,omitempty"`
+	Selection Selection `json:"selection,omitzero"`
+	// Components are those that the selection came to.
+	Components []Component `json:"components,omitempty"`
+	Layout     Layout      `json:"layout"`
+
+	// Prefix is the path that users see and ROCM_PATH holds. It is derived when
+	// the state is loaded, so that a home can be moved.
+	Prefix string `json:"-"`
+	// OpenCLVendors is the directory for OCL_ICD_VENDORS, derived like Prefix.
+	// It is empty for a toolchain without OpenCL.
+	OpenCLVendors string `json:"-"`
+}
+
+// Path makes a path of the layout absolute.
+func (t Toolchain) Path(relative string) string { return filepath.Join(t.Prefix, relative) }
+
+// Layout says where things are in a prefix. Every path is relative to the
+// prefix, "." being the prefix itself, and existed when the layout was made.
+type Layout struct {
+	// Commands maps each of ROCm's own commands to its file. Only these get shims.
+	Commands map[string]string `json:"commands,omitempty"`
+	// SearchPaths are the entries to put first in list variables such as PATH,
+	// LD_LIBRARY_PATH, CMAKE_PREFIX_PATH and PERL5LIB.
+	SearchPaths map[string][]string `json:"search_paths,omitempty"`
+	// PathVariables each name one path: ROCM_PATH, HIP_PATH, HCC_HOME.
+	PathVariables map[string]string `json:"path_variables,omitempty"`
+	// Variables hold plain text: HIP_PLATFORM, HCC_AMDGPU_TARGET.
+	Variables map[string]string `json:"variables,omitempty"`
+	// Libraries are the directories of ROCm's libraries, also those that stay
+	// off LD_LIBRARY_PATH.
+	Libraries []string `json:"libraries,omitempty"`
+	// Bitcode is the directory of the device libraries.
+	Bitcode string `json:"bitcode,omitempty"`
+	// OpenCL is the library that an ICD file names.
+	OpenCL string `json:"opencl,omitempty"`
+}
