@@ -5,6 +5,27 @@ package home
 import (
 	"errors"
 	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// The entries of a home that both readers and the store know by name.
+const (
+	// StateLink leads to the generation in force.
+	StateLink = "state"
+	// StateName is the file that describes a generation.
+	StateName = "state.json"
+	// TreesDir holds the unpacked releases.
+	TreesDir = "trees"
+	// ToolchainsDir, ShimsDir, OpenCLDir and CurrentLink lie in each
+	// generation. At the top of the home they are links through StateLink.
+	ToolchainsDir = "toolchains"
+	ShimsDir      = "shims"
+	OpenCLDir     = "opencl"
+	CurrentLink   = "current"
+	// MovedDir, in OpenCLDir, holds ICD files that name no directory. They serve
+	// while a home is not where its generation was written.
+	MovedDir = ".moved"
 )
 
 // Home is where rocmup keeps everything.
@@ -17,7 +38,8 @@ type Home struct {
 	UserState string
 }
 
-// Locate finds the home from the variables that getenv gives.
+// Locate finds the home from the variables that getenv gives, and refuses one
+// that ROCm cannot work under.
 func Locate(getenv func(string) string) (Home, error) {
 	xdg := func(variable, fallback string) string {
 		if dir := getenv(variable); filepath.IsAbs(dir) {
@@ -35,8 +57,14 @@ func Locate(getenv func(string) string) (Home, error) {
 	if dir == "" {
 		return Home{}, errors.New("cannot find rocmup's home: neither HOME nor ROCMUP_HOME is set\n\trun: export ROCMUP_HOME=/some/directory")
 	}
+	if strings.HasPrefix(dir, "~") {
+		return Home{}, unusableDir(dir, "no shell has expanded its ~")
+	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
+		return Home{}, err
+	}
+	if err := CheckDir(dir); err != nil {
 		return Home{}, err
 	}
 	cache := filepath.Join(dir, "cache")
@@ -52,19 +80,25 @@ func Locate(getenv func(string) string) (Home, error) {
 func (h Home) Bin() string { return filepath.Join(h.Dir, "bin") }
 
 // Shims holds one link to rocmup-shim for each command of any toolchain.
-func (h Home) Shims() string { return filepath.Join(h.Dir, "shims") }
+func (h Home) Shims() string { return filepath.Join(h.Dir, ShimsDir) }
 
 // Config is the path of config.toml.
 func (h Home) Config() string { return filepath.Join(h.Dir, "config.toml") }
 
 // Prefix is the link that leads to the named toolchain.
-func (h Home) Prefix(name string) string { return filepath.Join(h.Dir, "toolchains", name) }
+func (h Home) Prefix(name string) string { return filepath.Join(h.Dir, ToolchainsDir, name) }
 
 // Tree is the directory of a committed tree.
-func (h Home) Tree(id string) string { return filepath.Join(h.Dir, "trees", id) }
+func (h Home) Tree(id string) string { return filepath.Join(h.Dir, TreesDir, id) }
 
 // OpenCLVendors holds the ICD files that go with the named toolchain.
-func (h Home) OpenCLVendors(name string) string { return filepath.Join(h.Dir, "opencl", name) }
+func (h Home) OpenCLVendors(name string) string { return filepath.Join(h.Dir, OpenCLDir, name) }
 
 // StateFile describes the generation in force.
-func (h Home) StateFile() string { return filepath.Join(h.Dir, "state", "state.json") }
+func (h Home) StateFile() string { return filepath.Join(h.Dir, StateLink, StateName) }
+
+// IsReadOnly reports whether the home exists and this user may not change it.
+func (h Home) IsReadOnly() bool {
+	const mayExist, mayWrite = 0, 2
+	return syscall.Access(h.Dir, mayWrite) != nil && syscall.Access(h.Dir, mayExist) == nil
+}

@@ -1,49 +1,151 @@
 package home
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
 )
 
-// Format is the number of the state's format.
-const Format = 1
+// Step places a generation in the history.
+type Step struct {
+	// Generation counts from 0, which is the state before any change.
+	Generation int `json:"generation"`
+	// Parent was in force when this generation was made. A rollback returns to it.
+	Parent      int       `json:"parent"`
+	Time        time.Time `json:"time,omitzero"`
+	Description string    `json:"description"`
+}
 
 // State is one generation: which toolchains exist, and which is the default.
 type State struct {
-	Format     int                   `json:"format"`
+	Format int `json:"format"`
+	Step
+	// WrittenIn is where the home was when the generation's files were written.
+	WrittenIn  string                `json:"written_in,omitempty"`
 	Toolchains []toolchain.Toolchain `json:"toolchains"`
 	// Default is a toolchain's name, or toolchain.System.
 	Default string `json:"default"`
+
+	// OwnDefault is what this user chose in a home that they cannot write, if
+	// anything. It is also Default, unless the home's owner has uninstalled it.
+	OwnDefault string `json:"-"`
 }
 
-// Load reads the state in force. A home that does not exist yet is empty.
+func (s State) format() int { return s.Format }
+
+// Empty is the state of a home in which nothing has happened.
+func Empty() State { return State{Format: Format, Default: toolchain.System} }
+
+// Load reads the state in force for this user. A home that does not exist yet is empty.
 func (h Home) Load() (State, error) {
-	state := State{Format: Format, Default: toolchain.System}
-	data, err := os.ReadFile(h.StateFile())
-	if errors.Is(err, fs.ErrNotExist) {
-		return state, nil
+	state, err := h.inForce()
+	if errors.Is(err, ErrDamaged) {
+		return State{}, fmt.Errorf("%w\n\trun: rocmup history, then rocmup rollback GENERATION", err)
 	}
+	if err != nil || !h.IsReadOnly() {
+		return state, err
+	}
+	own, err := h.LoadOwn()
 	if err != nil {
 		return State{}, err
 	}
-	if err := json.Unmarshal(data, &state); err != nil {
-		return State{}, fmt.Errorf("%s is damaged: %w", h.StateFile(), err)
+	state.OwnDefault = own.InForce().Default
+	if state.Has(state.OwnDefault) {
+		state.Default = state.OwnDefault
 	}
+	return state, nil
+}
+
+func (h Home) inForce() (State, error) {
+	state, err := h.ReadState(h.StateFile())
+	if !errors.Is(err, fs.ErrNotExist) {
+		return state, err
+	}
+	link := filepath.Join(h.Dir, StateLink)
+	if _, err := os.Readlink(link); err != nil {
+		return Empty(), nil
+	}
+	// Readers take no lock, so the link may have been made or renamed just now.
+	if state, err = h.ReadState(h.StateFile()); errors.Is(err, fs.ErrNotExist) {
+		return State{}, fmt.Errorf("%s %w: the generation that it leads to is gone", link, ErrDamaged)
+	}
+	return state, err
+}
+
+// ReadState reads the file that describes one of the home's generations.
+func (h Home) ReadState(path string) (State, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return State{}, fmt.Errorf("cannot read the state of rocmup's home: %w", err)
+	}
+	state, err := decode[State](path, data)
+	if err != nil {
+		return State{}, err
+	}
+	if err := state.Check(); err != nil {
+		return State{}, fmt.Errorf("%s %w: %w", path, ErrDamaged, err)
+	}
+	return h.WithPaths(state), nil
+}
+
+// Check reports what makes the state impossible.
+func (s State) Check() error {
+	for _, t := range s.Toolchains {
+		if CheckName(t.Name) != nil {
+			return fmt.Errorf("%q cannot be a toolchain's name", t.Name)
+		}
+		if isFileName(t.Tree) == filepath.IsAbs(t.LinkedDir) {
+			return fmt.Errorf("%s needs either a tree or a linked directory", t.Name)
+		}
+		for command := range t.Layout.Commands {
+			if !isFileName(command) {
+				return fmt.Errorf("%q cannot be a command of %s", command, t.Name)
+			}
+		}
+	}
+	if !s.Has(s.Default) {
+		return fmt.Errorf("the default %q is not among the toolchains", s.Default)
+	}
+	return nil
+}
+
+func isFileName(name string) bool {
+	return name != "." && filepath.IsLocal(name) && filepath.Base(name) == name
+}
+
+// WithPaths returns the state with each toolchain's paths in this home filled in.
+func (h Home) WithPaths(state State) State {
+	moved := h.HasMoved(state)
+	state.Toolchains = slices.Clone(state.Toolchains)
 	for i := range state.Toolchains {
 		t := &state.Toolchains[i]
 		t.Prefix = h.Prefix(t.Name)
-		if t.Layout.OpenCL != "" {
+		switch {
+		case t.Layout.OpenCL == "":
+			t.OpenCLVendors = ""
+		case moved:
+			t.OpenCLVendors = filepath.Join(h.Dir, OpenCLDir, MovedDir, t.Name)
+		default:
 			t.OpenCLVendors = h.OpenCLVendors(t.Name)
 		}
 	}
-	return state, nil
+	return state
+}
+
+// HasMoved reports whether the state's files were written for another place.
+func (h Home) HasMoved(state State) bool {
+	if state.WrittenIn == "" || state.WrittenIn == h.Dir {
+		return false
+	}
+	then, thenErr := os.Stat(state.WrittenIn)
+	now, nowErr := os.Stat(h.Dir)
+	return thenErr != nil || nowErr != nil || !os.SameFile(then, now)
 }
 
 // Named returns the toolchain with exactly this name.
@@ -55,24 +157,19 @@ func (s State) Named(name string) (toolchain.Toolchain, bool) {
 	return s.Toolchains[i], true
 }
 
-// ErrNotInstalled is wrapped by Find's error when nothing matches.
-var ErrNotInstalled = errors.New("not installed")
+// Has reports whether name can be the default: it is a toolchain's, or toolchain.System.
+func (s State) Has(name string) bool {
+	_, installed := s.Named(name)
+	return installed || name == toolchain.System
+}
 
-// Find returns the toolchain that a name or a version selects.
-func (s State) Find(request string) (toolchain.Toolchain, error) {
-	if t, ok := s.Named(request); ok {
-		return t, nil
+// Names lists the toolchains' names.
+func (s State) Names() []string { return names(s.Toolchains) }
+
+func names(toolchains []toolchain.Toolchain) []string {
+	all := make([]string, len(toolchains))
+	for i, t := range toolchains {
+		all[i] = t.Name
 	}
-	var newest toolchain.Toolchain
-	if spec, err := version.ParseSpec(request); err == nil {
-		for _, t := range s.Toolchains {
-			if spec.Matches(t.Version) && t.Version.Compare(newest.Version) > 0 {
-				newest = t
-			}
-		}
-	}
-	if newest.Name == "" {
-		return newest, fmt.Errorf("ROCm %s is %w", request, ErrNotInstalled)
-	}
-	return newest, nil
+	return all
 }

@@ -1,0 +1,71 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"rocmup/internal/plain"
+	"rocmup/internal/suggest"
+	"rocmup/internal/toolchain"
+	"rocmup/internal/version"
+)
+
+// ErrNotInstalled is wrapped by Find's error when nothing matches.
+var ErrNotInstalled = errors.New("not installed")
+
+// Find returns the toolchain with this name, else the newest whose version matches.
+func (s State) Find(request string) (toolchain.Toolchain, error) {
+	request = strings.TrimSpace(request)
+	if t, ok := s.Named(request); ok {
+		return t, nil
+	}
+	spec, err := version.ParseSpec(request)
+	if err != nil {
+		return toolchain.Toolchain{}, s.notInstalled(fmt.Sprintf("%q", request), "rocmup list")
+	}
+	// v5.2.3 and rocm-5.2.3 are spellings of the name 5.2.3.
+	if t, ok := s.Named(spec.String()); ok {
+		return t, nil
+	}
+	switch newest := s.newest(spec); len(newest) {
+	case 0:
+		return toolchain.Toolchain{}, s.notInstalled(request, "rocmup install "+asArgument(spec))
+	case 1:
+		return newest[0], nil
+	default:
+		return toolchain.Toolchain{}, fmt.Errorf("cannot choose a toolchain for %q: ROCm %s is installed more than once\n\tgive one of the full names: %s",
+			request, newest[0].Version, plain.Join(names(newest)))
+	}
+}
+
+// newest returns the toolchains of the highest version that spec matches.
+func (s State) newest(spec version.Spec) []toolchain.Toolchain {
+	var found []toolchain.Toolchain
+	for _, t := range s.Toolchains {
+		switch {
+		case t.Version.IsZero() || !spec.Matches(t.Version):
+		case len(found) == 0 || t.Version.Compare(found[0].Version) > 0:
+			found = []toolchain.Toolchain{t}
+		case t.Version == found[0].Version:
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+func (s State) notInstalled(request, next string) error {
+	others := "nor is any other"
+	if len(s.Toolchains) > 0 {
+		others = "nearest installed: " + plain.Join(suggest.Nearest(strings.Trim(request, `"`), s.Names()))
+	}
+	return fmt.Errorf("ROCm %s is %w (%s)\n\trun: %s", request, ErrNotInstalled, others, next)
+}
+
+// asArgument quotes a constraint for the shell. No valid spec holds a quote.
+func asArgument(spec version.Spec) string {
+	if strings.ContainsAny(spec.String(), "<>=~^*|! ") {
+		return "'" + spec.String() + "'"
+	}
+	return spec.String()
+}

@@ -1,0 +1,72 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Own is one user's history of defaults in a home that they cannot write.
+type Own struct {
+	Format int `json:"format"`
+	// Home says whose file this is, for people: its name is only a hash.
+	Home string `json:"home"`
+	// Generation is the choice in force. In generation 0 the home's default applies.
+	Generation int      `json:"generation"`
+	Choices    []Choice `json:"choices"`
+}
+
+// Choice is one generation of a user's own default.
+type Choice struct {
+	Step
+	Default string `json:"default"`
+}
+
+func (o Own) format() int { return o.Format }
+
+// InForce returns the choice that applies. Its Default is empty if there is none.
+func (o Own) InForce() Choice {
+	for _, choice := range o.Choices {
+		if choice.Generation == o.Generation {
+			return choice
+		}
+	}
+	return Choice{}
+}
+
+// OwnFile holds this user's defaults for this home, however its path is
+// spelled. It is empty for a user who has no directory for state.
+func (h Home) OwnFile() string {
+	if h.UserState == "" {
+		return ""
+	}
+	dir, err := filepath.EvalSymlinks(h.Dir)
+	if err != nil {
+		dir = h.Dir
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(dir))
+	return filepath.Join(h.UserState, fmt.Sprintf("default-%016x.json", hash.Sum64()))
+}
+
+// LoadOwn reads this user's defaults for this home.
+func (h Home) LoadOwn() (Own, error) {
+	path := h.OwnFile()
+	data, err := os.ReadFile(path)
+	// Service accounts and containers often have a $HOME that is not theirs, or no directory.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		return Own{Format: Format, Home: h.Dir}, nil
+	}
+	if err != nil {
+		return Own{}, fmt.Errorf("cannot read your own default: %w", err)
+	}
+	own, err := decode[Own](path, data)
+	if errors.Is(err, ErrDamaged) {
+		return Own{}, fmt.Errorf("%w\n\tdelete that file, then run: rocmup use VERSION", err)
+	}
+	return own, err
+}

@@ -1,0 +1,169 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/internal/home"
+	"rocmup/internal/toolchain"
+)
+
+const (
+	// ownICD is the name of a toolchain's own file among its OpenCL vendors.
+	ownICD = "amdocl64.icd"
+	// toHome leads from a directory of a generation to the top of the home.
+	// Links are relative, so that a home can be moved.
+	toHome = "../../.."
+)
+
+// entry is a link if it has a target, else a file if it has data, else a directory.
+type entry struct {
+	target string
+	data   []byte
+}
+
+func (e entry) isDir() bool { return e.target == "" && e.data == nil }
+
+func (e entry) create(path string) error {
+	switch {
+	case e.isDir():
+		return os.Mkdir(path, 0o777)
+	case e.target != "":
+		return os.Symlink(e.target, path)
+	default:
+		return writeFile(path, e.data, 0o666)
+	}
+}
+
+func (e entry) isAt(path string) bool {
+	switch {
+	case e.isDir():
+		info, err := os.Lstat(path)
+		return err == nil && info.IsDir()
+	case e.target != "":
+		target, err := os.Readlink(path)
+		return err == nil && target == e.target
+	default:
+		data, err := os.ReadFile(path)
+		return err == nil && bytes.Equal(data, e.data)
+	}
+}
+
+// contents is all that a generation's directory holds, by relative path.
+type contents map[string]entry
+
+// contentsOf derives a generation's files from its state, and from where the
+// home is and which OpenCL drivers the host has now.
+func (s *Store) contentsOf(state home.State) (contents, error) {
+	if state.WrittenIn == "" || s.home.HasMoved(state) {
+		state.WrittenIn = s.home.Dir
+	}
+	if state.Toolchains == nil {
+		state.Toolchains = []toolchain.Toolchain{}
+	}
+	described, err := json.Marshal(state)
+	if err != nil {
+		return nil, err
+	}
+	c := contents{home.StateName: {data: append(described, '\n')}, home.ToolchainsDir: {}, home.ShimsDir: {}, home.OpenCLDir: {}}
+	if state.Default != toolchain.System {
+		c[home.CurrentLink] = entry{target: filepath.Join(home.ToolchainsDir, state.Default)}
+	}
+	hostICDs := s.options.HostICDs()
+	for _, t := range state.Toolchains {
+		target := t.LinkedDir
+		if t.Tree != "" {
+			target = filepath.Join(toHome, home.TreesDir, t.Tree)
+		}
+		c[filepath.Join(home.ToolchainsDir, t.Name)] = entry{target: target}
+		for command := range t.Layout.Commands {
+			c[filepath.Join(home.ShimsDir, command)] = entry{target: filepath.Join(toHome, "bin", shimName)}
+		}
+		if library := t.Layout.OpenCL; library != "" {
+			moved := filepath.Join(home.OpenCLDir, home.MovedDir)
+			c[moved] = entry{}
+			c.addVendors(filepath.Join(moved, t.Name), filepath.Base(library), hostICDs)
+			c.addVendors(filepath.Join(home.OpenCLDir, t.Name), filepath.Join(home.Home{Dir: state.WrittenIn}.Prefix(t.Name), library), hostICDs)
+		}
+	}
+	return c, nil
+}
+
+func (c contents) addVendors(dir, library string, hostICDs map[string]string) {
+	// Some loaders take the whole file for the name, less one final newline.
+	icd := func(library string) entry { return entry{data: []byte(strings.TrimSpace(library) + "\n")} }
+	c[dir] = entry{}
+	for name, other := range hostICDs {
+		c[filepath.Join(dir, filepath.Base(name))] = icd(other)
+	}
+	c[filepath.Join(dir, ownICD)] = icd(library)
+}
+
+// paths has every directory before its entries, and the state after the ICD
+// files, for which its WrittenIn vouches.
+func (c contents) paths() []string { return slices.Sorted(maps.Keys(c)) }
+
+// write makes dir with these contents, and flushes them.
+func (c contents) write(dir string) error {
+	if err := os.Mkdir(dir, 0o777); err != nil {
+		return err
+	}
+	for _, path := range c.paths() {
+		if err := c[path].create(filepath.Join(dir, path)); err != nil {
+			return err
+		}
+	}
+	for _, path := range c.paths() {
+		if c[path].isDir() {
+			if err := flushDir(filepath.Join(dir, path)); err != nil {
+				return err
+			}
+		}
+	}
+	return flushDir(dir)
+}
+
+// differences lists the paths that dir lacks or has otherwise, and those that it should not have.
+func (c contents) differences(dir string) (wrong, extra []string) {
+	for _, path := range c.paths() {
+		if !c[path].isAt(filepath.Join(dir, path)) {
+			wrong = append(wrong, path)
+		}
+	}
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, _ error) error {
+		if _, wanted := c[path]; !wanted && path != "." {
+			extra = append(extra, path)
+		}
+		return nil // What cannot be read is among the wrong.
+	})
+	return wrong, extra
+}
+
+// restore makes dir hold these contents again, one whole entry at a time.
+func (c contents) restore(dir string) error {
+	wrong, extra := c.differences(dir)
+	for _, path := range extra {
+		if err := os.RemoveAll(filepath.Join(dir, path)); err != nil {
+			return err
+		}
+	}
+	for _, path := range wrong {
+		full := filepath.Join(dir, path)
+		// A rename cannot put a directory in a file's place, nor the reverse.
+		if info, err := os.Lstat(full); err == nil && info.IsDir() != c[path].isDir() {
+			if err := os.Remove(full); err != nil {
+				return err
+			}
+		}
+		if err := replace(full, c[path].create); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// reserveSize is enough for the generation of a home with dozens of toolchains.
+const reserveSize = 512 << 10
+
+// FreeSpace returns the bytes that a user may still write on the file system
+// of dir, which need not exist yet. It knows nothing of quotas.
+func FreeSpace(dir string) (int64, error) {
+	var stat unix.Statfs_t
+	err := unix.Statfs(dir, &stat)
+	if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		return FreeSpace(filepath.Dir(dir))
+	}
+	if err != nil {
+		return 0, fmt.Errorf("cannot find the free space of %q: %w", dir, err)
+	}
+	// A tmpfs without a size, and some FUSE file systems, report no blocks at all.
+	if stat.Blocks == 0 {
+		return 1<<63 - 1, nil
+	}
+	return int64(stat.Bavail) * stat.Frsize, nil
+}
+
+func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
+// explain adds the next step to the error of a full disk.
+func explain(err error) error {
+	if isFull(err) {
+		return fmt.Errorf("%w\n\tfree some space, or run: rocmup gc", err)
+	}
+	return err
+}
+
+// withReserve runs a small write. If the disk is full, it gives up the reserve
+// and tries again: the way to free space is to uninstall, which has to write.
+func (s *Store) withReserve(write func() error) error {
+	err := write()
+	if isFull(err) && os.Remove(s.path(reserveFile)) == nil {
+		s.sweep()
+		err = write()
+	}
+	return err
+}
+
+// fillReserve sets space aside, as far as there is any.
+func (s *Store) fillReserve() {
+	if info, err := os.Stat(s.path(reserveFile)); err == nil && info.Size() == reserveSize {
+		return
+	}
+	// Zeros would take no room on a file system that compresses.
+	filler := make([]byte, reserveSize)
+	rand.Read(filler)
+	_ = os.WriteFile(s.path(reserveFile), filler, 0o666) // A short reserve is better than none.
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// entryNames lists a directory. One that cannot be read has no entries.
+func entryNames(dir string) []string {
+	entries, _ := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// staged is the name under which path is made before it is renamed into place.
+func staged(path string) string {
+	return filepath.Join(filepath.Dir(path), stagePrefix+filepath.Base(path))
+}
+
+func isStaged(name string) bool { return strings.HasPrefix(name, stagePrefix) }
+
+// writeFile makes a new file and flushes it. The user's umask applies to mode.
+func writeFile(path string, data []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = file.Sync()
+	}
+	// NFS and quotas may report a failed write only now.
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	return err
+}
+
+// replace puts what create makes at path in one step, and flushes the directory.
+func replace(path string, create func(path string) error) error {
+	temporary := staged(path)
+	if exists(temporary) {
+		if err := os.Remove(temporary); err != nil {
+			return err
+		}
+	}
+	err := create(temporary)
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary) // Else the next attempt removes it.
+		return err
+	}
+	return flushDir(filepath.Dir(path))
+}
+
+// flushDir makes a directory's entries survive a power cut.
+func flushDir(dir string) error {
+	return flush(dir, "fsync", unix.Fsync)
+}
+
+// flushFileSystem flushes all that was written to dir's file system. For a
+// tree's thousands of files, this one call is far faster than one each.
+func flushFileSystem(dir string) error {
+	return flush(dir, "syncfs", unix.Syncfs)
+}
+
+func flush(dir, operation string, call func(fd int) error) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = call(int(file.Fd()))
+	}
+	// Some network and FUSE file systems cannot flush a directory, and need not.
+	if err == nil || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return &fs.PathError{Op: operation, Path: dir, Err: err}
+}
+
+// removeAll also removes directories that someone has made read-only. It follows no link.
+func removeAll(path string) error {
+	err := os.RemoveAll(path)
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // The second removal reports what still resists.
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// shimName is the program behind every shim.
+const shimName = "rocmup-shim"
+
+// ShimBeside returns where the shim of the rocmup at executable should be.
+func ShimBeside(executable string) string { return filepath.Join(filepath.Dir(executable), shimName) }
+
+func (s *Store) ownShim() string { return filepath.Join(s.home.Bin(), shimName) }
+
+// checkShim fails before a long download rather than after it.
+func (s *Store) checkShim() error {
+	if s.options.Shim == "" || exists(s.options.Shim) || exists(s.ownShim()) {
+		return nil
+	}
+	return fmt.Errorf("cannot make shims: %s is missing, and belongs beside rocmup\n\tin rocmup's source, run: ./install.sh", s.options.Shim)
+}
+
+// copyShim gives the home the shim that came with this rocmup. A link would
+// break when a build directory is cleaned, or on a node without the package.
+func (s *Store) copyShim() error {
+	if !exists(s.options.Shim) {
+		return nil
+	}
+	program, err := os.ReadFile(s.options.Shim)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(s.ownShim()); err == nil && info.Mode()&0o100 != 0 && (entry{data: program}).isAt(s.ownShim()) {
+		return nil
+	}
+	if err := os.MkdirAll(s.home.Bin(), 0o777); err != nil {
+		return err
+	}
+	return replace(s.ownShim(), func(path string) error { return writeFile(path, program, 0o777) })
+}

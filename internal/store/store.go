@@ -1,0 +1,164 @@
+// Package store changes a home. Every change is a new generation, which comes
+// into force by the rename of one link, so the old state or the new one holds
+// whenever the process dies.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rocmup/internal/home"
+)
+
+// The entries of a home that only the store knows.
+const (
+	generationsDir = "generations"
+	lockFile       = "lock"
+	reserveFile    = "reserve"
+	// nextLink becomes the state link when a change commits. While it exists,
+	// the generation that it names has never been in force.
+	nextLink = "state.next"
+	// stagePrefix starts the name of whatever is not finished.
+	stagePrefix = ".stage-"
+)
+
+// fixedLinks lead from the top of the home into the generation in force.
+var fixedLinks = []string{home.ToolchainsDir, home.ShimsDir, home.OpenCLDir, home.CurrentLink}
+
+// Options are what a store needs from outside the home. Each may be left out.
+type Options struct {
+	// Say tells the user of waits and of trouble that stops nothing.
+	Say func(format string, args ...any)
+	// HostICDs gives the host's OpenCL drivers for other vendors' hardware: the
+	// name of each ICD file, and the library that it names.
+	HostICDs func() map[string]string
+	// Shim is the rocmup-shim of which the home keeps a copy.
+	Shim string
+}
+
+// Store is the writing side of a home.
+type Store struct {
+	home    home.Home
+	options Options
+}
+
+// Open returns the store of a home. It touches nothing.
+func Open(h home.Home, options Options) *Store {
+	if options.Say == nil {
+		options.Say = func(string, ...any) {}
+	}
+	if options.HostICDs == nil {
+		options.HostICDs = func() map[string]string { return nil }
+	}
+	return &Store{home: h, options: options}
+}
+
+func (s *Store) path(elements ...string) string {
+	return filepath.Join(s.home.Dir, filepath.Join(elements...))
+}
+
+// enter takes the home's lock, making the home if need be, and clears away
+// what a killed run has left.
+func (s *Store) enter(ctx context.Context, description string) (*lock, error) {
+	if err := s.checkUsable(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(s.home.Dir, 0o777); err != nil {
+		return nil, fmt.Errorf("cannot make rocmup's home: %w\n\trun: export ROCMUP_HOME=/a/directory/of/yours", err)
+	}
+	held, err := acquire(ctx, s.path(lockFile), description, s.options.Say)
+	if err != nil {
+		return nil, err
+	}
+	// A newer rocmup may have been the one that we waited for.
+	if err := s.checkFormat(); err != nil {
+		held.release()
+		return nil, err
+	}
+	s.sweep()
+	return held, nil
+}
+
+// checkUsable refuses, before anything is written, a home that cannot work.
+func (s *Store) checkUsable() error {
+	// ROCm's scripts resolve links, so the real path must work too.
+	if err := home.CheckDir(realPath(s.home.Dir)); err != nil {
+		return err
+	}
+	if info, err := os.Stat(s.home.Dir); err == nil && !info.IsDir() {
+		return s.occupied(s.home.Dir)
+	}
+	if s.home.IsReadOnly() {
+		return fmt.Errorf("cannot change %q: it is read-only for you; there you can only choose a default of your own\n\task its owner, or run: export ROCMUP_HOME=/a/directory/of/yours", s.home.Dir)
+	}
+	if err := s.checkFormat(); err != nil {
+		return err
+	}
+	return s.checkUnoccupied()
+}
+
+func (s *Store) checkFormat() error {
+	if _, err := s.home.ReadState(s.home.StateFile()); errors.Is(err, home.ErrNewerFormat) {
+		return err
+	}
+	return nil
+}
+
+// checkUnoccupied keeps rocmup from replacing, or later collecting, what
+// someone else has put under one of its names.
+func (s *Store) checkUnoccupied() error {
+	for _, name := range slices.Concat(fixedLinks, []string{home.StateLink}) {
+		if exists(s.path(name)) && !s.isOwnLink(name) {
+			return s.occupied(s.path(name))
+		}
+	}
+	for _, name := range []string{generationsDir, home.TreesDir, reserveFile} {
+		// The lock is made first, so it is looked for last.
+		if exists(s.path(name)) && !s.isOwnLink(home.StateLink) && !exists(s.path(lockFile)) {
+			return s.occupied(s.path(name))
+		}
+	}
+	return nil
+}
+
+func (s *Store) isOwnLink(name string) bool {
+	target, err := os.Readlink(s.path(name))
+	if name == home.StateLink {
+		return err == nil && filepath.Dir(target) == generationsDir
+	}
+	return err == nil && target == filepath.Join(home.StateLink, name)
+}
+
+func (s *Store) occupied(path string) error {
+	return fmt.Errorf("cannot use %q as rocmup's home: %s is there already, and rocmup did not make it so\n\tmove that away, or run: export ROCMUP_HOME=/an/empty/directory", s.home.Dir, path)
+}
+
+// load reads the state that a change starts from.
+func (s *Store) load() (home.State, error) {
+	state, err := s.home.Load()
+	if err != nil || exists(s.path(home.StateLink)) {
+		return state, err
+	}
+	// Starting again from nothing would hand every tree to gc.
+	if last := s.lastGeneration(); last > 0 {
+		return home.State{}, fmt.Errorf("%s is gone, so no generation is in force\n\trun: rocmup rollback %d", s.path(home.StateLink), last)
+	}
+	return state, nil
+}
+
+// realPath resolves the links in as much of path as exists.
+func realPath(path string) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) && path != filepath.Dir(path) {
+		return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+	}
+	if err != nil {
+		return path
+	}
+	return resolved
+}

@@ -1,0 +1,67 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"rocmup/internal/home"
+)
+
+// sweep removes what a change that did not commit has left. It needs the lock,
+// and may itself be killed at any point.
+func (s *Store) sweep() {
+	err := s.removePending()
+	for _, dir := range []string{s.home.Dir, s.home.Bin(), s.path(generationsDir), s.path(home.TreesDir)} {
+		for _, name := range entryNames(dir) {
+			if isStaged(name) {
+				err = errors.Join(err, removeAll(filepath.Join(dir, name)))
+			}
+		}
+	}
+	if err != nil {
+		s.options.Say("warning: cannot remove what an unfinished change has left: %v", err)
+	}
+}
+
+// removePending removes the generation that was about to come into force, and its new trees.
+func (s *Store) removePending() error {
+	pending, isPending := s.linkedGeneration(nextLink)
+	if !isPending {
+		return nil
+	}
+	// A backup taken during a commit can hold both links.
+	if inForce, ok := s.linkedGeneration(home.StateLink); ok && inForce >= pending || s.lastGeneration() > pending {
+		return os.Remove(s.path(nextLink))
+	}
+	if state, err := s.readGeneration(pending); err == nil {
+		others, err := s.generations()
+		if err != nil {
+			return err
+		}
+		needed := treesOf(others...)
+		for id := range treesOf(state) {
+			if !needed[id] {
+				if err := removeAll(s.home.Tree(id)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if err := s.removeGeneration(pending); err != nil {
+		return err
+	}
+	return os.Remove(s.path(nextLink))
+}
+
+func treesOf(states ...home.State) map[string]bool {
+	ids := map[string]bool{}
+	for _, state := range states {
+		for _, t := range state.Toolchains {
+			if t.Tree != "" {
+				ids[t.Tree] = true
+			}
+		}
+	}
+	return ids
+}
