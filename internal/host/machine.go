@@ -3,52 +3,143 @@
 package host
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"rocmup/internal/elfinfo"
+	"rocmup/internal/version"
 )
 
 // Machine is a view of one machine. Its methods take absolute paths as that
-// machine spells them, and are safe for concurrent use.
+// machine spells them, follow links as it would, and are safe for concurrent use.
 type Machine struct {
-	root string
+	source    source
+	local     bool
+	libraries func() libraryIndex
+	glibc     func() version.Version
+}
+
+// source is where a machine's facts come from: a directory or a recording.
+// Paths are absolute.
+type source interface {
+	kind(path string) (fs.FileMode, error)
+	readFile(path string) ([]byte, error)
+	readDir(path string) ([]fs.DirEntry, error)
+	readLink(path string) (string, error)
+	realPath(path string) string
+	object(path string) (*elfinfo.Object, error)
+	device(path string) (Device, bool)
+	environ() []string
+	user() User
+	kernelLog() []string
+}
+
+func newMachine(source source, local bool) *Machine {
+	m := &Machine{source: source, local: local}
+	m.libraries = sync.OnceValue(m.indexLibraries)
+	m.glibc = sync.OnceValue(m.findGlibc)
+	return m
 }
 
 // Local is the machine that rocmup runs on.
-func Local() *Machine { return &Machine{root: "/"} }
+func Local() *Machine { return newMachine(live{directory{root: "/"}}, true) }
 
 // Open returns the machine in a recording, or in a directory laid out like /.
 func Open(sysroot string) (*Machine, error) {
-	if _, err := os.Stat(sysroot); err != nil {
-		return nil, err
+	m, err := open(sysroot)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the machine in %q: %w", sysroot, err)
 	}
-	return &Machine{root: sysroot}, nil
+	return m, nil
+}
+
+const sysrootAdvice = "\n\tgive --sysroot a directory laid out like /, or a file from: rocmup doctor --record FILE"
+
+func open(sysroot string) (*Machine, error) {
+	info, err := os.Stat(sysroot)
+	if err != nil {
+		return nil, fmt.Errorf("%w%s", errors.Unwrap(err), sysrootAdvice)
+	}
+	if !info.IsDir() {
+		return openRecording(sysroot)
+	}
+	root, err := filepath.Abs(sysroot)
+	return newMachine(directory{root: root}, false), err
 }
 
 // IsLocal reports whether programs can be run on the machine.
-func (m *Machine) IsLocal() bool { return m.root == "/" }
+func (m *Machine) IsLocal() bool { return m.local }
 
-// ReadFile reads a whole file.
-func (m *Machine) ReadFile(path string) ([]byte, error) {
-	return os.ReadFile(filepath.Join(m.root, path))
-}
+// ReadFile reads a whole regular file.
+func (m *Machine) ReadFile(path string) ([]byte, error) { return m.source.readFile(path) }
 
 // ReadDir lists a directory, sorted by name.
-func (m *Machine) ReadDir(path string) ([]fs.DirEntry, error) {
-	return os.ReadDir(filepath.Join(m.root, path))
-}
+func (m *Machine) ReadDir(path string) ([]fs.DirEntry, error) { return m.source.readDir(path) }
 
 // Exists reports whether path leads to something.
 func (m *Machine) Exists(path string) bool {
-	_, err := os.Stat(filepath.Join(m.root, path))
+	_, err := m.source.kind(path)
 	return err == nil
 }
 
+// IsDir reports whether path leads to a directory.
+func (m *Machine) IsDir(path string) bool {
+	kind, err := m.source.kind(path)
+	return err == nil && kind.IsDir()
+}
+
+// RealPath resolves the links in path, as far as it exists.
+func (m *Machine) RealPath(path string) string { return m.source.realPath(path) }
+
+// Object reads the dynamic section of an ELF file.
+func (m *Machine) Object(path string) (*elfinfo.Object, error) { return m.source.object(path) }
+
 // Glob lists the paths that match a pattern of filepath.Match, sorted.
 func (m *Machine) Glob(pattern string) []string {
-	matches, _ := fs.Glob(os.DirFS(m.root), pattern[1:]) // A bad pattern matches nothing.
-	for i, match := range matches {
-		matches[i] = "/" + match
+	if !strings.ContainsAny(pattern, `*?[\`) {
+		if m.Exists(pattern) {
+			return []string{pattern}
+		}
+		return nil
+	}
+	var matches []string
+	pattern = filepath.Clean(pattern)
+	for _, dir := range m.Glob(filepath.Dir(pattern)) {
+		matches = append(matches, m.Find(dir, filepath.Base(pattern))...)
 	}
 	return matches
 }
+
+// Find lists the paths in dir whose names match a pattern. Unlike Glob it takes
+// dir as it is, whatever characters are in it.
+func (m *Machine) Find(dir, pattern string) []string {
+	if !strings.ContainsAny(pattern, `*?[\`) {
+		return slices.DeleteFunc([]string{filepath.Join(dir, pattern)}, func(path string) bool { return !m.Exists(path) })
+	}
+	var matches []string
+	entries, _ := m.ReadDir(dir) // What cannot be listed matches nothing, as does a bad pattern.
+	for _, entry := range entries {
+		if ok, _ := filepath.Match(pattern, entry.Name()); ok {
+			matches = append(matches, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return matches
+}
+
+// Value reads a short file without the space around it. It is empty if the file cannot be read.
+func (m *Machine) Value(path string) string {
+	data, _ := m.ReadFile(path)
+	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+}
+
+// Environ lists the user's variables as NAME=value.
+func (m *Machine) Environ() []string { return m.source.environ() }
+
+// KernelLog lists what the GPU driver has logged, if the user may read that.
+func (m *Machine) KernelLog() []string { return m.source.kernelLog() }

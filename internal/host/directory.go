@@ -1,0 +1,110 @@
+package host
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+
+	"rocmup/internal/elfinfo"
+)
+
+// maxFileSize is far above dpkg's status and the largest package list.
+const maxFileSize = 512 << 20
+
+var errNotRegular = errors.New("not a regular file")
+
+// directory is a tree laid out like /. No link leads out of it.
+type directory struct{ root string }
+
+// locate turns one of the machine's paths into one of ours.
+func (d directory) locate(path string) string {
+	if d.root == "/" {
+		return path
+	}
+	located, err := securejoin.SecureJoin(d.root, path)
+	if err != nil {
+		return "" // A loop of links leads nowhere, and neither does this.
+	}
+	return located
+}
+
+func (d directory) kind(path string) (fs.FileMode, error) {
+	info, err := os.Stat(d.locate(path))
+	if err != nil {
+		return 0, err
+	}
+	return info.Mode().Type(), nil
+}
+
+// open refuses devices and pipes, whose opening may act or block.
+func (d directory) open(path string) (*os.File, error) {
+	located := d.locate(path)
+	if info, err := os.Stat(located); err == nil && !info.Mode().IsRegular() {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: errNotRegular}
+	}
+	return os.Open(located)
+}
+
+func (d directory) readFile(path string) ([]byte, error) {
+	file, err := d.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: syscall.EFBIG}
+	}
+	return io.ReadAll(file)
+}
+
+func (d directory) readDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(d.locate(path)) }
+
+func (d directory) readLink(path string) (string, error) {
+	return os.Readlink(d.locate(filepath.Dir(path)) + "/" + filepath.Base(path))
+}
+
+func (d directory) realPath(path string) string {
+	located, err := securejoin.SecureJoin(d.root, path)
+	if err != nil {
+		return path
+	}
+	return filepath.Join("/", strings.TrimPrefix(located, d.root))
+}
+
+func (d directory) object(path string) (*elfinfo.Object, error) {
+	file, err := d.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return elfinfo.Read(file)
+}
+
+func (d directory) text(path string) string {
+	data, _ := d.readFile(path) // What cannot be read is unknown.
+	return strings.TrimPrefix(string(data), "\ufeff")
+}
+
+func (d directory) environ() []string {
+	text := d.text("/proc/self/environ")
+	if strings.Contains(text, "\x00") {
+		return strings.FieldsFunc(text, func(r rune) bool { return r == 0 })
+	}
+	// One written by hand has a variable on each line.
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
+func (d directory) kernelLog() []string {
+	for _, path := range []string{"/dev/kmsg", "/var/log/dmesg", "/var/log/kern.log"} {
+		if text := d.text(path); text != "" {
+			return driverLines(text)
+		}
+	}
+	return nil
+}
