@@ -1,0 +1,58 @@
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"rocmup/internal/tomlfile"
+	"rocmup/internal/toolchain"
+)
+
+// Write pins dir to a version, and to the parts of the selection that are
+// set. Comments and other keys of a file that is there stay.
+func Write(dir, wanted string, selection toolchain.Selection) (Pin, error) {
+	var checked request
+	if err := checked.UnmarshalText([]byte(wanted)); err != nil {
+		return Pin{}, err
+	}
+	path := filepath.Join(dir, PinFile)
+	text, err := tomlfile.ReadText(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Pin{}, err
+	}
+	text = tomlfile.Set(text, "version", tomlfile.Quote(string(checked)))
+	if selection.Profile != "" {
+		text = tomlfile.Set(text, "profile", tomlfile.Quote(string(selection.Profile)))
+	}
+	text = setList(text, "components", selection.With)
+	text = setList(text, "gpus", selection.GPUs)
+	pin, err := parse(path, text)
+	if err != nil {
+		return Pin{}, err
+	}
+	if old, _ := os.ReadFile(path); strings.Contains(string(old), "\r\n") {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	// A link is replaced, not written through: a cloned one could lead anywhere.
+	if err := renameio.WriteFile(path, []byte(text), 0o666, renameio.WithTempDir(dir)); err != nil {
+		return Pin{}, fmt.Errorf("cannot write %q: %w", path, err)
+	}
+	return pin, nil
+}
+
+func setList[Name ~string](text, key string, names []Name) string {
+	if len(names) == 0 {
+		return text
+	}
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = tomlfile.Quote(string(name))
+	}
+	return tomlfile.Set(text, key, "["+strings.Join(quoted, ", ")+"]")
+}

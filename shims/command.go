@@ -1,0 +1,135 @@
+package shims
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"rocmup/internal/toolchain"
+)
+
+// shimProgram is the file that every shim leads to.
+const shimProgram = "rocmup-shim"
+
+// StartError says why a command did not start.
+type StartError struct {
+	// Status is what a shell would give: 127 for not found, 126 for cannot run.
+	Status  int
+	message string
+}
+
+func (e *StartError) Error() string { return e.message }
+
+const (
+	statusCannotRun = 126
+	statusNotFound  = 127
+)
+
+// Command is a program that is ready to run under a toolchain.
+type Command struct {
+	// Path keeps the command's own name: clang++ and clang are one file.
+	Path string
+	Args []string
+	Env  []string
+}
+
+// Command finds argv[0] in t, or else on PATH, and never at a shim. Its error
+// is a *StartError.
+func (in Installed) Command(environ []string, t toolchain.Toolchain, argv []string) (Command, error) {
+	v := in.commandVariables(parseVariables(environ), t)
+	path, own := argv[0], false
+	if !strings.Contains(path, "/") {
+		var file string
+		if file, own = t.Layout.Commands[path]; own {
+			path = t.Path(file)
+		} else if path = lookPath(path, v.list("PATH")); path == "" {
+			return Command{}, in.notFound(t, argv[0])
+		}
+	}
+	if _, err := os.Stat(path); own && err != nil {
+		return Command{}, &StartError{statusNotFound, fmt.Sprintf("cannot run %q: %s is gone\n\t%s", argv[0], path, mend(t))}
+	}
+	return Command{Path: path, Args: append([]string{path}, argv[1:]...), Env: v.environ()}, nil
+}
+
+// Exec replaces this process, so that signals and the exit status are the
+// command's own. It returns only a *StartError.
+func (c Command) Exec() error {
+	err := syscall.Exec(c.Path, c.Args, c.Env)
+	if errors.Is(err, syscall.ENOEXEC) && isScript(c.Path) {
+		err = syscall.Exec("/bin/sh", append([]string{"/bin/sh"}, c.Args...), c.Env)
+	}
+	failure := &StartError{statusCannotRun, fmt.Sprintf("cannot run %q: %v", c.Path, err)}
+	if errors.Is(err, syscall.ENOENT) {
+		if _, err := os.Stat(c.Path); err != nil {
+			failure.Status = statusNotFound
+		} else {
+			failure.message = fmt.Sprintf("cannot run %q: its interpreter is missing\n\trun: rocmup doctor", c.Path)
+		}
+	}
+	return failure
+}
+
+// isScript tells a script without a #! line, which shells run too, from a foreign binary.
+func isScript(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var start [256]byte
+	n, _ := file.Read(start[:]) // An empty file is a script.
+	return !strings.Contains(string(start[:n]), "\x00")
+}
+
+// lookPath searches as a shell does: a file that cannot be run counts only if
+// there is no other.
+func lookPath(name string, dirs []string) (found string) {
+	const mayExecute = 1
+	for _, dir := range dirs {
+		path := dir + "/" + name
+		if info, err := os.Stat(path); err != nil || info.IsDir() || isShim(path) {
+			continue
+		}
+		if syscall.Access(path, mayExecute) == nil {
+			return path
+		}
+		if found == "" {
+			found = path
+		}
+	}
+	return found
+}
+
+// isShim knows the shims of every home, not only this one's.
+func isShim(path string) bool {
+	real, err := filepath.EvalSymlinks(path)
+	return err == nil && filepath.Base(real) == shimProgram && filepath.Base(path) != shimProgram
+}
+
+func (in Installed) notFound(t toolchain.Toolchain, name string) error {
+	message := fmt.Sprintf("cannot run %q: it is neither in ROCm %s nor on PATH", name, t.Name)
+	if t.Name == toolchain.System {
+		message = fmt.Sprintf("cannot run %q: no toolchain is in use, and it is not on PATH", name)
+	}
+	var owners []string
+	for _, other := range in.State.Toolchains {
+		if _, ok := other.Layout.Commands[name]; ok {
+			owners = append(owners, other.Name)
+		}
+	}
+	if len(owners) > 0 {
+		message += fmt.Sprintf("\n\tit is in: %s\n\trun: rocmup run %s -- %s", strings.Join(owners, ", "), owners[len(owners)-1], name)
+	}
+	return &StartError{statusNotFound, message}
+}
+
+func mend(t toolchain.Toolchain) string {
+	if t.Source == toolchain.Linked {
+		return fmt.Sprintf("restore %s, or run: rocmup uninstall %s", t.LinkedDir, t.Name)
+	}
+	return "run: rocmup verify --repair " + t.Name
+}

@@ -1,0 +1,68 @@
+// Package shims decides which toolchain applies in a directory, and gives its
+// environment to a command, a shell or a module system. It takes no lock and
+// writes nothing.
+package shims
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"rocmup/internal/home"
+	"rocmup/internal/project"
+	"rocmup/internal/toolchain"
+)
+
+// toolchainVariable outranks pins and the default.
+const toolchainVariable = "ROCMUP_TOOLCHAIN"
+
+// Installed is a home with the toolchains in it. The zero value has none, and
+// can still apply a toolchain from elsewhere.
+type Installed struct {
+	Home  home.Home
+	State home.State
+}
+
+// Choice is the toolchain that applies. For none, its name is toolchain.System.
+type Choice struct {
+	Toolchain toolchain.Toolchain
+	// Reason is "default", or names the variable or the file that decided.
+	Reason string
+}
+
+// Select returns the toolchain that applies in dir: that of ROCMUP_TOOLCHAIN,
+// else of the nearest pin, else the default. One that is asked for and absent
+// is an error that wraps home.ErrNotInstalled.
+func (in Installed) Select(dir string, getenv func(string) string) (Choice, error) {
+	if request := strings.TrimSpace(getenv(toolchainVariable)); request != "" {
+		t, err := in.Find(request)
+		if err != nil {
+			return Choice{}, fmt.Errorf("%s is set, and %w\n\tor: unset %[1]s", toolchainVariable, err)
+		}
+		return Choice{t, "set by " + toolchainVariable}, nil
+	}
+	pin, pinned, err := project.Find(dir)
+	if err != nil {
+		return Choice{}, err
+	}
+	if !pinned {
+		t, err := in.Find(in.State.Default)
+		return Choice{t, "default"}, err
+	}
+	t, err := in.Find(pin.Version)
+	if errors.Is(err, home.ErrNotInstalled) {
+		return Choice{}, fmt.Errorf("%s asks for ROCm %s, which is %w\n\trun: rocmup sync", pin.Path, pin.Version, home.ErrNotInstalled)
+	}
+	if err != nil {
+		return Choice{}, fmt.Errorf("%s: %w", pin.Path, err)
+	}
+	return Choice{t, "pinned by " + pin.Path}, nil
+}
+
+// Find returns the toolchain that a name or a version selects, or none for "system".
+func (in Installed) Find(request string) (toolchain.Toolchain, error) {
+	if request == toolchain.System || request == "" {
+		return toolchain.Toolchain{Name: toolchain.System}, nil
+	}
+	return in.State.Find(request)
+}

@@ -1,0 +1,94 @@
+package shims
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"rocmup/internal/home"
+)
+
+const (
+	depthVariable = "ROCMUP_SHIM_DEPTH"
+	// maxDepth is far above any real nesting. A loop of execs keeps one process
+	// id, so without a limit it would look like a hang.
+	maxDepth = 20
+	// maxLinks is the kernel's own limit on a chain of links.
+	maxLinks = 40
+)
+
+// Exec replaces this process, which was started through a shim, with the
+// command of that name under the toolchain that applies here.
+func Exec(argv, environ []string) error {
+	name := filepath.Base(argv[0])
+	if name == shimProgram {
+		return errors.New(shimProgram + " stands behind the links in $ROCMUP_HOME/shims, and does nothing under its own name\n\trun: rocmup --help")
+	}
+	v := parseVariables(environ)
+	depth, _ := strconv.Atoi(v[depthVariable]) // Unset is none.
+	if depth >= maxDepth {
+		return fmt.Errorf("cannot run %q: it has come back to a shim %d times, so something on PATH calls it in a loop\n\trun: rocmup which %[1]s", name, depth)
+	}
+	if v["ROCMUP_HOME"] == "" {
+		v["ROCMUP_HOME"] = homeOfShim(argv[0], v.list("PATH"))
+	}
+	h, err := home.Locate(v.get)
+	if err != nil {
+		return err
+	}
+	state, err := h.Load()
+	if err != nil {
+		return err
+	}
+	in := Installed{h, state}
+	dir, _ := os.Getwd() // A deleted directory has no pin.
+	choice, err := in.Select(dir, v.get)
+	if err != nil {
+		return err
+	}
+	environ = append(environ, depthVariable+"="+strconv.Itoa(max(depth, 0)+1))
+	command, err := in.Command(environ, choice.Toolchain, append([]string{name}, argv[1:]...))
+	if err != nil {
+		return err
+	}
+	return command.Exec()
+}
+
+// homeOfShim finds the home from the way that the shim was reached, so that it
+// needs no variable. It keeps the home's path as the user spells it.
+func homeOfShim(invoked string, path []string) string {
+	if !strings.Contains(invoked, "/") {
+		for _, dir := range path {
+			if isShim(filepath.Join(dir, invoked)) {
+				invoked = filepath.Join(dir, invoked)
+				break
+			}
+		}
+	}
+	invoked, _ = filepath.Abs(invoked) // On failure the executable's path is left.
+	for range maxLinks {
+		if dir := filepath.Dir(filepath.Dir(invoked)); isHome(dir) {
+			return dir
+		}
+		target, err := os.Readlink(invoked)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(invoked), target)
+		}
+		invoked = target
+	}
+	if self, err := os.Executable(); err == nil && isHome(filepath.Dir(filepath.Dir(self))) {
+		return filepath.Dir(filepath.Dir(self))
+	}
+	return ""
+}
+
+func isHome(dir string) bool {
+	_, err := os.Stat(home.Home{Dir: dir}.StateFile())
+	return err == nil
+}
