@@ -16,6 +16,15 @@ var ErrNotInstalled = errors.New("not installed")
 
 // Find returns the toolchain with this name, else the newest whose version matches.
 func (s State) Find(request string) (toolchain.Toolchain, error) {
+	return s.find(request, func(spec version.Spec) string { return "rocmup install " + asArgument(spec) })
+}
+
+// FindInstalled is Find for a command to which installing a miss would be no help.
+func (s State) FindInstalled(request string) (toolchain.Toolchain, error) {
+	return s.find(request, func(version.Spec) string { return "rocmup list" })
+}
+
+func (s State) find(request string, nextStep func(version.Spec) string) (toolchain.Toolchain, error) {
 	request = strings.TrimSpace(request)
 	if t, ok := s.Named(request); ok {
 		return t, nil
@@ -30,7 +39,7 @@ func (s State) Find(request string) (toolchain.Toolchain, error) {
 	}
 	switch newest := s.newest(spec); len(newest) {
 	case 0:
-		return toolchain.Toolchain{}, s.notInstalled(request, "rocmup install "+asArgument(spec))
+		return toolchain.Toolchain{}, s.notInstalled(request, nextStep(spec))
 	case 1:
 		return newest[0], nil
 	default:

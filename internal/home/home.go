@@ -15,6 +15,8 @@ const (
 	StateLink = "state"
 	// StateName is the file that describes a generation.
 	StateName = "state.json"
+	// CacheDir is the cache, unless ROCMUP_CACHE moves it.
+	CacheDir = "cache"
 	// TreesDir holds the unpacked releases.
 	TreesDir = "trees"
 	// ToolchainsDir, ShimsDir, OpenCLDir and CurrentLink lie in each
@@ -67,7 +69,7 @@ func Locate(getenv func(string) string) (Home, error) {
 	if err := CheckDir(dir); err != nil {
 		return Home{}, err
 	}
-	cache := filepath.Join(dir, "cache")
+	cache := filepath.Join(dir, CacheDir)
 	if moved := getenv("ROCMUP_CACHE"); moved != "" {
 		if cache, err = filepath.Abs(moved); err != nil {
 			return Home{}, err

@@ -44,7 +44,7 @@ func Empty() State { return State{Format: Format, Default: toolchain.System} }
 
 // Load reads the state in force for this user. A home that does not exist yet is empty.
 func (h Home) Load() (State, error) {
-	state, err := h.inForce()
+	state, err := h.LoadShared()
 	if errors.Is(err, ErrDamaged) {
 		return State{}, fmt.Errorf("%w\n\trun: rocmup history, then rocmup rollback GENERATION", err)
 	}
@@ -62,7 +62,8 @@ func (h Home) Load() (State, error) {
 	return state, nil
 }
 
-func (h Home) inForce() (State, error) {
+// LoadShared is Load without the user's own default.
+func (h Home) LoadShared() (State, error) {
 	state, err := h.ReadState(h.StateFile())
 	if !errors.Is(err, fs.ErrNotExist) {
 		return state, err

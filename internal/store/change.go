@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -65,15 +64,6 @@ func (c *Change) Stage(name string) (id, dir string, err error) {
 		return "", "", explain(fmt.Errorf("cannot make room for %s: %w", name, err))
 	}
 	return id, dir, nil
-}
-
-// treeSuffix is the number of random hex digits that end a tree's id.
-const treeSuffix = 8
-
-func newTreeID(name string) string {
-	var random [treeSuffix / 2]byte
-	rand.Read(random[:])
-	return fmt.Sprintf("%s-%x", name, random)
 }
 
 // Put adds a toolchain, or replaces the one of that name.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -162,4 +163,19 @@ func removeAll(path string) error {
 		return nil
 	})
 	return os.RemoveAll(path)
+}
+
+// removeIfEmpty never removes a link, as os.Remove would.
+func removeIfEmpty(dir string) { _ = unix.Rmdir(dir) }
+
+// removeAllUntil is removeAll for a large tree, which returns as soon as ctx ends.
+func removeAllUntil(ctx context.Context, dir string) error {
+	removed := make(chan error, 1)
+	go func() { removed <- removeAll(dir) }()
+	select {
+	case err := <-removed:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

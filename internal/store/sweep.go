@@ -12,7 +12,12 @@ import (
 // and may itself be killed at any point.
 func (s *Store) sweep() {
 	err := s.removePending()
-	for _, dir := range []string{s.home.Dir, s.home.Bin(), s.path(generationsDir), s.path(home.TreesDir)} {
+	for _, path := range []string{staged(s.path(home.StateLink)), staged(s.ownShim())} {
+		if exists(path) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	for _, dir := range []string{s.path(generationsDir), s.path(home.TreesDir)} {
 		for _, name := range entryNames(dir) {
 			if isStaged(name) {
 				err = errors.Join(err, removeAll(filepath.Join(dir, name)))
@@ -52,16 +57,4 @@ func (s *Store) removePending() error {
 		return err
 	}
 	return os.Remove(s.path(nextLink))
-}
-
-func treesOf(states ...home.State) map[string]bool {
-	ids := map[string]bool{}
-	for _, state := range states {
-		for _, t := range state.Toolchains {
-			if t.Tree != "" {
-				ids[t.Tree] = true
-			}
-		}
-	}
-	return ids
 }

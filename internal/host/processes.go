@@ -1,0 +1,76 @@
+package host
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Process is a running program.
+type Process struct {
+	PID     int
+	Command string
+	// Uses are the entries of the directories asked about that it depends on.
+	Uses []string
+}
+
+// ProcessesUsing finds the processes that run, map, have open or work in
+// something under one of dirs, or name it in their arguments or environment.
+// It sees only what /proc shows this user, and leaves this process out.
+func (m *Machine) ProcessesUsing(dirs ...string) []Process {
+	entries, _ := m.ReadDir("/proc") // Without /proc, no process is in sight.
+	var found []Process
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || m.IsLocal() && pid == os.Getpid() {
+			continue
+		}
+		dir := filepath.Join("/proc", entry.Name())
+		if uses := entriesNamed(m.processText(dir), dirs); len(uses) > 0 {
+			command, _ := m.ReadFile(filepath.Join(dir, "comm")) // The number alone also identifies it.
+			found = append(found, Process{PID: pid, Command: strings.TrimSpace(string(command)), Uses: uses})
+		}
+	}
+	slices.SortFunc(found, func(a, b Process) int { return a.PID - b.PID })
+	return found
+}
+
+// processText joins every path that a process holds. A process can end, or
+// belong to another user, so whatever cannot be read is left out.
+func (m *Machine) processText(dir string) []byte {
+	var text [][]byte
+	for _, name := range []string{"maps", "environ", "cmdline"} {
+		data, _ := m.ReadFile(filepath.Join(dir, name))
+		text = append(text, data)
+	}
+	links := []string{"exe", "cwd"}
+	descriptors, _ := m.ReadDir(filepath.Join(dir, "fd"))
+	for _, descriptor := range descriptors {
+		links = append(links, filepath.Join("fd", descriptor.Name()))
+	}
+	for _, link := range links {
+		target, _ := os.Readlink(filepath.Join(m.root, dir, link))
+		text = append(text, []byte(target))
+	}
+	return bytes.Join(text, []byte{0})
+}
+
+// entriesNamed returns each DIR/ENTRY that occurs in text, sorted.
+func entriesNamed(text []byte, dirs []string) []string {
+	var named []string
+	for _, dir := range dirs {
+		for _, after := range bytes.Split(text, []byte(dir+"/"))[1:] {
+			if end := bytes.IndexAny(after, "/:;,=\"' \t\n\x00"); end >= 0 {
+				after = after[:end]
+			}
+			if len(after) > 0 {
+				named = append(named, dir+"/"+string(after))
+			}
+		}
+	}
+	slices.Sort(named)
+	return slices.Compact(named)
+}

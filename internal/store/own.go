@@ -1,0 +1,144 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"rocmup/internal/home"
+	"rocmup/internal/toolchain"
+)
+
+// ownLock is beside the file, which is replaced whole and so cannot be locked itself.
+func (s *Store) ownLock() string { return s.home.OwnFile() + ".lock" }
+
+// changeOwn edits this user's own defaults under their lock, and returns what
+// applies to the user before and after.
+func (s *Store) changeOwn(ctx context.Context, description string, edit func(*home.Own, home.State) error) (before, after home.State, err error) {
+	const advice = "\n\trun: export XDG_STATE_HOME=/a/directory/of/yours"
+	if s.home.UserState == "" {
+		return before, after, errors.New("cannot keep a default of your own: neither HOME nor XDG_STATE_HOME is set" + advice)
+	}
+	if _, err := s.home.Load(); err != nil {
+		return before, after, err
+	}
+	if err := os.MkdirAll(s.home.UserState, 0o700); err != nil {
+		return before, after, fmt.Errorf("cannot keep a default of your own, which the read-only home %s calls for: %w"+advice, s.home.Dir, err)
+	}
+	held, err := acquire(ctx, s.ownLock(), description, s.options.Say)
+	if err != nil {
+		return before, after, err
+	}
+	defer held.release()
+	own, before, err := s.loadOwn()
+	if err != nil {
+		return before, after, err
+	}
+	if err := edit(&own, before); err != nil {
+		return before, after, err
+	}
+	if own.Generation != before.Generation {
+		if err := s.saveOwn(own); err != nil {
+			return before, after, fmt.Errorf("cannot %s: %w"+advice, description, err)
+		}
+	}
+	_, after, err = s.loadOwn()
+	return before, after, err
+}
+
+// loadOwn also returns the state that applies to the user, placed in the user's own history.
+func (s *Store) loadOwn() (home.Own, home.State, error) {
+	state, err := s.home.Load()
+	if err != nil {
+		return home.Own{}, state, err
+	}
+	own, err := s.home.LoadOwn()
+	state.Step = own.InForce().Step
+	return own, state, err
+}
+
+func (s *Store) saveOwn(own home.Own) error {
+	data, err := json.Marshal(own)
+	if err != nil {
+		return err
+	}
+	return replace(s.home.OwnFile(), entry{data: append(data, '\n')}.create)
+}
+
+func (s *Store) useOwn(ctx context.Context, target toolchain.Toolchain) (before, after home.State, err error) {
+	description := "use " + target.Name
+	return s.changeOwn(ctx, description, func(own *home.Own, state home.State) error {
+		if err := checkUnchanged(state, target); err != nil || own.InForce().Default == target.Name {
+			return err
+		}
+		step := home.Step{Generation: lastChoice(*own) + 1, Parent: own.Generation, Time: now(), Description: description}
+		own.Generation = step.Generation
+		// Every shim call reads this file, and no gc trims it.
+		kept := own.Choices[max(0, len(own.Choices)+1-keptGenerations):]
+		own.Choices = append(kept, home.Choice{Step: step, Default: target.Name})
+		return nil
+	})
+}
+
+func lastChoice(own home.Own) int {
+	if len(own.Choices) == 0 {
+		return 0
+	}
+	return own.Choices[len(own.Choices)-1].Generation
+}
+
+func (s *Store) rollBackOwn(ctx context.Context, to Destination) (before, after home.State, err error) {
+	if !exists(s.home.OwnFile()) {
+		return before, after, fmt.Errorf("cannot roll back: %s is read-only for you, and you have chosen no default of your own to undo\n\trun: rocmup use VERSION", s.home.Dir)
+	}
+	return s.changeOwn(ctx, to.String(), func(own *home.Own, state home.State) error {
+		number, err := to.from(state.Step)
+		switch {
+		case err != nil:
+			return err
+		case number == 0 || slices.ContainsFunc(own.Choices, func(c home.Choice) bool { return c.Generation == number }):
+			own.Generation = number
+			return nil
+		case number < lastChoice(*own):
+			return cannotRollBack(number, fmt.Errorf("only your last %d choices are kept", keptGenerations))
+		default:
+			return cannotRollBack(number, errNoSuchGeneration)
+		}
+	})
+}
+
+func (s *Store) ownHistory() (History, error) {
+	own, _, err := s.loadOwn()
+	if err != nil {
+		return History{}, err
+	}
+	shared, err := s.home.LoadShared()
+	if err != nil {
+		return History{}, err
+	}
+	shared.Step = home.Step{Description: "(the home's default)"}
+	history := History{Generations: []home.State{shared}, InForce: own.Generation, IsOwn: true}
+	for _, choice := range own.Choices {
+		shared.Step, shared.Default = choice.Step, choice.Default
+		history.Generations = append(history.Generations, shared)
+	}
+	return history, nil
+}
+
+// ForgetOwn removes this user's own defaults for the home.
+func (s *Store) ForgetOwn() error {
+	if !exists(s.home.UserState) {
+		return nil
+	}
+	for _, path := range []string{s.home.OwnFile(), staged(s.home.OwnFile()), s.ownLock()} {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	removeIfEmpty(s.home.UserState) // It stays while it holds defaults for other homes.
+	return nil
+}

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"rocmup/internal/home"
+	"rocmup/internal/toolchain"
+)
+
+// Use makes a toolchain the default: the home's, or this user's own where they
+// cannot write the home. One named toolchain.System selects none. It returns
+// the states before and after.
+//
+// The caller checks and tests the toolchain without the lock, since a test may
+// run rocmup. So Use refuses if the name has come to mean other files since.
+func (s *Store) Use(ctx context.Context, target toolchain.Toolchain) (before, after home.State, err error) {
+	if s.home.IsReadOnly() {
+		return s.useOwn(ctx, target)
+	}
+	if target.Name == toolchain.System && !exists(s.path(generationsDir)) {
+		return home.Empty(), home.Empty(), nil
+	}
+	change, err := s.Begin(ctx, "use "+target.Name)
+	if err != nil {
+		return before, after, err
+	}
+	defer change.Close()
+	before = change.State()
+	if err := checkUnchanged(before, target); err != nil {
+		return before, after, err
+	}
+	change.SetDefault(target.Name)
+	err = change.Commit()
+	return before, change.State(), err
+}
+
+func checkUnchanged(state home.State, checked toolchain.Toolchain) error {
+	if checked.Name == toolchain.System {
+		return nil
+	}
+	switch t, installed := state.Named(checked.Name); {
+	case !installed:
+		return fmt.Errorf("cannot use %q: it has just been uninstalled\n\trun: rocmup list", checked.Name)
+	case t.Tree != checked.Tree || t.LinkedDir != checked.LinkedDir:
+		return fmt.Errorf("cannot use %q: another rocmup changed it while it was being checked\n\trun: rocmup use %s", t.Name, t.Name)
+	}
+	return nil
+}
+
+// Uninstall takes the toolchain that request selects out of the state, and
+// returns it with the state that it was in. Its files stay until Collect.
+func (s *Store) Uninstall(ctx context.Context, request string) (removed toolchain.Toolchain, before home.State, err error) {
+	// A request that misses must not make a home, nor wait for a lock.
+	if before, err = s.home.Load(); err != nil {
+		return removed, before, err
+	}
+	if removed, err = before.FindInstalled(request); err != nil {
+		return removed, before, err
+	}
+	change, err := s.Begin(ctx, "uninstall "+removed.Name)
+	if err != nil {
+		return removed, before, err
+	}
+	defer change.Close()
+	before = change.State()
+	if removed, err = before.FindInstalled(removed.Name); err != nil {
+		return removed, before, err
+	}
+	change.Remove(removed.Name)
+	return removed, before, change.Commit()
+}
