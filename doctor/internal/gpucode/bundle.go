@@ -1,0 +1,142 @@
+package gpucode
+
+import (
+	"bytes"
+	"compress/zlib"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+const (
+	plainMagic      = "__CLANG_OFFLOAD_BUNDLE__"
+	compressedMagic = "CCOB"
+	// A real bundle has tens of entries, with ids of tens of bytes.
+	maxEntries  = 1 << 12
+	maxIDLength = 1 << 10
+	// maxWindow is what clang's long-distance mode asks of zstd.
+	maxWindow = 1 << 27
+)
+
+// readBundles walks a run of bundles with zeros between them: a library has one for each source file.
+func (c *Code) readBundles(section *io.SectionReader) error {
+	for offset := int64(0); ; {
+		var found bool
+		if offset, found = skipZeros(section, offset); !found {
+			return nil
+		}
+		bundle := io.NewSectionReader(section, offset, section.Size()-offset)
+		read := c.readPlain
+		if startsWith(bundle, compressedMagic) {
+			read = func(io.Reader) (uint64, error) { return c.readCompressed(bundle) }
+		}
+		size, err := read(bundle)
+		if err != nil {
+			return err
+		}
+		if size > uint64(bundle.Size()) {
+			return io.ErrUnexpectedEOF
+		}
+		offset += int64(size)
+	}
+}
+
+func skipZeros(section *io.SectionReader, offset int64) (next int64, found bool) {
+	for chunk := make([]byte, 4096); ; {
+		n, _ := section.ReadAt(chunk, offset) // An error ends the data, as its end does.
+		rest := bytes.TrimLeft(chunk[:n], "\x00")
+		if offset += int64(n - len(rest)); len(rest) > 0 || n == 0 {
+			return offset, n > 0
+		}
+	}
+}
+
+// readPlain reads a bundle's table of entries, and returns the bundle's size.
+func (c *Code) readPlain(bundle io.Reader) (size uint64, err error) {
+	var header struct {
+		Magic [len(plainMagic)]byte
+		Count uint64
+	}
+	if err := binary.Read(bundle, binary.LittleEndian, &header); err != nil {
+		return 0, err
+	}
+	if string(header.Magic[:]) != plainMagic || header.Count > maxEntries {
+		return 0, errors.New("a bundle has an unknown form")
+	}
+	tableSize := uint64(binary.Size(header))
+	for range header.Count {
+		var entry struct{ Offset, Size, IDLength uint64 }
+		if err := binary.Read(bundle, binary.LittleEndian, &entry); err != nil {
+			return 0, err
+		}
+		if entry.IDLength > maxIDLength || max(entry.Offset, entry.Size) > math.MaxInt64/2 {
+			return 0, errors.New("a bundle's entry makes no sense")
+		}
+		id := make([]byte, entry.IDLength)
+		if _, err := io.ReadFull(bundle, id); err != nil {
+			return 0, err
+		}
+		tableSize += uint64(binary.Size(entry)) + entry.IDLength
+		size = max(size, entry.Offset+entry.Size)
+		if _, target, ok := strings.Cut(string(id), "amdhsa"); ok {
+			// An id may name an environment before the target, and a target has dashes of its own.
+			c.add(TargetID(strings.TrimLeft(strings.TrimPrefix(target, "-unknown"), "-")))
+		}
+	}
+	return max(size, tableSize), nil
+}
+
+// readCompressed expands only the table of entries, so a huge bundle costs little.
+func (c *Code) readCompressed(bundle *io.SectionReader) (size uint64, err error) {
+	var header struct {
+		_               [len(compressedMagic)]byte
+		Version, Method uint16
+		Size            uint64
+	}
+	if err := binary.Read(bundle, binary.LittleEndian, &header); err != nil {
+		return 0, err
+	}
+	headerSize := map[uint16]int64{1: 20, 2: 24, 3: 32}[header.Version]
+	switch size = header.Size; header.Version {
+	case 1:
+		// It does not give its size, so what follows it cannot be found.
+		size = uint64(bundle.Size())
+	case 2:
+		size &= math.MaxUint32
+	}
+	if headerSize == 0 || size < uint64(headerSize) {
+		return 0, fmt.Errorf("a compressed bundle has version %d, or a wrong size", header.Version)
+	}
+	expanded, err := expand(header.Method, io.NewSectionReader(bundle, headerSize, bundle.Size()))
+	if err != nil {
+		return 0, err
+	}
+	defer expanded.Close()
+	_, err = c.readPlain(expanded)
+	return size, err
+}
+
+func expand(method uint16, payload io.Reader) (io.ReadCloser, error) {
+	switch method {
+	case 0:
+		return zlib.NewReader(payload)
+	case 1:
+		decoder, err := zstd.NewReader(payload, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderLowmem(true))
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	}
+	return nil, fmt.Errorf("a bundle is compressed by the unknown method %d", method)
+}
+
+func startsWith(file io.ReaderAt, magic string) bool {
+	start := make([]byte, len(magic))
+	_, err := file.ReadAt(start, 0)
+	return err == nil && string(start) == magic
+}

@@ -1,0 +1,27 @@
+package gpucode
+
+import (
+	"errors"
+	"io"
+	"regexp"
+)
+
+// metadataSize covers a code object's notes, which come first in the file.
+const metadataSize = 4 << 20
+
+var targetInMetadata = regexp.MustCompile(`amdgcn-amd-amdhsa--(gfx[0-9a-f]+(?:-[0-9]+)?(?:-generic)?(?::[a-z]+[+-])*)`)
+
+// readCodeObject takes the target from the metadata, where code objects spell it
+// out from version 4 on. The header's number would need a table of every GPU.
+func (c *Code) readCodeObject(file *io.SectionReader) error {
+	start, err := io.ReadAll(io.NewSectionReader(file, 0, metadataSize))
+	if err != nil {
+		return err
+	}
+	match := targetInMetadata.FindSubmatch(start)
+	if match == nil {
+		return errors.New("it is a code object that does not name its target")
+	}
+	c.add(TargetID(match[1]))
+	return nil
+}

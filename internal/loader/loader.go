@@ -1,0 +1,241 @@
+// Package loader works out which files glibc's dynamic loader would map into a
+// process, and where it would fail, without running anything.
+package loader
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/internal/elfinfo"
+	"rocmup/internal/host"
+)
+
+// File is a path on a machine. A toolchain is on this one, while the libraries
+// that it takes from the host may be on a recorded one.
+type File struct {
+	Machine *host.Machine
+	Path    string
+}
+
+// Join returns the file at a path below f.
+func (f File) Join(relative string) File { return File{f.Machine, filepath.Join(f.Path, relative)} }
+
+// Exists reports whether the path leads to something.
+func (f File) Exists() bool { return f.Machine != nil && f.Machine.Exists(f.Path) }
+
+// Real is the same file with the links in its path resolved.
+func (f File) Real() File { return File{f.Machine, f.Machine.RealPath(f.Path)} }
+
+// Find lists the entries of a directory whose names match a pattern.
+func (f File) Find(pattern string) (found []File) {
+	for _, path := range f.Machine.Find(f.Path, pattern) {
+		found = append(found, File{f.Machine, path})
+	}
+	return found
+}
+
+// Object is a file that has been mapped.
+type Object struct {
+	File
+	// Name is what it was asked for as.
+	Name string
+	// ELF is empty for a file that exists but whose contents are unknown.
+	ELF elfinfo.Object
+	// Parent is what first asked for it.
+	Parent *Object
+	// Opened says that it was asked for with dlopen.
+	Opened bool
+
+	real   File
+	origin string
+}
+
+// Chain lists the objects that led to this one, itself last.
+func (o *Object) Chain() []*Object {
+	if o == nil {
+		return nil
+	}
+	return append(o.Parent.Chain(), o)
+}
+
+// Problem is a reason why loading fails.
+type Problem struct {
+	// NeededBy is nil if the file was asked for directly.
+	NeededBy *Object
+	Library  string
+	// Opened says that Library is asked for with dlopen.
+	Opened bool
+	// Found is the file that was taken for Library, if any. It is Damaged, or lacks Versions.
+	Found    File
+	Damaged  error
+	Versions []string
+}
+
+// Process is one program's address space in the making.
+type Process struct {
+	Objects  []*Object
+	Problems []Problem
+
+	host        *host.Machine
+	libraryPath []File
+	byName      map[string]*Object
+}
+
+// New starts an empty process on a machine, with the directories of LD_LIBRARY_PATH.
+func New(machine *host.Machine, libraryPath []File) *Process {
+	return &Process{host: machine, libraryPath: libraryPath, byName: map[string]*Object{}}
+}
+
+// Load maps a program or library and all that it needs. It returns nil for a
+// file that is not x86-64 ELF, such as a script.
+func (p *Process) Load(file File) *Object {
+	info, err := file.Machine.Object(file.Path)
+	if errors.Is(err, elfinfo.ErrDamaged) {
+		p.Problems = append(p.Problems, Problem{Library: filepath.Base(file.Path), Found: file, Damaged: err})
+	}
+	if err != nil || info.Foreign {
+		return nil
+	}
+	start := len(p.Objects)
+	object := p.add(&Object{File: file, Name: filepath.Base(file.Path), ELF: *info})
+	p.complete(start)
+	return object
+}
+
+// Open does what dlopen does when the given object calls it, which may be nil.
+// It returns nil if the library is not found.
+func (p *Process) Open(by *Object, name string) *Object {
+	start := len(p.Objects)
+	object := p.require(by, name, true)
+	p.complete(start)
+	return object
+}
+
+// CanOpen reports whether Open would find a file.
+func (p *Process) CanOpen(by *Object, name string) bool {
+	_, found := p.search(by, name)
+	return found || p.byName[name] != nil
+}
+
+// complete loads breadth first, as the loader does: the order decides which of two copies wins.
+func (p *Process) complete(start int) {
+	for i := start; i < len(p.Objects); i++ {
+		for _, name := range p.Objects[i].ELF.Needed {
+			p.require(p.Objects[i], name, false)
+		}
+	}
+	for _, object := range p.Objects[start:] {
+		p.checkVersions(object)
+	}
+}
+
+func (p *Process) require(by *Object, name string, opened bool) *Object {
+	if object := p.byName[name]; object != nil {
+		return object
+	}
+	file, found := p.search(by, name)
+	if !found {
+		p.Problems = append(p.Problems, Problem{NeededBy: by, Library: name, Opened: opened})
+		return nil
+	}
+	object := &Object{File: file, Name: name, Parent: by, Opened: opened}
+	if info, err := file.Machine.Object(file.Path); err == nil {
+		object.ELF = *info
+	} else if errors.Is(err, elfinfo.ErrDamaged) {
+		p.Problems = append(p.Problems, Problem{NeededBy: by, Library: name, Opened: opened, Found: file, Damaged: err})
+	}
+	p.byName[name] = p.add(object)
+	return p.byName[name]
+}
+
+// add returns the earlier object if the same file is already mapped under another name.
+func (p *Process) add(object *Object) *Object {
+	object.real = object.Real()
+	if i := slices.IndexFunc(p.Objects, func(other *Object) bool { return other.real == object.real }); i >= 0 {
+		return p.Objects[i]
+	}
+	// The kernel resolves a program's links; a library keeps the path by which it was found.
+	object.origin = filepath.Dir(object.Path)
+	if object.Parent == nil && object.ELF.Interpreter != "" {
+		object.origin = filepath.Dir(object.real.Path)
+	}
+	p.Objects = append(p.Objects, object)
+	if soname := object.ELF.Soname; soname != "" && p.byName[soname] == nil {
+		p.byName[soname] = object
+	}
+	return object
+}
+
+func (p *Process) checkVersions(object *Object) {
+	for _, name := range object.ELF.Needed {
+		provider := p.byName[name]
+		// A library with no versions at all only draws a warning.
+		if provider == nil || len(provider.ELF.Defines) == 0 {
+			continue
+		}
+		lacking := slices.DeleteFunc(slices.Clone(object.ELF.Requires[name]), func(v string) bool { return slices.Contains(provider.ELF.Defines, v) })
+		if len(lacking) > 0 {
+			p.Problems = append(p.Problems, Problem{NeededBy: object, Library: name, Found: provider.File, Versions: lacking})
+		}
+	}
+}
+
+// search follows the order of ld.so(8).
+func (p *Process) search(by *Object, name string) (File, bool) {
+	if by == nil {
+		by = &Object{File: File{Machine: p.host}}
+	}
+	if strings.Contains(name, "/") {
+		return firstLoadable(p.expand(by, name), "")
+	}
+	var dirs []File
+	// DT_RPATH is inherited, unless the object that asks has DT_RUNPATH.
+	for ancestor := by; ancestor != nil && by.ELF.RunPath == nil; ancestor = ancestor.Parent {
+		dirs = append(dirs, p.expand(ancestor, ancestor.ELF.RPath...)...)
+	}
+	if file, found := firstLoadable(slices.Concat(dirs, p.libraryPath, p.expand(by, by.ELF.RunPath...)), name); found {
+		return file, true
+	}
+	path := p.host.FindLibrary(name)
+	if path == "" || by.ELF.NoDefaultDirs && host.IsDefaultLibraryDir(filepath.Dir(path)) {
+		return File{}, false
+	}
+	return File{p.host, path}, true
+}
+
+// expand turns an object's paths into the files that they may mean. One that is
+// relative depends on where the program is started, and is passed over.
+func (p *Process) expand(object *Object, paths ...string) (files []File) {
+	for _, path := range paths {
+		path = strings.NewReplacer("${ORIGIN}", "$ORIGIN", "${LIB}", "$LIB", "${PLATFORM}", "x86_64", "$PLATFORM", "x86_64").Replace(path)
+		if strings.Contains(path, "$LIB") {
+			files = append(files, p.expand(object, strings.ReplaceAll(path, "$LIB", "lib/x86_64-linux-gnu"), strings.ReplaceAll(path, "$LIB", "lib64"))...)
+			continue
+		}
+		if rest, ok := strings.CutPrefix(path, "$ORIGIN"); ok {
+			// ".." leaves the real directory, not the link to it.
+			files = append(files, File{object.Machine, filepath.Clean(object.Machine.RealPath(object.origin) + rest)})
+		} else if filepath.IsAbs(path) {
+			files = append(files, File{p.host, path})
+			if object.Machine != p.host && !host.IsDefaultLibraryDir(path) {
+				files = append(files, File{object.Machine, path})
+			}
+		}
+	}
+	return files
+}
+
+func firstLoadable(dirs []File, name string) (File, bool) {
+	for _, dir := range dirs {
+		file := dir.Join(name)
+		if !file.Exists() || file.Machine.IsDir(file.Path) {
+			continue
+		}
+		if info, err := file.Machine.Object(file.Path); err != nil || !info.Foreign {
+			return file, true
+		}
+	}
+	return File{}, false
+}
