@@ -52,7 +52,7 @@ func (m *Machine) processText(dir string) []byte {
 		links = append(links, filepath.Join("fd", descriptor.Name()))
 	}
 	for _, link := range links {
-		target, _ := os.Readlink(filepath.Join(m.root, dir, link))
+		target, _ := m.source.readLink(filepath.Join(dir, link))
 		text = append(text, []byte(target))
 	}
 	return bytes.Join(text, []byte{0})
