@@ -1,0 +1,69 @@
+package host
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// AptSettings holds apt.conf's values by their full names, in lower case.
+type AptSettings map[string]string
+
+// AptSettings reads apt.conf.d, then apt.conf.
+func (m *Machine) AptSettings() AptSettings {
+	settings := AptSettings{}
+	for _, file := range append(m.Glob("/etc/apt/apt.conf.d/*"), "/etc/apt/apt.conf") {
+		// apt passes over backups such as 01proxy.disabled and 01proxy~.
+		if ending := path.Ext(file); (ending == "" || ending == ".conf") && !strings.HasSuffix(file, "~") {
+			text, _ := m.ReadFile(file) // A file that only root may read sets nothing for this user.
+			maps.Copy(settings, parseAptSettings(string(text)))
+		}
+	}
+	return settings
+}
+
+// aptToken matches a quoted string, a comment, punctuation or a word.
+var aptToken = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"[^"\n]*"|(?s:/\*.*?\*/)|//.*|#.*|[{};]|[^\s{};"]+`)
+})
+
+func parseAptSettings(text string) AptSettings {
+	settings := AptSettings{}
+	var scope, words []string
+	for _, token := range aptToken().FindAllString(text, -1) {
+		switch {
+		case strings.HasPrefix(token, "//"), strings.HasPrefix(token, "/*"), strings.HasPrefix(token, "#"):
+		case token == "{":
+			scope, words = append(scope, strings.Join(words, "")+"::"), nil
+		case token == ";" || token == "}":
+			if len(words) == 2 {
+				settings[strings.ToLower(strings.Join(scope, "")+words[0])] = words[1]
+			}
+			if words = nil; token == "}" && len(scope) > 0 {
+				scope = scope[:len(scope)-1]
+			}
+		default:
+			words = append(words, strings.Trim(token, `"`))
+		}
+	}
+	return settings
+}
+
+// Proxy returns the proxy that apt would take for a URL: nil for a direct
+// connection. It is false if apt's settings do not say.
+func (s AptSettings) Proxy(target *url.URL) (*url.URL, bool) {
+	proxy := ""
+	for _, scheme := range []string{target.Scheme, "http"} {
+		name := "acquire::" + scheme + "::proxy"
+		proxy = cmp.Or(proxy, s[name+"::"+strings.ToLower(target.Hostname())], s[name])
+	}
+	if strings.EqualFold(proxy, "direct") || isOff(proxy) {
+		return nil, true
+	}
+	parsed, err := url.Parse(proxy)
+	return parsed, err == nil && parsed.Host != ""
+}

@@ -1,0 +1,177 @@
+package manifest
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"rocmup/internal/toolchain"
+	"rocmup/internal/version"
+)
+
+// Format is a kind of package file.
+type Format string
+
+// The formats.
+const (
+	Deb Format = "deb"
+	RPM Format = "rpm"
+	Tar Format = "tarball"
+)
+
+// Platform is what a build was made on.
+type Platform struct {
+	Format Format          `toml:"format"`
+	Glibc  version.Version `toml:"glibc"`
+	// MadeFor holds distro releases, as Host.Name spells them.
+	MadeFor []string `toml:"made_for"`
+}
+
+// Key pins a signing key.
+type Key struct {
+	Fingerprints []string `toml:"fingerprints"`
+	URLs         []string `toml:"urls"`
+}
+
+// Repository says where a range of releases is published.
+type Repository struct {
+	Source    toolchain.Source `toml:"source"`
+	Versions  version.Spec     `toml:"versions"`
+	Platforms []string         `toml:"platforms"`
+	// Glibc and LLVM replace the platform's and the release's.
+	Glibc version.Version `toml:"glibc"`
+	LLVM  int             `toml:"llvm"`
+	URLs  []string        `toml:"urls"`
+	// RPMPath is added to the URLs of rpm platforms.
+	RPMPath string   `toml:"rpm_path"`
+	Suites  []string `toml:"suites"`
+	Key     string   `toml:"key"`
+	// Unsigned holds the releases that are not known to be signed.
+	Unsigned version.Spec `toml:"unsigned"`
+	// Shared says that one index holds several releases, told apart by package version.
+	Shared   bool     `toml:"shared"`
+	Families []Family `toml:"families"`
+	Inferred bool     `toml:"inferred"`
+}
+
+// Tarball vouches for a file that AMD does not sign.
+type Tarball struct {
+	Version version.Version `toml:"version"`
+	Family  Family          `toml:"family"`
+	SHA256  string          `toml:"sha256"`
+	Size    int64           `toml:"size"`
+}
+
+// Build is one release as one source made it for one platform.
+type Build struct {
+	Release  Release
+	Source   toolchain.Source
+	Platform string
+	Format   Format
+	MadeFor  []string
+	Glibc    version.Version
+	LLVM     int
+	// URLs and Suites are tried in order. A tarball's URLs still hold {family}.
+	// A distro's build has none: the host's configuration gives them.
+	URLs     []string
+	Suites   []string
+	Key      Key
+	Signed   bool
+	Shared   bool
+	Families []Family
+	// Inferred says that no source shows this build of the release.
+	Inferred bool
+}
+
+// Builds lists the builds of a release, in the manifest's order.
+func (m *Manifest) Builds(release Release) (builds []Build) {
+	for _, repository := range m.Repositories {
+		if !repository.Versions.Matches(release.Version) {
+			continue
+		}
+		for _, platform := range repository.Platforms {
+			replaced := slices.ContainsFunc(builds, func(b Build) bool { return b.Source == repository.Source && b.Platform == platform })
+			if !replaced {
+				builds = append(builds, m.build(release, repository, platform))
+			}
+		}
+	}
+	return builds
+}
+
+func (m *Manifest) build(release Release, repository Repository, name string) Build {
+	platform := m.Platforms[name]
+	unsigned := !repository.Unsigned.IsZero() && repository.Unsigned.Matches(release.Version)
+	build := Build{
+		Release:  release,
+		Source:   repository.Source,
+		Platform: name,
+		Format:   platform.Format,
+		MadeFor:  platform.MadeFor,
+		Glibc:    cmp.Or(repository.Glibc, platform.Glibc),
+		LLVM:     cmp.Or(repository.LLVM, release.LLVM),
+		Key:      m.Keys[repository.Key],
+		Signed:   platform.Format != Tar && !unsigned,
+		Shared:   repository.Shared,
+		Families: repository.Families,
+		Inferred: repository.Inferred || slices.Contains(release.Unconfirmed, name),
+	}
+	fill := strings.NewReplacer("{dir}", release.dir(), "{version}", release.Version.String(), "{platform}", name)
+	for _, url := range repository.URLs {
+		if build.Format == RPM && repository.RPMPath != "" {
+			url += "/" + repository.RPMPath
+		}
+		build.URLs = append(build.URLs, fill.Replace(url))
+	}
+	if build.Format == Deb {
+		for _, suite := range repository.Suites {
+			build.Suites = append(build.Suites, fill.Replace(suite))
+		}
+	}
+	return build
+}
+
+// ToolchainName is what the build is called once it is installed.
+func (b Build) ToolchainName() string {
+	name := b.Release.Version.String()
+	switch b.Source {
+	case toolchain.AMD:
+		return name
+	case toolchain.Distro:
+		distro, _, _ := strings.Cut(b.Platform, "-")
+		return name + "-" + distro
+	default:
+		return name + "-" + string(b.Source)
+	}
+}
+
+// Tarball returns the hash that the manifest has for a release's tarball, if any.
+func (m *Manifest) Tarball(release version.Version, family Family) Tarball {
+	for _, tarball := range m.Tarballs {
+		if tarball.Version == release && tarball.Family == family {
+			return tarball
+		}
+	}
+	return Tarball{Version: release, Family: family}
+}
+
+// Family is a group of GPUs that are packaged together: gfx110X-all, gfx94x, gfx1151.
+type Family string
+
+// everyGPU is the family that holds all of them.
+const everyGPU Family = "multiarch"
+
+// Holds reports whether the family has the target's code.
+func (f Family) Holds(target toolchain.Target) bool {
+	stem, _, _ := strings.Cut(strings.ToLower(string(f)), "-")
+	matched, _ := path.Match("gfx"+strings.ReplaceAll(strings.TrimPrefix(stem, "gfx"), "x", "?"), string(target))
+	return matched || f == everyGPU
+}
+
+// FamiliesOf returns the build's families that hold every one of the targets.
+func (b Build) FamiliesOf(targets ...toolchain.Target) []Family {
+	return slices.DeleteFunc(slices.Clone(b.Families), func(family Family) bool {
+		return slices.ContainsFunc(targets, func(target toolchain.Target) bool { return !family.Holds(target) })
+	})
+}

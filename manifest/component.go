@@ -1,0 +1,143 @@
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"rocmup/internal/plain"
+	"rocmup/internal/suggest"
+	"rocmup/internal/toolchain"
+)
+
+// DefaultProfile applies where none is asked for.
+const DefaultProfile toolchain.Profile = "dev"
+
+// ProfileDef is a set of components.
+type ProfileDef struct {
+	Summary string            `toml:"summary"`
+	Extends toolchain.Profile `toml:"extends"`
+	// A source must have Needs. One with Prefers is chosen before one without.
+	// Wants are taken where the source has them.
+	Needs   []toolchain.Component `toml:"needs"`
+	Prefers []toolchain.Component `toml:"prefers"`
+	Wants   []toolchain.Component `toml:"wants"`
+}
+
+// Era maps components to packages for the builds that it matches.
+type Era struct {
+	When
+	Components map[toolchain.Component][]PackageName `toml:"components"`
+	// Whole lists the components of a build that comes as one file.
+	Whole []toolchain.Component `toml:"whole"`
+	// OptIn lists components that no profile brings.
+	OptIn []toolchain.Component `toml:"opt_in"`
+	// Own matches the dependencies that are ROCm's own, and never the host's.
+	Own Patterns `toml:"own"`
+}
+
+// PackageName is a package as components.toml spells it.
+type PackageName string
+
+// Optional reports whether the package may be absent from the index.
+func (p PackageName) Optional() bool { return strings.HasSuffix(string(p), "?") }
+
+// PerGPU reports whether there is one such package for each GPU.
+func (p PackageName) PerGPU() bool {
+	return strings.Contains(string(p), "{gfx}") || strings.Contains(string(p), "{family}")
+}
+
+// Spellings returns the names to try, in order, in a build's index.
+func (p PackageName) Spellings(b Build, gpu toolchain.Target) (names []string) {
+	families := b.FamiliesOf(gpu)
+	if len(families) == 0 {
+		families = []Family{Family(gpu)}
+	}
+	for template := range strings.SplitSeq(strings.TrimSuffix(string(p), "?"), "|") {
+		for _, family := range families {
+			name := strings.NewReplacer("{series}", b.Release.Version.Series(), "{gfx}", string(gpu), "{family}", string(family)).Replace(strings.TrimSpace(template))
+			if b.Format == RPM && strings.Contains(name, "-dev") && !strings.Contains(name, "-device") {
+				names = append(names, strings.Replace(name, "-dev", "-devel", 1))
+			}
+			names = append(names, name)
+		}
+	}
+	return slices.Compact(names)
+}
+
+// Contents folds the eras of a build into one. Its Components has a key for
+// each component that the build has.
+func (m *Manifest) Contents(b Build) Era {
+	contents := Era{Components: map[toolchain.Component][]PackageName{}}
+	for _, era := range m.Eras {
+		if !era.matches(b) {
+			continue
+		}
+		for component, packages := range era.Components {
+			if contents.Components[component] = packages; len(packages) == 0 {
+				delete(contents.Components, component)
+			}
+		}
+		for _, component := range era.Whole {
+			contents.Components[component] = nil
+		}
+		contents.OptIn = append(contents.OptIn, era.OptIn...)
+		contents.Own = append(contents.Own, era.Own...)
+	}
+	return contents
+}
+
+// Lacks returns those of the components that the era does not have.
+func (e Era) Lacks(components []toolchain.Component) []toolchain.Component {
+	return slices.DeleteFunc(slices.Clone(components), func(component toolchain.Component) bool {
+		_, has := e.Components[component]
+		return has
+	})
+}
+
+// Select returns the components, sorted, that a set comes to in the era.
+func (e Era) Select(set ProfileDef) []toolchain.Component {
+	selected := slices.Clone(set.Needs)
+	for _, component := range slices.Concat(set.Prefers, set.Wants) {
+		if _, has := e.Components[component]; has && !slices.Contains(e.OptIn, component) {
+			selected = append(selected, component)
+		}
+	}
+	slices.Sort(selected)
+	return slices.Compact(selected)
+}
+
+// Expand returns a selection's profile, with those that it extends and with the
+// further components among its needs.
+func (m *Manifest) Expand(selection toolchain.Selection) (ProfileDef, error) {
+	for _, component := range selection.With {
+		if _, known := m.Components[component]; !known {
+			return ProfileDef{}, unknown("component", component, slices.Collect(maps.Keys(m.Components)))
+		}
+	}
+	set := ProfileDef{Needs: slices.Clone(selection.With)}
+	name := selection.Profile
+	if name == "" {
+		name = DefaultProfile
+	}
+	for range m.Profiles {
+		profile, known := m.Profiles[name]
+		if !known {
+			return ProfileDef{}, unknown("profile", name, slices.Collect(maps.Keys(m.Profiles)))
+		}
+		set.Needs = append(set.Needs, profile.Needs...)
+		set.Prefers = append(set.Prefers, profile.Prefers...)
+		set.Wants = append(set.Wants, profile.Wants...)
+		if name = profile.Extends; name == "" {
+			return set, nil
+		}
+	}
+	return ProfileDef{}, fmt.Errorf("the profile %q extends itself", name)
+}
+
+func unknown[S ~string](kind string, name S, known []S) error {
+	slices.Sort(known)
+	return fmt.Errorf("there is no %s %q; the nearest are %s\n\tchoose from: %s",
+		kind, name, plain.Join(suggest.Nearest(string(name), plain.Strings(known))), plain.Join(known))
+}

@@ -1,0 +1,160 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"rocmup/internal/host"
+	"rocmup/internal/version"
+)
+
+// Distro is a Linux distribution, with its derivatives.
+type Distro struct {
+	Name string   `toml:"name"`
+	IDs  []string `toml:"ids"`
+	// Family selects the package names of a HostPackage.
+	Family string `toml:"family"`
+	// Format is empty for a distro whose package sources rocmup cannot read.
+	Format  Format `toml:"format"`
+	Install string `toml:"install"`
+	// Like is the distro whose builds are nearest, if none is made for this one.
+	Like string `toml:"like"`
+	// Releases stand oldest first.
+	Releases []DistroRelease `toml:"releases"`
+}
+
+// DistroRelease is one version of a distro.
+type DistroRelease struct {
+	Version  string          `toml:"version"`
+	Codename string          `toml:"codename"`
+	Glibc    version.Version `toml:"glibc"`
+	Install  string          `toml:"install"`
+}
+
+// Host is what the manifest makes of a machine. Distro and Release are zero if unknown.
+type Host struct {
+	Distro  Distro
+	Release DistroRelease
+	// Glibc is zero if neither the machine nor the manifest says.
+	Glibc version.Version
+}
+
+// Host identifies a machine's distro and C library.
+func (m *Manifest) Host(machine *host.Machine) Host {
+	system := machine.OSRelease()
+	h := Host{Distro: m.distroOf(system)}
+	h.Release = h.Distro.releaseOf(system)
+	h.Glibc = cmp.Or(machine.Glibc(), h.Release.Glibc)
+	return h
+}
+
+func (m *Manifest) distroOf(system host.OSRelease) Distro {
+	// Linux Mint has one ID for its Ubuntu and its Debian edition, so codenames come first.
+	for _, distro := range m.Distros {
+		if slices.ContainsFunc(distro.Releases, func(r DistroRelease) bool { return slices.Contains(system.Codenames, r.Codename) }) {
+			return distro
+		}
+	}
+	for _, id := range system.IDs {
+		for _, distro := range m.Distros {
+			if slices.Contains(distro.IDs, id) {
+				return distro
+			}
+		}
+	}
+	return Distro{}
+}
+
+func (d Distro) releaseOf(system host.OSRelease) DistroRelease {
+	for _, release := range d.Releases {
+		if slices.Contains(system.Codenames, release.Codename) {
+			return release
+		}
+	}
+	for _, release := range d.Releases {
+		if strings.HasPrefix(system.Version+".", release.Version+".") {
+			return release
+		}
+	}
+	if len(system.Codenames) > 0 {
+		return DistroRelease{Codename: system.Codenames[0]}
+	}
+	return DistroRelease{}
+}
+
+// Name is the distro and its release: debian-12, rhel-9, fedora.
+func (h Host) Name() string { return h.NameOf(h.Release) }
+
+// NameOf is Name for another release of the host's distro.
+func (h Host) NameOf(release DistroRelease) string {
+	return strings.TrimSuffix(h.Distro.Name+"-"+release.Version, "-")
+}
+
+// Earlier lists the releases of the distro before the host's, newest first. A
+// release that the manifest does not know is taken to be newer than those it does.
+func (h Host) Earlier() []DistroRelease {
+	earlier := slices.Clone(h.Distro.Releases)
+	if i := slices.Index(earlier, h.Release); i >= 0 {
+		earlier = earlier[:i]
+	}
+	slices.Reverse(earlier)
+	return earlier
+}
+
+// CanRun reports whether the host's C library is new enough for a build.
+func (h Host) CanRun(b Build) bool { return h.Glibc.IsZero() || h.Glibc.Compare(b.Glibc) >= 0 }
+
+// HostPackage is something that ROCm takes from the host, under each distro's name for it.
+type HostPackage struct {
+	// Name is a soname, unless there are Files.
+	Name string `toml:"name"`
+	// Files are patterns, one of which exists if the host has it.
+	Files []string `toml:"files"`
+	// Also holds further names by which a dependency may ask for it.
+	Also []string `toml:"also"`
+	// Packages and Install are by Distro.Family.
+	Packages map[string][]string `toml:"packages"`
+	Install  map[string]string   `toml:"install"`
+	// HostOnly says that it is never unpacked into a prefix.
+	HostOnly bool `toml:"host_only"`
+}
+
+// HostPackage finds an entry by its name, or by the name of a package of the given format.
+func (m *Manifest) HostPackage(name string, format Format) (HostPackage, bool) {
+	for _, entry := range m.HostPackages {
+		if entry.Name == name || slices.Contains(entry.Also, name) {
+			return entry, true
+		}
+	}
+	for _, entry := range m.HostPackages {
+		for _, distro := range m.Distros {
+			if distro.Format == format && slices.Contains(entry.Packages[distro.Family], name) {
+				return entry, true
+			}
+		}
+	}
+	return HostPackage{}, false
+}
+
+// On reports whether a machine has it.
+func (p HostPackage) On(machine *host.Machine) bool {
+	if len(p.Files) == 0 {
+		return machine.HasLibrary(p.Name)
+	}
+	return slices.ContainsFunc(p.Files, func(pattern string) bool { return len(machine.Glob(pattern)) > 0 })
+}
+
+// InstallCommand returns what installs packages on the host, or nothing if its distro is unknown.
+func (h Host) InstallCommand(packages ...string) string {
+	if h.Distro.Install == "" || len(packages) == 0 {
+		return ""
+	}
+	return cmp.Or(h.Release.Install, h.Distro.Install) + " " + strings.Join(packages, " ")
+}
+
+// CommandFor returns what installs an entry on the host, or nothing if that is unknown.
+func (h Host) CommandFor(entry HostPackage) string {
+	names := entry.Packages[h.Distro.Family]
+	return cmp.Or(entry.Install[h.Distro.Family], h.InstallCommand(names[:min(1, len(names))]...))
+}

@@ -1,0 +1,79 @@
+package manifest
+
+import "maps"
+
+// Layout says where things are in a prefix, and what package scripts would have
+// done there. data/layouts.toml explains each field.
+type Layout struct {
+	When
+	Roots            Patterns            `toml:"roots"`
+	Bin              []string            `toml:"bin"`
+	Libraries        []string            `toml:"libraries"`
+	PrivateLibraries []string            `toml:"private_libraries"`
+	Bitcode          []string            `toml:"bitcode"`
+	OpenCL           []string            `toml:"opencl"`
+	Commands         Patterns            `toml:"commands"`
+	NotCommands      Patterns            `toml:"not_commands"`
+	ShadowsHost      Patterns            `toml:"shadows_host"`
+	KernelDirs       Patterns            `toml:"kernel_dirs"`
+	SearchPaths      map[string][]string `toml:"search_paths"`
+	PathVariables    map[string]string   `toml:"path_variables"`
+	Variables        map[string]string   `toml:"variables"`
+	Links            []Link              `toml:"links"`
+	Files            []File              `toml:"files"`
+	Rewrites         []Rewrite           `toml:"rewrites"`
+}
+
+// Link makes Path lead to To, or links Each match of a pattern Into a directory.
+type Link struct {
+	Path string `toml:"path"`
+	To   string `toml:"to"`
+	Each string `toml:"each"`
+	Into string `toml:"into"`
+	// Beside is a path without which the link is not made.
+	Beside string `toml:"beside"`
+}
+
+// File is written where no package brought it, unless its text comes to nothing.
+type File struct {
+	Path string `toml:"path"`
+	Text string `toml:"text"`
+	// Beside is a path without which the file is not made.
+	Beside string `toml:"beside"`
+}
+
+// Rewrite replaces a regular expression in small text files.
+type Rewrite struct {
+	Files   string `toml:"files"`
+	Pattern string `toml:"pattern"`
+	With    string `toml:"with"`
+}
+
+// LayoutOf folds the layouts of a build into one.
+func (m *Manifest) LayoutOf(b Build) Layout {
+	all := Layout{SearchPaths: map[string][]string{}, PathVariables: map[string]string{}, Variables: map[string]string{}}
+	for _, layout := range m.Layouts {
+		if !layout.matches(b) {
+			continue
+		}
+		all.Roots = append(all.Roots, layout.Roots...)
+		all.Bin = append(all.Bin, layout.Bin...)
+		all.Libraries = append(all.Libraries, layout.Libraries...)
+		all.PrivateLibraries = append(all.PrivateLibraries, layout.PrivateLibraries...)
+		all.Bitcode = append(all.Bitcode, layout.Bitcode...)
+		all.OpenCL = append(all.OpenCL, layout.OpenCL...)
+		all.Commands = append(all.Commands, layout.Commands...)
+		all.NotCommands = append(all.NotCommands, layout.NotCommands...)
+		all.ShadowsHost = append(all.ShadowsHost, layout.ShadowsHost...)
+		all.KernelDirs = append(all.KernelDirs, layout.KernelDirs...)
+		all.Links = append(all.Links, layout.Links...)
+		all.Files = append(all.Files, layout.Files...)
+		all.Rewrites = append(all.Rewrites, layout.Rewrites...)
+		for variable, dirs := range layout.SearchPaths {
+			all.SearchPaths[variable] = append(all.SearchPaths[variable], dirs...)
+		}
+		maps.Copy(all.PathVariables, layout.PathVariables)
+		maps.Copy(all.Variables, layout.Variables)
+	}
+	return all
+}

@@ -1,0 +1,113 @@
+// Package manifest says what each ROCm release is made of and what it needs on
+// each distro. The facts are in data/*.toml; a site can lay its own over them.
+package manifest
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/BurntSushi/toml"
+
+	"rocmup/internal/tomlfile"
+	"rocmup/internal/toolchain"
+)
+
+// format is the number of the manifest's format.
+const format = 1
+
+//go:embed data/*.toml
+var embedded embed.FS
+
+// Manifest is the embedded data with any site manifests laid over it.
+type Manifest struct {
+	Format int `toml:"format"`
+
+	// Releases stand oldest first.
+	Releases     []Release                        `toml:"release"`
+	Repositories []Repository                     `toml:"repository"`
+	Platforms    map[string]Platform              `toml:"platform"`
+	Keys         map[string]Key                   `toml:"key"`
+	Tarballs     []Tarball                        `toml:"tarball"`
+	Components   map[toolchain.Component]string   `toml:"component"`
+	Profiles     map[toolchain.Profile]ProfileDef `toml:"profile"`
+	Eras         []Era                            `toml:"era"`
+	Fixes        []Fix                            `toml:"fix"`
+	Layouts      []Layout                         `toml:"layout"`
+	Distros      []Distro                         `toml:"distro"`
+	HostPackages []HostPackage                    `toml:"host_package"`
+	Hardware     Hardware                         `toml:"hardware"`
+}
+
+// Load reads the embedded manifest and lays each site manifest over it.
+func Load(sitePaths ...string) (*Manifest, error) {
+	m := &Manifest{
+		Format:     format,
+		Platforms:  map[string]Platform{},
+		Keys:       map[string]Key{},
+		Components: map[toolchain.Component]string{},
+		Profiles:   map[toolchain.Profile]ProfileDef{},
+	}
+	names, err := fs.Glob(embedded, "data/*.toml")
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		var layer Manifest
+		meta, err := toml.DecodeFS(embedded, name, &layer)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if unknown := meta.Undecoded(); len(unknown) > 0 {
+			return nil, fmt.Errorf("%s: unknown key %s", name, unknown[0])
+		}
+		m.overlay(layer)
+	}
+	for _, path := range sitePaths {
+		if err := m.overlaySite(path); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+func (m *Manifest) overlaySite(path string) error {
+	var layer Manifest
+	if err := tomlfile.DecodeFormat(path, format, &layer); err != nil {
+		return fmt.Errorf("cannot read the site manifest: %w", err)
+	}
+	m.overlay(layer)
+	if err := m.validate(); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// overlay lets a layer win: it goes first in lists where the first match counts,
+// and last in those that are applied in order.
+func (m *Manifest) overlay(layer Manifest) {
+	m.Releases = slices.Concat(layer.Releases, m.Releases)
+	slices.SortStableFunc(m.Releases, func(a, b Release) int { return a.Version.Compare(b.Version) })
+	m.Releases = slices.CompactFunc(m.Releases, func(a, b Release) bool { return a.Version == b.Version })
+
+	m.Repositories = slices.Concat(layer.Repositories, m.Repositories)
+	m.Tarballs = slices.Concat(layer.Tarballs, m.Tarballs)
+	m.Distros = slices.Concat(layer.Distros, m.Distros)
+	m.HostPackages = slices.Concat(layer.HostPackages, m.HostPackages)
+	hardware, top := reflect.ValueOf(&m.Hardware).Elem(), reflect.ValueOf(layer.Hardware)
+	for i := range hardware.NumField() {
+		hardware.Field(i).Set(reflect.AppendSlice(top.Field(i), hardware.Field(i)))
+	}
+
+	m.Eras = append(m.Eras, layer.Eras...)
+	m.Fixes = append(m.Fixes, layer.Fixes...)
+	m.Layouts = append(m.Layouts, layer.Layouts...)
+
+	maps.Copy(m.Platforms, layer.Platforms)
+	maps.Copy(m.Keys, layer.Keys)
+	maps.Copy(m.Components, layer.Components)
+	maps.Copy(m.Profiles, layer.Profiles)
+}

@@ -1,0 +1,73 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"rocmup/internal/version"
+)
+
+// Release is one version of ROCm.
+type Release struct {
+	Version version.Version `toml:"version"`
+	// Dir is its directory on the server, where that is not the usual one.
+	Dir  string `toml:"dir"`
+	LLVM int    `toml:"llvm"`
+	// Inferred says that no source shows the release on AMD's server.
+	Inferred bool `toml:"inferred"`
+	// Unconfirmed names the platforms and values that were reasoned, not seen.
+	Unconfirmed []string `toml:"unconfirmed"`
+	Note        string   `toml:"note"`
+	// Unlisted marks a release that is newer than the manifest.
+	Unlisted bool `toml:"-"`
+}
+
+func (r Release) dir() string {
+	return cmp.Or(r.Dir, strings.TrimSuffix(r.Version.String(), ".0"))
+}
+
+// Newest is the last release that the manifest lists.
+func (m *Manifest) Newest() Release { return m.Releases[len(m.Releases)-1] }
+
+// Matching returns the releases that a spec selects, newest first. Only its full
+// version selects an inferred one. A plain number beyond the newest release
+// selects an unlisted one, to which the newest era's rules apply.
+func (m *Manifest) Matching(spec version.Spec) ([]Release, error) {
+	var matches, inferred []Release
+	for _, release := range slices.Backward(m.Releases) {
+		switch {
+		case !spec.Matches(release.Version):
+		case release.Inferred && !spec.IsExact():
+			inferred = append(inferred, release)
+		default:
+			matches = append(matches, release)
+		}
+	}
+	if len(matches) > 0 {
+		return matches, nil
+	}
+	if len(inferred) > 0 {
+		return nil, fmt.Errorf("ROCm %s is only inferred to be on AMD's server, so it needs its full version\n\trun: rocmup install %s", spec, inferred[0].Version)
+	}
+	wanted, plain := spec.Lowest()
+	if !plain {
+		return nil, fmt.Errorf("no ROCm release matches %q; they run from %s to %s\n\trun: rocmup list --available", spec, m.Releases[0].Version, m.Newest().Version)
+	}
+	if wanted.Compare(m.Newest().Version) > 0 {
+		return []Release{{Version: wanted, LLVM: m.Newest().LLVM, Unlisted: true}}, nil
+	}
+	return nil, fmt.Errorf("there is no ROCm %s; the nearest are %s\n\trun: rocmup list --available", spec, strings.Join(m.neighbours(wanted), " and "))
+}
+
+// neighbours returns the listed versions on either side of one that is not listed.
+func (m *Manifest) neighbours(wanted version.Version) (names []string) {
+	seen := slices.DeleteFunc(slices.Clone(m.Releases), func(r Release) bool { return r.Inferred })
+	next, _ := slices.BinarySearchFunc(seen, wanted, func(r Release, v version.Version) int { return r.Version.Compare(v) })
+	first := max(0, min(next-1, len(seen)-2))
+	for _, release := range seen[first:min(first+2, len(seen))] {
+		names = append(names, release.Version.String())
+	}
+	return names
+}

@@ -1,0 +1,108 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"rocmup/internal/toolchain"
+)
+
+// validate finds what decoding cannot: names that lead nowhere, and entries that lack a part.
+func (m *Manifest) validate() error {
+	var faults []error
+	if m.Releases[0].Version.IsZero() {
+		faults = append(faults, errors.New("a release lacks its version"))
+	}
+	for name, platform := range m.Platforms {
+		if formats := []Format{Deb, RPM, Tar}; !slices.Contains(formats, platform.Format) {
+			faults = append(faults, fmt.Errorf("platform %s: %w", name, unknown("format", platform.Format, formats)))
+		}
+	}
+	for _, repository := range m.Repositories {
+		faults = append(faults, m.validateRepository(repository))
+	}
+	for name, profile := range m.Profiles {
+		_, err := m.Expand(toolchain.Selection{Profile: name, With: slices.Concat(profile.Needs, profile.Prefers, profile.Wants)})
+		faults = append(faults, err)
+	}
+	for _, era := range m.Eras {
+		_, err := m.Expand(toolchain.Selection{With: slices.Concat(slices.Collect(maps.Keys(era.Components)), era.Whole, era.OptIn)})
+		faults = append(faults, err)
+	}
+	for _, fix := range m.Fixes {
+		faults = append(faults, fix.validate())
+	}
+	for _, layout := range m.Layouts {
+		faults = append(faults, layout.validate())
+	}
+	return errors.Join(faults...)
+}
+
+func (m *Manifest) validateRepository(repository Repository) error {
+	if sources := []toolchain.Source{toolchain.AMD, toolchain.TheRock, toolchain.Distro}; !slices.Contains(sources, repository.Source) {
+		return unknown("source", repository.Source, sources)
+	}
+	if _, known := m.Keys[repository.Key]; !known && repository.Key != "" {
+		return unknown("key", repository.Key, slices.Collect(maps.Keys(m.Keys)))
+	}
+	if len(repository.Platforms) == 0 || len(repository.URLs) == 0 && repository.Source != toolchain.Distro {
+		return fmt.Errorf("the repository for %q needs platforms and urls", repository.Versions)
+	}
+	for _, name := range repository.Platforms {
+		platform, known := m.Platforms[name]
+		if !known {
+			return unknown("platform", name, slices.Collect(maps.Keys(m.Platforms)))
+		}
+		if platform.Format == Deb && len(repository.URLs) > 0 && len(repository.Suites) == 0 {
+			return fmt.Errorf("the repository for %q needs suites, since %s is an apt platform", repository.Versions, name)
+		}
+	}
+	return nil
+}
+
+func (f Fix) validate() error {
+	actions := 0
+	for _, given := range []bool{f.Add != "", len(f.Drop) > 0, len(f.Replace) > 0} {
+		if given {
+			actions++
+		}
+	}
+	switch {
+	case f.Reason == "":
+		return errors.New("a fix lacks its reason")
+	case actions != 1 || (len(f.Replace) > 0) != (f.With != ""):
+		return fmt.Errorf("the fix %q needs one of add, drop, and replace with `with`", f.Reason)
+	case f.Add != "" && len(f.Packages) == 0:
+		return fmt.Errorf("the fix %q needs the packages to which it adds", f.Reason)
+	}
+	return nil
+}
+
+func (l Layout) validate() error {
+	paths := slices.Concat(l.Bin, l.Libraries, l.PrivateLibraries, l.Bitcode, l.OpenCL, slices.Collect(maps.Values(l.PathVariables)))
+	for _, dirs := range l.SearchPaths {
+		paths = append(paths, dirs...)
+	}
+	for _, link := range l.Links {
+		paths = append(paths, link.Path+link.Into, link.To+link.Each)
+	}
+	for _, file := range l.Files {
+		paths = append(paths, file.Path)
+	}
+	for _, rewrite := range l.Rewrites {
+		if _, err := regexp.Compile(rewrite.Pattern); err != nil {
+			return fmt.Errorf("the rewrite of %s: %w", rewrite.Files, err)
+		}
+		paths = append(paths, rewrite.Files)
+	}
+	for _, path := range paths {
+		if !filepath.IsLocal(path) {
+			return fmt.Errorf("a layout has the path %q, which is not inside the prefix", path)
+		}
+	}
+	return nil
+}
