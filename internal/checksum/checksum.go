@@ -1,0 +1,52 @@
+// Package checksum computes SHA-256 hashes, in lower-case hex, of files too
+// large to make Ctrl-C wait for.
+package checksum
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"os"
+	"strings"
+	"sync"
+)
+
+var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+// Valid reports whether text has the form of a hash.
+func Valid(text string) bool {
+	return len(text) == 2*sha256.Size && strings.Trim(text, "0123456789abcdef") == ""
+}
+
+// File returns the hash of a file.
+func File(ctx context.Context, path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum, _, err := Copy(ctx, io.Discard, file)
+	return sum, err
+}
+
+// Copy copies from r to w, and returns the hash and the size of what passed.
+func Copy(ctx context.Context, w io.Writer, r io.Reader) (sum string, size int64, err error) {
+	buffer := buffers.Get().(*[256 << 10]byte)
+	defer buffers.Put(buffer)
+	hash := sha256.New()
+	size, err = io.CopyBuffer(io.MultiWriter(hash, w), interruptible{ctx, r}, buffer[:])
+	return hex.EncodeToString(hash.Sum(nil)), size, err
+}
+
+type interruptible struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (i interruptible) Read(p []byte) (int, error) {
+	if err := i.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return i.r.Read(p)
+}

@@ -1,0 +1,128 @@
+package fetch
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"rocmup/internal/checksum"
+)
+
+// cache is the directory of one format of the cache. Another format gets
+// another directory, so versions of rocmup can share $ROCMUP_CACHE.
+type cache string
+
+func cacheIn(dir string) cache { return cache(filepath.Join(dir, "v1")) }
+
+// Kind is what an entry of the cache holds, and the name of its directory.
+type Kind string
+
+// The kinds of entry.
+const (
+	// Files are packages and indexes, named by their SHA-256.
+	Files Kind = "sha256"
+	// Partials are unfinished downloads, with their locks.
+	Partials Kind = "partial"
+	// Documents are the last accepted InRelease, key and the like of each URL.
+	Documents Kind = "documents"
+	// Notes tell which file a URL gave, or that it had none.
+	Notes Kind = "notes"
+)
+
+func (c cache) path(kind Kind, name string) string {
+	return filepath.Join(string(c), string(kind), name)
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// urlKey names what is kept about a URL. A new password does not change it.
+func urlKey(rawURL string) string { return digest([]byte(Redact(rawURL))) }
+
+// find returns the path of a cached file whose contents are still right.
+func (c *Client) find(ctx context.Context, f File) (string, bool) {
+	want := c.expectedSum(f)
+	if !checksum.Valid(want) {
+		return "", false
+	}
+	for _, cache := range c.caches {
+		path := cache.path(Files, want)
+		if sum, err := checksum.File(ctx, path); err == nil && sum == want {
+			touch(path)
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// expectedSum is the file's pinned hash, else the one that its URL gave before.
+func (c *Client) expectedSum(f File) string {
+	if f.SHA256 != "" {
+		return f.SHA256
+	}
+	sum, _ := c.recall(Notes, c.unpinnedKey(f))
+	return string(sum)
+}
+
+// unpinnedKey follows the mirrors: with no hash, a mirror's file must not pass for the origin's.
+func (c *Client) unpinnedKey(f File) string { return urlKey(c.Rewrite(f.URL)) }
+
+// recall reads a small entry, the newest where both caches have it.
+func (c *Client) recall(kind Kind, name string) (data []byte, found bool) {
+	var newest time.Time
+	for _, cache := range c.caches {
+		path := cache.path(kind, name)
+		if info, err := os.Stat(path); err == nil && info.Size() <= maxDocument && info.ModTime().After(newest) {
+			if content, err := os.ReadFile(path); err == nil {
+				data, found, newest = content, true, info.ModTime()
+			}
+		}
+	}
+	return data, found
+}
+
+// remember writes a small entry to the first cache that may be written.
+func (c *Client) remember(kind Kind, name string, data []byte) (err error) {
+	for _, cache := range c.caches {
+		path := cache.path(kind, name)
+		if old, readErr := os.ReadFile(path); readErr == nil && string(old) == string(data) {
+			touch(path)
+			return nil
+		}
+		if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
+			err = renameio.WriteFile(path, data, 0o666, renameio.WithTempDir(filepath.Dir(path)))
+		}
+		if !isReadOnly(err) {
+			break
+		}
+	}
+	return err
+}
+
+// touch marks an entry as used, for gc. In a read-only cache nobody needs to know.
+func touch(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
+
+func isReadOnly(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
+}
+
+// noteAbsence lets an offline run take the same turn as this one where a file is optional.
+func (c *Client) noteAbsence(origin string, err error) error {
+	name := urlKey(origin) + ".absent"
+	if errors.Is(err, ErrNotFound) {
+		_ = c.remember(Notes, name, nil) // The caller has an error to report already.
+	} else if _, absent := c.recall(Notes, name); absent && errors.Is(err, ErrOffline) {
+		return &failure{cause: "rocmup is offline, and the server did not have it when last asked", kind: errors.Join(ErrNotFound, ErrOffline)}
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+// Package fetch downloads files into a cache that homes and processes may
+// share, and checks each against its SHA-256 whenever it hands it out.
+//
+// Callers always name a file by the URL of its origin. Mirrors are applied here.
+package fetch
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"rocmup/internal/progress"
+)
+
+// Options configure a Client.
+type Options struct {
+	// Cache is the directory that downloads are kept in.
+	Cache string
+	// Spare takes new downloads where Cache cannot be written.
+	Spare string
+	// Mirrors maps URL prefixes to their replacements.
+	Mirrors map[string]string
+	// MirrorRoot is a directory that Export wrote, or its URL. If set, nothing else is contacted.
+	MirrorRoot string
+	// Offline allows only the cache and local files.
+	Offline bool
+	// Proxy chooses the proxy for a URL. Where it is nil, the usual variables do.
+	Proxy    func(*url.URL) (*url.URL, error)
+	Progress *progress.Reporter
+}
+
+// File is something to download.
+type File struct {
+	// URL is a well-formed URL: build it with Join.
+	URL string
+	// SHA256 is in hex. Without one, whatever the URL gave first is kept.
+	SHA256 string
+	// Label names the file in progress and messages.
+	Label string
+	// Size is in bytes, and 0 where unknown.
+	Size int64
+}
+
+func (f File) label() string { return cmp.Or(f.Label, baseName(f.URL)) }
+
+// Client is safe for concurrent use.
+type Client struct {
+	options Options
+	caches  []cache
+	http    *http.Client
+	timing  timing
+
+	mu sync.Mutex
+	// files and documents are what has been handed out, by URL, for Export.
+	files     map[string]string
+	documents map[string][]byte
+	// answered and unreachable are what this run has learnt about hosts.
+	answered    map[string]bool
+	unreachable map[string]error
+}
+
+// New returns a Client. It touches neither disk nor network.
+func New(options Options) *Client {
+	c := &Client{
+		options:     options,
+		caches:      []cache{cacheIn(options.Cache)},
+		http:        newHTTPClient(options.Proxy),
+		timing:      defaultTiming,
+		files:       map[string]string{},
+		documents:   map[string][]byte{},
+		answered:    map[string]bool{},
+		unreachable: map[string]error{},
+	}
+	if options.Spare != "" && options.Spare != options.Cache {
+		c.caches = append(c.caches, cacheIn(options.Spare))
+	}
+	return c
+}

@@ -1,0 +1,77 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// maxDocument is far above any InRelease, repomd.xml, key or listing.
+const maxDocument = 32 << 20
+
+// Document fetches a small file that changes, such as InRelease or a key, anew.
+// If accept (which may be nil) passes it, it is kept for offline runs; else
+// accept's error is returned.
+func (c *Client) Document(ctx context.Context, url string, accept func([]byte) error) ([]byte, error) {
+	data, err := c.read(ctx, url)
+	if err != nil {
+		var kept bool
+		if c.options.Offline {
+			data, kept = c.recall(Documents, urlKey(url))
+		}
+		if !kept {
+			return nil, c.explain(ctx, url, c.noteAbsence(url, err))
+		}
+	}
+	if accept != nil {
+		if err := accept(data); err != nil && isWebPage(data) {
+			return nil, c.explain(ctx, url, &failure{cause: causeWebPage, kind: errors.Join(ErrMismatch, err), advice: adviceWebPage})
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if err := c.remember(Documents, urlKey(url), data); err != nil && !isReadOnly(err) {
+		return nil, c.explain(ctx, url, err)
+	}
+	c.serve(url, data)
+	return data, nil
+}
+
+// Kept reports whether an earlier Document left a copy that accept passes. It asks no server.
+func (c *Client) Kept(url string, accept func([]byte) error) bool {
+	data, kept := c.recall(Documents, urlKey(url))
+	if !kept || accept(data) != nil {
+		return false
+	}
+	c.serve(url, data)
+	return true
+}
+
+func (c *Client) serve(url string, data []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.documents[url] = data
+}
+
+func (c *Client) read(ctx context.Context, url string) (data []byte, err error) {
+	u, err := c.locate(url)
+	if err != nil {
+		return nil, err
+	}
+	task := c.options.Progress.Start("fetching "+Redact(u.String()), 0)
+	defer task.Done()
+	err = c.retry(ctx, u, func() (int64, error) {
+		answer, err := c.open(ctx, request{url: u})
+		if err != nil {
+			return 0, err
+		}
+		defer answer.body.Close()
+		if data, err = io.ReadAll(io.LimitReader(answer.body, maxDocument+1)); len(data) > maxDocument {
+			err = &failure{cause: fmt.Sprintf("it is over the limit of %d MiB for such a file", maxDocument>>20), kind: ErrMismatch}
+		}
+		// Each try starts over, so none counts as getting further.
+		return 0, err
+	})
+	return data, err
+}

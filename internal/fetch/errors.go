@@ -1,0 +1,94 @@
+package fetch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"syscall"
+	"time"
+)
+
+var (
+	// ErrNotFound means 404, a missing file, or 403, which is what S3 says of a missing file.
+	ErrNotFound = errors.New("not found")
+	// ErrOffline means that only the network could have given the file.
+	ErrOffline = errors.New("not in the cache")
+	// ErrUnreachable means that the server could not be reached, or is out of service.
+	ErrUnreachable = errors.New("cannot reach the server")
+	// ErrMismatch means that the file is not the one that its hash or size describes.
+	ErrMismatch = errors.New("not the expected file")
+
+	// errRestart means that the part at hand cannot be continued.
+	errRestart = errors.New("the server does not continue the download")
+)
+
+// failure is why one request failed, and what can be done about it.
+type failure struct {
+	cause string
+	// kind is one of the exported errors, or nil.
+	kind error
+	// advice replaces the usual next step.
+	advice string
+	// passing failures are worth another try, after the wait that the server asked for.
+	passing    bool
+	retryAfter time.Duration
+	// noConnection is set when not even a connection was made.
+	noConnection bool
+}
+
+func (f *failure) Error() string { return f.cause }
+func (f *failure) Unwrap() error { return f.kind }
+
+const (
+	adviceWebPage = "a proxy or a login page may be in the way: check https_proxy and http_proxy, or sign in to the network"
+	causeWebPage  = "the server sent a web page (HTML) in place of the file"
+)
+
+func isWebPage(start []byte) bool {
+	return strings.HasPrefix(http.DetectContentType(bytes.TrimPrefix(start, []byte("\ufeff"))), "text/html")
+}
+
+// explain gives an error its URL and its next step.
+func (c *Client) explain(ctx context.Context, origin string, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	asked := c.Rewrite(origin)
+	u, parseErr := parseURL(origin)
+	mirrored := parseErr == nil && u.String() != asked
+	what := fmt.Sprintf("%q", Redact(asked))
+	if mirrored {
+		what += fmt.Sprintf(" (the mirror of %q)", Redact(origin))
+	}
+	return fmt.Errorf("cannot download %s: %w\n\t%s", what, err, c.advise(err, mirrored))
+}
+
+func (c *Client) advise(err error, mirrored bool) string {
+	stale := errors.Is(err, ErrNotFound) || errors.Is(err, ErrMismatch)
+	var f *failure
+	switch {
+	case errors.As(err, &f) && f.advice != "":
+		return f.advice
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return "free some space, or set ROCMUP_CACHE to a directory on another disk\n\trun: rocmup gc"
+	case errors.Is(err, ErrOffline):
+		return "run the same command once without --offline"
+	case f == nil:
+		return "check that file, or set ROCMUP_CACHE to a directory that you can write"
+	case stale && c.options.MirrorRoot != "":
+		return "the mirror is incomplete or damaged: make it again with rocmup mirror, for the same version, profile and GPUs"
+	case stale && mirrored:
+		return "the mirror may be out of date or in the middle of a sync: try again later, or change [mirrors] in config.toml"
+	case stale:
+		return "the repository may have changed since its index was made: try again later, or name another server under [mirrors] in config.toml"
+	case c.options.MirrorRoot != "":
+		return "check the address given to --mirror, then run the same command again"
+	case mirrored:
+		return "check the network and [mirrors] in config.toml, then run the same command again"
+	default:
+		return "check the network and https_proxy, or name a mirror under [mirrors] in config.toml, then run the same command again"
+	}
+}

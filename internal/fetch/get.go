@@ -1,0 +1,189 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"rocmup/internal/checksum"
+	"rocmup/internal/progress"
+)
+
+// parallelDownloads hides the latency of small files. More would only hold back the large ones, which take longest to unpack.
+const parallelDownloads = 4
+
+// Get returns the path of the file in the cache, downloading it if need be. The file must not be changed.
+func (c *Client) Get(ctx context.Context, f File) (string, error) {
+	var task *progress.Task
+	if !c.Cached(f) {
+		task = c.options.Progress.Start("downloading "+f.label(), f.Size)
+		defer task.Done()
+	}
+	return c.get(ctx, f, task)
+}
+
+// GetAll gets the files, largest first, and hands each to use while the others
+// download. Calls of use run concurrently, one per core. The first error stops the rest.
+func (c *Client) GetAll(ctx context.Context, files []File, use func(i int, path string) error) error {
+	tasks, downloading := c.startTasks(files)
+	defer downloading.Done()
+	waiting, arrived := make(chan int, len(files)), make(chan int, len(files))
+	for _, i := range largestFirst(files) {
+		waiting <- i
+	}
+	close(waiting)
+
+	paths := make([]string, len(files))
+	group, ctx := errgroup.WithContext(ctx)
+	var finished atomic.Int32
+	for range parallelDownloads {
+		group.Go(func() (err error) {
+			for i := range waiting {
+				if paths[i], err = c.get(ctx, files[i], tasks[i]); err != nil {
+					return err
+				}
+				arrived <- i
+			}
+			if finished.Add(1) == parallelDownloads {
+				downloading.Done()
+				close(arrived)
+			}
+			return nil
+		})
+	}
+	for range runtime.GOMAXPROCS(0) {
+		group.Go(func() error {
+			for ctx.Err() == nil {
+				select {
+				case <-ctx.Done():
+				case i, more := <-arrived:
+					if !more {
+						return nil
+					}
+					if use == nil {
+						continue
+					}
+					if err := use(i, paths[i]); err != nil {
+						return err
+					}
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
+
+func largestFirst(files []File) []int {
+	order := make([]int, len(files))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(files[b].Size, files[a].Size) })
+	return order
+}
+
+// startTasks starts one task, and gives it to each file that the cache lacks.
+func (c *Client) startTasks(files []File) (byFile []*progress.Task, shared *progress.Task) {
+	var missing []int
+	var total int64
+	for i, f := range files {
+		if !c.Cached(f) {
+			missing = append(missing, i)
+			total += f.Size
+		}
+	}
+	if len(missing) == 1 {
+		shared = c.options.Progress.Start("downloading "+files[missing[0]].label(), total)
+	} else if len(missing) > 1 {
+		shared = c.options.Progress.Start(fmt.Sprintf("downloading %d files", len(missing)), total)
+	}
+	byFile = make([]*progress.Task, len(files))
+	for _, i := range missing {
+		byFile[i] = shared
+	}
+	return byFile, shared
+}
+
+// Cached reports whether the cache seems to have the file. Only Get checks its contents.
+func (c *Client) Cached(f File) bool {
+	sum := strings.ToLower(c.expectedSum(f))
+	return checksum.Valid(sum) && slices.ContainsFunc(c.caches, func(cache cache) bool {
+		info, err := os.Stat(cache.path(Files, sum))
+		return err == nil && (f.Size == 0 || info.Size() == f.Size)
+	})
+}
+
+// Forget makes the next Get download an unpinned file again, after it has proved unusable.
+func (c *Client) Forget(f File) {
+	for _, cache := range c.caches {
+		os.Remove(cache.path(Notes, c.unpinnedKey(f)))
+	}
+}
+
+func (c *Client) get(ctx context.Context, f File, task *progress.Task) (string, error) {
+	f.SHA256 = strings.ToLower(f.SHA256)
+	share := &meter{task: task}
+	path, found := c.find(ctx, f)
+	if !found {
+		var err error
+		if path, err = c.download(ctx, f, share); err != nil {
+			return "", c.explain(ctx, f.URL, c.noteAbsence(f.URL, err))
+		}
+	}
+	share.reach(max(f.Size, share.done))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.files[f.URL] = path
+	return path, nil
+}
+
+func (c *Client) download(ctx context.Context, f File, share *meter) (path string, err error) {
+	if err := cmp.Or(ctx.Err(), checkDescription(f)); err != nil {
+		return "", err
+	}
+	u, err := c.locate(f.URL)
+	if err != nil {
+		return "", err
+	}
+	part, err := c.claim(ctx, cmp.Or(f.SHA256, c.unpinnedKey(f)), f.label())
+	if err != nil {
+		return "", err
+	}
+	defer func() {
+		// Only the network's faults and Ctrl-C leave something worth resuming. A full disk gets its space back.
+		_, ofServer := errors.AsType[*failure](err)
+		part.release(ctx.Err() != nil || ofServer && !errors.Is(err, ErrMismatch))
+	}()
+	// The process that we waited for may have finished it.
+	if path, found := c.find(ctx, f); found {
+		return path, nil
+	}
+	sum, err := (&download{client: c, file: f, url: u, part: part, meter: share}).run(ctx)
+	if err != nil {
+		return "", err
+	}
+	if path, err = part.commit(sum); err == nil && f.SHA256 == "" {
+		err = c.remember(Notes, c.unpinnedKey(f), []byte(sum))
+	}
+	return path, err
+}
+
+// checkDescription guards against an index: the hash becomes a file's name.
+func checkDescription(f File) error {
+	switch {
+	case f.SHA256 != "" && !checksum.Valid(f.SHA256):
+		return &failure{cause: fmt.Sprintf("%q is not a SHA-256 hash", f.SHA256), kind: ErrMismatch}
+	case f.Size < 0 || f.Size > maxFile:
+		return &failure{cause: fmt.Sprintf("its size of %d bytes is outside the limit of %d GiB", f.Size, maxFile>>30), kind: ErrMismatch}
+	}
+	return nil
+}

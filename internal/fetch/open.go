@@ -1,0 +1,67 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"syscall"
+)
+
+// request asks for a file from some byte on.
+type request struct {
+	url    *url.URL
+	offset int64
+	// validator is the ETag or date of the bytes before offset, if known.
+	validator string
+}
+
+// response is a file from the offset that was asked for.
+type response struct {
+	body io.ReadCloser
+	// size is that of the whole file, and -1 where unknown.
+	size      int64
+	validator string
+}
+
+// locate applies the mirrors to a URL.
+func (c *Client) locate(origin string) (*url.URL, error) {
+	u, err := parseURL(c.Rewrite(origin))
+	if err != nil {
+		return nil, &failure{cause: err.Error(), advice: "correct it where it is set: --mirror, [mirrors] in config.toml, or the host's package sources"}
+	}
+	return u, nil
+}
+
+// open is the one way to the network, so Offline is enforced here.
+func (c *Client) open(ctx context.Context, r request) (*response, error) {
+	switch {
+	case r.url.Scheme == "file":
+		return openFile(r)
+	case c.options.Offline:
+		return nil, &failure{cause: "it is not in the cache, and rocmup is offline", kind: ErrOffline}
+	default:
+		return c.openHTTP(ctx, r)
+	}
+}
+
+func openFile(r request) (*response, error) {
+	if r.offset > 0 {
+		return nil, errRestart
+	}
+	// Without O_NONBLOCK, opening a FIFO would hang.
+	file, err := os.OpenFile(r.url.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, &failure{cause: "there is no such file", kind: ErrNotFound}
+	} else if err != nil {
+		return nil, &failure{cause: err.Error(), advice: "check that you may read the file"}
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		file.Close()
+		return nil, &failure{cause: "it is not a regular file", kind: ErrNotFound}
+	}
+	return &response{body: file, size: info.Size()}, nil
+}

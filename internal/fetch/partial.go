@@ -1,0 +1,94 @@
+package fetch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"syscall"
+)
+
+// partial is an unfinished download that this process alone may write.
+type partial struct {
+	cache cache
+	// file stays open from first to last, so that Sync and Close report a
+	// failed write, which go-getter's own Close would swallow.
+	file *os.File
+	// held is nil where the file system has no locks. The file's name is then
+	// private, and no later run can resume it.
+	held *lock
+}
+
+// claim opens the partial file of a download in the first cache that may be written.
+func (c *Client) claim(ctx context.Context, key, label string) (p *partial, err error) {
+	for _, cache := range c.caches {
+		if p, err = c.claimIn(ctx, cache, key, label); !isReadOnly(err) {
+			break
+		}
+	}
+	return p, err
+}
+
+func (c *Client) claimIn(ctx context.Context, cache cache, key, label string) (*partial, error) {
+	for _, kind := range []Kind{Partials, Files} {
+		if err := os.MkdirAll(cache.path(kind, ""), 0o777); err != nil {
+			return nil, err
+		}
+	}
+	p := &partial{cache: cache}
+	path := cache.path(Partials, key)
+	held, err := c.waitForLock(ctx, path+lockSuffix, label)
+	switch {
+	case errors.Is(err, errNoLocks):
+		os.Remove(path + lockSuffix)
+		path += "." + rand.Text()
+	case err != nil:
+		return nil, err
+	default:
+		p.held = &held
+	}
+	if p.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666); err != nil {
+		if p.held != nil {
+			held.release()
+		}
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *partial) size() int64 {
+	info, err := os.Stat(p.file.Name())
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+func (p *partial) validatorPath() string { return p.file.Name() + ".validator" }
+
+// validator tells the server which version of an unpinned file the part at hand belongs to.
+func (p *partial) validator() string {
+	text, _ := os.ReadFile(p.validatorPath())
+	return string(text)
+}
+
+// commit moves the finished file into the cache.
+func (p *partial) commit(sum string) (string, error) {
+	if err := p.file.Close(); err != nil {
+		return "", err
+	}
+	path := p.cache.path(Files, sum)
+	return path, os.Rename(p.file.Name(), path)
+}
+
+// release ends the claim. What was downloaded stays for the next run if keep is set.
+func (p *partial) release(keep bool) {
+	p.file.Close()
+	if !keep || p.held == nil || p.size() == 0 {
+		os.Remove(p.file.Name())
+		os.Remove(p.validatorPath())
+	}
+	if p.held != nil {
+		p.held.release()
+	}
+}

@@ -1,0 +1,114 @@
+package fetch
+
+import (
+	"errors"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// Join appends a path, as an index spells it, to a URL. The path stays text:
+// its %, ? and # are part of the name.
+func Join(baseURL string, elements ...string) string {
+	base, query, hasQuery := strings.Cut(baseURL, "?")
+	relative := strings.TrimLeft(path.Join(elements...), "/")
+	joined := strings.TrimRight(base, "/") + (&url.URL{Path: "/" + relative}).EscapedPath()
+	if hasQuery {
+		joined += "?" + query
+	}
+	return joined
+}
+
+var secretParameter = regexp.MustCompile(`(?i)([?&][^=&]*(?:token|password|secret|signature|key|auth)[^=&]*=)[^&]*`)
+
+// Redact makes a URL fit to show: it drops the user and password, and hides tokens in the query.
+func Redact(rawURL string) string {
+	u, err := url.Parse(rawURL)
+	if err == nil && u.User != nil {
+		u.User = nil
+		rawURL = u.String()
+	} else if at := strings.LastIndex(rawURL, "@"); at >= 0 && (err != nil || u.Opaque != "") {
+		// A password with an unescaped / or # is the likely reason that it did not parse.
+		scheme, _, found := strings.Cut(rawURL[:at], "://")
+		if rawURL = rawURL[at+1:]; found {
+			rawURL = scheme + "://" + rawURL
+		}
+	}
+	return secretParameter.ReplaceAllString(rawURL, "${1}xxxxx")
+}
+
+// Rewrite returns the URL that is really asked for. It may hold a password.
+func (c *Client) Rewrite(rawURL string) string {
+	u, err := parseURL(rawURL)
+	if err != nil {
+		return rawURL
+	}
+	if root := c.options.MirrorRoot; root != "" {
+		return Join(rootURL(root), mirrorPath(u))
+	}
+	origin := u.String()
+	longest, rewritten := "", origin
+	for key, replacement := range c.options.Mirrors {
+		rest, ok := strings.CutPrefix(origin, strings.TrimRight(key, "/"))
+		atBoundary := rest == "" || rest[0] == '/' || rest[0] == '?'
+		if ok && atBoundary && len(key) > len(longest) {
+			longest, rewritten = key, strings.TrimRight(rootURL(replacement), "/")+rest
+		}
+	}
+	return rewritten
+}
+
+// rootURL turns the place of a mirror, as a user typed it, into a URL.
+func rootURL(place string) string {
+	if strings.Contains(place, "://") || strings.HasPrefix(place, "file:/") {
+		return place
+	}
+	if absolute, err := filepath.Abs(place); err == nil {
+		place = absolute
+	}
+	return (&url.URL{Scheme: "file", Path: place}).String()
+}
+
+// parseURL resolves "..", so that a path cannot climb out of a mirror that is put before it.
+func parseURL(rawURL string) (*url.URL, error) {
+	u, err := url.Parse(rawURL)
+	switch {
+	case err != nil:
+		// The parser's message would quote a password.
+		return nil, errors.New("it is not a valid URL (special characters in a password must be percent-encoded)")
+	case u.Scheme == "file" && (u.Opaque != "" || u.Host != "" && u.Host != "localhost"):
+		return nil, errors.New("a file URL needs an absolute path, as in file:///srv/mirror")
+	case u.Scheme != "file" && (u.Scheme != "http" && u.Scheme != "https" || strings.Trim(u.Hostname(), ".") == ""):
+		return nil, errors.New("only https, http and file URLs can be fetched")
+	}
+	if strings.Contains(u.Path+"/", "/../") || strings.Contains(u.Path, "/./") {
+		u.Path, u.RawPath = path.Clean(u.Path), ""
+	}
+	return u, nil
+}
+
+// mirrorPath is where a URL's file lies in a mirror: HOST/PATH, without the
+// colon of a port or the question mark of a query, which a FAT disk cannot hold.
+func mirrorPath(u *url.URL) string {
+	host := strings.ReplaceAll(strings.ToLower(u.Host), ":", "+")
+	if u.Scheme == "file" {
+		host = "file"
+	}
+	name := host + path.Clean("/"+u.Path)
+	if strings.HasSuffix(u.Path, "/") || u.Path == "" {
+		name = path.Join(name, "index.html")
+	}
+	if u.RawQuery != "" {
+		name += "@" + digest([]byte(u.RawQuery))[:16]
+	}
+	return name
+}
+
+func baseName(rawURL string) string {
+	if u, err := parseURL(rawURL); err == nil {
+		return path.Base(u.Path)
+	}
+	return Redact(rawURL)
+}
