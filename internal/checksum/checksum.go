@@ -50,3 +50,9 @@ func (i interruptible) Read(p []byte) (int, error) {
 	}
 	return i.r.Read(p)
 }
+
+// Skip reads r to its end.
+func Skip(ctx context.Context, r io.Reader) error {
+	_, err := io.Copy(io.Discard, interruptible{ctx, r})
+	return err
+}

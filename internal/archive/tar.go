@@ -1,0 +1,72 @@
+package archive
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+)
+
+// maxPadding bounds what may follow a tar's end. Real ones are padded to 10 KiB.
+const maxPadding = 16 << 20
+
+// Tar walks the files of an archive.
+type Tar struct {
+	entries *tar.Reader
+	content io.ReadCloser
+}
+
+// OpenTar opens a tarball, compressed or not.
+func OpenTar(path string) (*Tar, error) {
+	content, err := OpenCompressed(path)
+	if err != nil {
+		return nil, err
+	}
+	return newTar(content), nil
+}
+
+func newTar(content io.ReadCloser) *Tar {
+	return &Tar{entries: tar.NewReader(mustContinue{content}), content: content}
+}
+
+// Next moves to the next entry. It gives io.EOF only if the archive was whole.
+func (t *Tar) Next() (*tar.Header, error) {
+	header, err := t.entries.Next()
+	if err == io.EOF {
+		// The compression's own checksum comes after the tar's end.
+		if _, err = io.CopyN(io.Discard, t.content, maxPadding); err == io.EOF {
+			return nil, io.EOF
+		} else if err == nil {
+			err = errors.New("data goes on long after its end")
+		}
+	}
+	if err != nil {
+		return nil, damaged(err)
+	}
+	return header, nil
+}
+
+// Read reads the current entry.
+func (t *Tar) Read(p []byte) (int, error) {
+	n, err := t.entries.Read(p)
+	if err != nil && err != io.EOF {
+		err = damaged(err)
+	}
+	return n, err
+}
+
+// Close releases the file and the decoder.
+func (t *Tar) Close() error { return t.content.Close() }
+
+// mustContinue makes a tar that lacks its end mark an error. archive/tar takes it for whole.
+type mustContinue struct{ io.Reader }
+
+func (m mustContinue) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	if err == io.EOF {
+		if n > 0 {
+			return n, nil
+		}
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}

@@ -1,0 +1,219 @@
+// Package tree unpacks packages into one directory, keeps an inventory of it,
+// and checks the directory against that later.
+//
+// Files are written as they come, but links only once all packages are in. So
+// nothing is ever written through a link, and which package came first makes no difference.
+package tree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"rocmup/internal/checksum"
+)
+
+const (
+	// recordsDir is rocmup's own part of a tree, closed to packages.
+	recordsDir = ".rocmup"
+	// asideDir holds files whose place is taken, until Settle decides.
+	asideDir = recordsDir + "/aside"
+)
+
+// Builder fills a directory. Unpack and Reuse may run concurrently. After the
+// last of them come Settle, any calls of Symlink and WriteFile, and Finish.
+// After an error the directory is only fit to be removed. Nothing is flushed.
+type Builder struct {
+	root *os.Root
+
+	mu       sync.Mutex
+	packages map[string]*packageRecord
+	claims   []*claim
+	// onDisk tells of each path that has been made whether it is a directory.
+	onDisk map[string]bool
+	aside  int
+	usage  usage
+	// entries is the tree by path, once it is settled, and links are the targets of those that are links.
+	entries map[string]*entry
+	links   linkTable
+}
+
+// claim is one package's wish to have something at a path.
+type claim struct {
+	pkg, path string
+	content
+	// at is where a file lies for now.
+	at string
+}
+
+// NewBuilder starts a tree in dir, which must be empty or absent.
+func NewBuilder(dir string) (*Builder, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Builder{root: root, packages: map[string]*packageRecord{}, onDisk: map[string]bool{".": true}}, nil
+}
+
+// enrol announces a package.
+func (b *Builder) enrol(name string, replaces []string) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.entries != nil {
+		return errors.New("the tree is settled already")
+	}
+	b.packages[name] = &packageRecord{Replaces: replaces, Whole: true}
+	return nil
+}
+
+// add records a claim. For a file it sets where to write it: in its own place if that is free.
+func (b *Builder) add(c *claim) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.claims = append(b.claims, c)
+	if c.Kind != kindFile {
+		return nil
+	}
+	if _, taken := b.onDisk[c.path]; !taken {
+		if free, err := b.makeDirs(path.Dir(c.path)); err != nil {
+			return err
+		} else if free {
+			b.onDisk[c.path], c.at = false, c.path
+			return nil
+		}
+	}
+	var err error
+	c.at, err = b.nextAside()
+	return err
+}
+
+// makeDirs makes a directory and its parents, unless a file is in the way.
+func (b *Builder) makeDirs(dir string) (made bool, err error) {
+	if isDir, known := b.onDisk[dir]; known {
+		return isDir, nil
+	}
+	if made, err := b.makeDirs(path.Dir(dir)); !made {
+		return false, err
+	}
+	if err := b.usage.count(dir, 0); err != nil {
+		return false, err
+	}
+	if err := b.root.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return false, err
+	}
+	b.onDisk[dir] = true
+	return true, nil
+}
+
+func (b *Builder) nextAside() (string, error) {
+	if b.aside++; b.aside == 1 {
+		if err := b.root.MkdirAll(asideDir, 0o755); err != nil {
+			return "", err
+		}
+	}
+	return path.Join(asideDir, strconv.Itoa(b.aside)), nil
+}
+
+// writeNew makes a file, and fills in its size and hash. Of a package's mode only
+// the right to execute survives: no setuid, and nothing writable by others.
+func writeNew(ctx context.Context, dir *os.Root, name string, c *content, data io.Reader, modified time.Time) error {
+	mode := fs.FileMode(0o644)
+	if c.Executable {
+		mode = 0o755
+	}
+	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	c.SHA256, c.Size, err = checksum.Copy(ctx, file, data)
+	if err == nil && modified.Unix() > 0 {
+		// Python's compiled files are valid only beside a source of the same date. Nothing else depends on it.
+		when := unix.Timeval{Sec: modified.Unix()}
+		_ = unix.Futimes(int(file.Fd()), []unix.Timeval{when, when})
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	return err
+}
+
+// WriteFile puts a file at a path of the tree. It replaces a file or link that
+// is there and never writes into it, since an older tree may share it.
+func (b *Builder) WriteFile(name string, data []byte, mode fs.FileMode) error {
+	return b.put(name, func(at string, c *content) error {
+		*c = content{Kind: kindFile, Executable: mode&0o111 != 0}
+		return writeNew(context.Background(), b.root, at, c, bytes.NewReader(data), time.Time{})
+	})
+}
+
+// Symlink makes a link at a path of the tree, in place of a file or link that
+// is there. The target is a path of the tree too, from its root.
+func (b *Builder) Symlink(name, target string) error {
+	return b.put(name, func(at string, c *content) error {
+		target, err := cleanTreePath(target)
+		if err != nil {
+			return err
+		}
+		*c = content{Kind: kindLink, Target: rawName(target)}
+		b.links[at] = target
+		return b.root.Symlink(relative(at, target), at)
+	})
+}
+
+func (b *Builder) put(name string, create func(at string, c *content) error) error {
+	if err := b.Settle(); err != nil {
+		return err
+	}
+	if err := b.replace(name, create); err != nil {
+		return fmt.Errorf("cannot make %q in the toolchain: %w", name, err)
+	}
+	return nil
+}
+
+func (b *Builder) replace(name string, create func(at string, c *content) error) error {
+	at, err := cleanTreePath(name)
+	if err == nil {
+		at, err = b.links.locate(at)
+	}
+	if err != nil {
+		return err
+	}
+	if old := b.entries[at]; old != nil {
+		if old.Kind == kindDir {
+			return errors.New("it is a directory")
+		}
+		for _, pkg := range old.Packages {
+			b.packages[pkg].Whole = false
+		}
+		delete(b.links, at)
+		if err := b.root.Remove(at); err != nil {
+			return err
+		}
+	}
+	if err := b.root.MkdirAll(path.Dir(at), 0o755); err != nil {
+		return err
+	}
+	for dir := range parents(at) {
+		if b.entries[dir] == nil {
+			b.entries[dir] = &entry{Path: rawName(dir), content: content{Kind: kindDir}}
+		}
+	}
+	b.entries[at] = &entry{Path: rawName(at)}
+	return create(at, &b.entries[at].content)
+}
+
+func isRecord(name string) bool { return name == recordsDir || strings.HasPrefix(name, recordsDir+"/") }

@@ -1,0 +1,177 @@
+package tree
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+)
+
+const (
+	inventoryFormat = 1
+	// inventoryFile is a line of JSON for the header, then one for each entry.
+	inventoryFile = recordsDir + "/inventory.jsonl"
+)
+
+// ErrNewerFormat means that a later version of rocmup made the tree.
+var ErrNewerFormat = errors.New("it was written by a newer rocmup")
+
+// Inventory is what a tree held when it was finished. The zero value is empty.
+type Inventory struct {
+	packages map[string]*packageRecord
+	entries  []*entry
+	owned    map[string][]*entry
+}
+
+type inventoryHeader struct {
+	Format   int                       `json:"format"`
+	Entries  int                       `json:"entries"`
+	Packages map[string]*packageRecord `json:"packages"`
+}
+
+type packageRecord struct {
+	Replaces []string `json:"replaces,omitempty"`
+	// Whole is false once any of its files has been replaced. It cannot be reused then.
+	Whole bool `json:"whole"`
+}
+
+type entry struct {
+	Path rawName `json:"path"`
+	content
+	// Packages is empty for what rocmup made itself.
+	Packages []string `json:"packages,omitempty"`
+}
+
+type kind string
+
+const (
+	kindFile kind = "file"
+	kindDir  kind = "dir"
+	kindLink kind = "link"
+)
+
+type content struct {
+	Kind       kind   `json:"kind"`
+	Size       int64  `json:"size,omitempty"`
+	SHA256     string `json:"sha256,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+	// Target is a link's, from the tree's root.
+	Target rawName `json:"target,omitempty"`
+}
+
+// rawName is a path that survives JSON even if it is not UTF-8.
+type rawName string
+
+func (n rawName) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(string(n))
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+func (n *rawName) UnmarshalText(text []byte) error {
+	name, err := strconv.Unquote(`"` + string(text) + `"`)
+	if err == nil {
+		name, err = cleanTreePath(name)
+	}
+	*n = rawName(name)
+	return err
+}
+
+// Finish settles the tree and writes its inventory.
+func (b *Builder) Finish() error {
+	if err := b.Settle(); err != nil {
+		return err
+	}
+	if err := b.writeInventory(); err != nil {
+		return fmt.Errorf("cannot write the toolchain's inventory: %w\n\t%s", err, advise(err))
+	}
+	return b.root.Close()
+}
+
+func (b *Builder) writeInventory() error {
+	if err := b.root.MkdirAll(recordsDir, 0o755); err != nil {
+		return err
+	}
+	file, err := b.root.OpenFile(inventoryFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(file, 64<<10)
+	encoder := json.NewEncoder(buffered)
+	err = encoder.Encode(inventoryHeader{Format: inventoryFormat, Entries: len(b.entries), Packages: b.packages})
+	for _, at := range slices.Sorted(maps.Keys(b.entries)) {
+		if err == nil {
+			err = encoder.Encode(b.entries[at])
+		}
+	}
+	if err == nil {
+		err = buffered.Flush()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// ReadInventory reads the inventory of the tree in dir.
+func ReadInventory(dir string) (Inventory, error) {
+	path := filepath.Join(dir, inventoryFile)
+	var inventory Inventory
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		inventory, err = decodeInventory(file)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return Inventory{}, fmt.Errorf("cannot read %q: %w", path, err)
+	}
+	return inventory, nil
+}
+
+func decodeInventory(r io.Reader) (Inventory, error) {
+	decoder := json.NewDecoder(r)
+	var header inventoryHeader
+	// A newer format may give the other fields other types, so its number is looked at first.
+	if err := decoder.Decode(&header); header.Format > inventoryFormat {
+		return Inventory{}, fmt.Errorf("%w (format %d)\n\tupgrade rocmup", ErrNewerFormat, header.Format)
+	} else if err != nil || header.Format != inventoryFormat {
+		return Inventory{}, errors.New("it is damaged")
+	}
+	inventory := Inventory{packages: header.Packages, owned: map[string][]*entry{}}
+	for range header.Entries {
+		e := new(entry)
+		if err := decoder.Decode(e); err != nil || e.Path == "" || !slices.Contains([]kind{kindFile, kindDir, kindLink}, e.Kind) {
+			return Inventory{}, errors.New("it is damaged")
+		}
+		inventory.entries = append(inventory.entries, e)
+		for _, pkg := range e.Packages {
+			inventory.owned[pkg] = append(inventory.owned[pkg], e)
+		}
+	}
+	return inventory, nil
+}
+
+// Size is the sum of the files' sizes.
+func (i Inventory) Size() (bytes int64) {
+	for _, e := range i.entries {
+		bytes += e.Size
+	}
+	return bytes
+}
+
+// Files lists the paths of a package's files and links.
+func (i Inventory) Files(pkg string) []string {
+	var names []string
+	for _, e := range i.owned[pkg] {
+		if e.Kind != kindDir {
+			names = append(names, string(e.Path))
+		}
+	}
+	return names
+}

@@ -1,0 +1,206 @@
+package tree
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// maxRounds bounds the search for the places of links that lie under other links. Real trees need three.
+const maxRounds = 16
+
+// Settle decides between packages that share a path, and makes their links.
+// Until then the directory is incomplete. Further calls do nothing.
+func (b *Builder) Settle() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.entries != nil {
+		return nil
+	}
+	slices.SortStableFunc(b.claims, func(x, y *claim) int {
+		return cmp.Or(strings.Compare(x.path, y.path), strings.Compare(x.pkg, y.pkg))
+	})
+	if err := b.settle(); err != nil {
+		return fmt.Errorf("cannot put the packages together: %w\n\t%s", err, advise(err))
+	}
+	return nil
+}
+
+func (b *Builder) settle() (err error) {
+	if b.links, err = b.placeLinks(); err != nil {
+		return err
+	}
+	rivals, err := b.groupClaims(b.links, b.claims)
+	if err != nil {
+		return err
+	}
+	entries, winners := map[string]*entry{}, map[string]*claim{}
+	// Sorted, a directory comes before what it holds.
+	for _, at := range slices.Sorted(maps.Keys(rivals)) {
+		winner := b.choose(rivals[at])
+		if entries[at], err = b.share(at, winner, rivals[at]); err != nil {
+			return err
+		}
+		winners[at] = winner
+		for dir := range parents(at) {
+			if above := entries[dir]; above == nil {
+				entries[dir] = &entry{Path: rawName(dir), content: content{Kind: kindDir}}
+			} else if above.Kind != kindDir {
+				return clash(dir, winners[dir], winner)
+			} else {
+				break
+			}
+		}
+	}
+	if err := b.arrange(entries, winners); err != nil {
+		return err
+	}
+	b.entries, b.claims, b.onDisk = entries, nil, nil
+	return nil
+}
+
+// placeLinks finds where each link really lies. That depends on the other
+// links, so it starts from none and repeats until nothing moves.
+func (b *Builder) placeLinks() (linkTable, error) {
+	links := slices.DeleteFunc(slices.Clone(b.claims), func(c *claim) bool { return c.Kind != kindLink })
+	table := linkTable{}
+	for range maxRounds {
+		rivals, err := b.groupClaims(table, links)
+		if err != nil {
+			return nil, err
+		}
+		next := linkTable{}
+		for at, claims := range rivals {
+			next[at] = string(b.choose(claims).Target)
+		}
+		if maps.Equal(next, table) {
+			return table, nil
+		}
+		table = next
+	}
+	return nil, errors.New("their links form a loop")
+}
+
+// groupClaims gathers claims by the path that they lead to. A directory that
+// is another package's link leads to that link's target.
+func (b *Builder) groupClaims(links linkTable, claims []*claim) (map[string][]*claim, error) {
+	rivals := map[string][]*claim{}
+	for _, c := range claims {
+		follow := links.locate
+		if c.Kind == kindDir {
+			follow = links.resolve
+		}
+		at, err := follow(c.path)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", c.pkg, err)
+		case isRecord(at), at == "." && c.Kind != kindDir:
+			return nil, fmt.Errorf("%s: %q would replace the prefix or its records", c.pkg, c.path)
+		case at == ".":
+			continue
+		case c.Kind == kindLink:
+			if target, err := links.locate(string(c.Target)); err == nil && target == at {
+				continue
+			}
+		}
+		rivals[at] = append(rivals[at], c)
+	}
+	return rivals, nil
+}
+
+// choose picks the claim that no other replaces; among equals an executable one, then the first.
+func (b *Builder) choose(rivals []*claim) *claim {
+	winner := rivals[0]
+	for _, c := range rivals[1:] {
+		wins, loses := b.replaces(c, winner), b.replaces(winner, c)
+		if wins && !loses || wins == loses && c.Executable && !winner.Executable {
+			winner = c
+		}
+	}
+	return winner
+}
+
+func (b *Builder) replaces(c, other *claim) bool {
+	return c.pkg != other.pkg && slices.Contains(b.packages[c.pkg].Replaces, other.pkg)
+}
+
+// share makes the entry for a path, if every rival agrees with the winner or is replaced.
+func (b *Builder) share(at string, winner *claim, rivals []*claim) (*entry, error) {
+	e := &entry{Path: rawName(at), content: winner.content}
+	for _, c := range rivals {
+		switch {
+		case b.agree(c, winner):
+			if !slices.Contains(e.Packages, c.pkg) {
+				e.Packages = append(e.Packages, c.pkg)
+			}
+		case slices.ContainsFunc(rivals, func(other *claim) bool { return b.replaces(other, c) }):
+			b.packages[c.pkg].Whole = false
+		default:
+			return nil, clash(at, winner, c)
+		}
+	}
+	if e.Kind != kindLink {
+		delete(b.links, at)
+	}
+	return e, nil
+}
+
+func (b *Builder) agree(x, y *claim) bool {
+	if x.Kind != kindLink || y.Kind != kindLink || x.Target == y.Target {
+		return x.Kind == y.Kind && x.SHA256 == y.SHA256
+	}
+	first, firstErr := b.links.resolve(string(x.Target))
+	second, secondErr := b.links.resolve(string(y.Target))
+	return firstErr == nil && secondErr == nil && first == second
+}
+
+func clash(at string, x, y *claim) error {
+	if x.pkg == y.pkg {
+		return fmt.Errorf("%s has %q twice, with different contents", x.pkg, at)
+	}
+	return fmt.Errorf("%s and %s conflict: both have %q, with different contents", min(x.pkg, y.pkg), max(x.pkg, y.pkg), at)
+}
+
+// arrange makes the disk agree with the entries. Most files are in place already.
+func (b *Builder) arrange(entries map[string]*entry, winners map[string]*claim) error {
+	for _, c := range b.claims {
+		if c.at != c.path || winners[c.path] == c {
+			continue
+		}
+		aside, err := b.nextAside()
+		if err == nil {
+			err = b.root.Rename(c.at, aside)
+		}
+		if err != nil {
+			return err
+		}
+		delete(b.onDisk, c.at)
+		c.at = aside
+	}
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(b.onDisk))) {
+		if e := entries[name]; b.onDisk[name] && name != "." && (e == nil || e.Kind != kindDir) {
+			if err := b.root.Remove(name); err != nil {
+				return err
+			}
+			delete(b.onDisk, name)
+		}
+	}
+	for _, at := range slices.Sorted(maps.Keys(entries)) {
+		var err error
+		switch e := entries[at]; {
+		case e.Kind == kindDir:
+			_, err = b.makeDirs(at)
+		case e.Kind == kindLink:
+			err = b.root.Symlink(relative(at, string(e.Target)), at)
+		case winners[at].at != at:
+			err = b.root.Rename(winners[at].at, at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return b.root.RemoveAll(asideDir)
+}

@@ -1,0 +1,115 @@
+package tree
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"rocmup/internal/checksum"
+)
+
+// Differences are the paths, sorted, at which a tree departs from its inventory.
+type Differences struct{ Changed, Missing, Extra []string }
+
+// None reports whether the tree is as it was made.
+func (d Differences) None() bool { return len(d.Changed)+len(d.Missing)+len(d.Extra) == 0 }
+
+// Verify compares the tree in dir with its inventory, reading every file.
+func Verify(ctx context.Context, dir string) (Differences, error) {
+	inventory, err := ReadInventory(dir)
+	if err != nil {
+		return Differences{}, err
+	}
+	found, err := list(dir)
+	if err != nil {
+		return Differences{}, err
+	}
+	var d Differences
+	var present []*entry
+	for _, e := range inventory.entries {
+		if name := string(e.Path); found[name] {
+			present = append(present, e)
+			delete(found, name)
+		} else {
+			d.Missing = append(d.Missing, name)
+		}
+	}
+	for name := range found {
+		if !isRecord(name) && !isPythonCache(name) {
+			d.Extra = append(d.Extra, name)
+		}
+	}
+	slices.Sort(d.Extra)
+	d.Changed, err = changed(ctx, dir, present)
+	return d, err
+}
+
+// list finds every path under dir, following no link.
+func list(dir string) (map[string]bool, error) {
+	found := map[string]bool{}
+	// The slash makes the walk enter a dir that is itself a link.
+	top := filepath.Clean(dir) + "/"
+	return found, filepath.WalkDir(top, func(name string, _ fs.DirEntry, err error) error {
+		if name == top {
+			return err
+		}
+		// What an unreadable directory holds counts as missing.
+		relative, err := filepath.Rel(top, name)
+		found[relative] = true
+		return err
+	})
+}
+
+// isPythonCache knows what Python leaves beside a tool such as rocm-smi when it runs.
+func isPythonCache(name string) bool {
+	return path.Base(name) == "__pycache__" || path.Base(path.Dir(name)) == "__pycache__" && strings.HasSuffix(name, ".pyc")
+}
+
+// changed returns the paths of the entries that are not as recorded.
+func changed(ctx context.Context, dir string, entries []*entry) ([]string, error) {
+	intact := make([]bool, len(entries))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, e := range entries {
+		group.Go(func() error {
+			intact[i] = e.matches(ctx, filepath.Join(dir, string(e.Path)))
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var names []string
+	for i, e := range entries {
+		if !intact[i] {
+			names = append(names, string(e.Path))
+		}
+	}
+	return names, nil
+}
+
+func (e *entry) matches(ctx context.Context, name string) bool {
+	info, err := os.Lstat(name)
+	switch {
+	case err != nil:
+		return false
+	case e.Kind == kindDir:
+		return info.IsDir()
+	case e.Kind == kindLink:
+		text, err := os.Readlink(name)
+		return err == nil && text == relative(string(e.Path), string(e.Target))
+	}
+	mode := info.Mode()
+	if !mode.IsRegular() || info.Size() != e.Size || (mode&0o100 != 0) != e.Executable || mode&(fs.ModeSetuid|fs.ModeSetgid) != 0 {
+		return false
+	}
+	sum, err := checksum.File(ctx, name)
+	return err == nil && sum == e.SHA256
+}
