@@ -22,22 +22,21 @@ type cache string
 
 func cacheIn(dir string) cache { return cache(filepath.Join(dir, "v1")) }
 
-// Kind is what an entry of the cache holds, and the name of its directory.
-type Kind string
+// kind is what an entry of the cache holds, and the name of its directory.
+type kind string
 
-// The kinds of entry.
 const (
-	// Files are packages and indexes, named by their SHA-256.
-	Files Kind = "sha256"
-	// Partials are unfinished downloads, with their locks.
-	Partials Kind = "partial"
-	// Documents are the last accepted InRelease, key and the like of each URL.
-	Documents Kind = "documents"
-	// Notes tell which file a URL gave, or that it had none.
-	Notes Kind = "notes"
+	// files are packages and indexes, named by their SHA-256.
+	files kind = "sha256"
+	// partials are unfinished downloads, with their locks.
+	partials kind = "partial"
+	// documents are the last accepted InRelease, key and the like of each URL.
+	documents kind = "documents"
+	// notes tell which file a URL gave, or that it had none.
+	notes kind = "notes"
 )
 
-func (c cache) path(kind Kind, name string) string {
+func (c cache) path(kind kind, name string) string {
 	return filepath.Join(string(c), string(kind), name)
 }
 
@@ -47,7 +46,7 @@ func digest(data []byte) string {
 }
 
 // urlKey names what is kept about a URL. A new password does not change it.
-func urlKey(rawURL string) string { return digest([]byte(Redact(rawURL))) }
+func urlKey(rawURL string) string { return digest([]byte(withoutUser(rawURL))) }
 
 // find returns the path of a cached file whose contents are still right.
 func (c *Client) find(ctx context.Context, f File) (string, bool) {
@@ -56,9 +55,8 @@ func (c *Client) find(ctx context.Context, f File) (string, bool) {
 		return "", false
 	}
 	for _, cache := range c.caches {
-		path := cache.path(Files, want)
+		path := cache.path(files, want)
 		if sum, err := checksum.File(ctx, path); err == nil && sum == want {
-			touch(path)
 			return path, true
 		}
 	}
@@ -70,7 +68,7 @@ func (c *Client) expectedSum(f File) string {
 	if f.SHA256 != "" {
 		return f.SHA256
 	}
-	sum, _ := c.recall(Notes, c.unpinnedKey(f))
+	sum, _ := c.recall(notes, c.unpinnedKey(f))
 	return string(sum)
 }
 
@@ -78,7 +76,7 @@ func (c *Client) expectedSum(f File) string {
 func (c *Client) unpinnedKey(f File) string { return urlKey(c.Rewrite(f.URL)) }
 
 // recall reads a small entry, the newest where both caches have it.
-func (c *Client) recall(kind Kind, name string) (data []byte, found bool) {
+func (c *Client) recall(kind kind, name string) (data []byte, found bool) {
 	var newest time.Time
 	for _, cache := range c.caches {
 		path := cache.path(kind, name)
@@ -92,7 +90,7 @@ func (c *Client) recall(kind Kind, name string) (data []byte, found bool) {
 }
 
 // remember writes a small entry to the first cache that may be written.
-func (c *Client) remember(kind Kind, name string, data []byte) (err error) {
+func (c *Client) remember(kind kind, name string, data []byte) (err error) {
 	for _, cache := range c.caches {
 		path := cache.path(kind, name)
 		if old, readErr := os.ReadFile(path); readErr == nil && string(old) == string(data) {
@@ -109,7 +107,7 @@ func (c *Client) remember(kind Kind, name string, data []byte) (err error) {
 	return err
 }
 
-// touch marks an entry as used, for gc. In a read-only cache nobody needs to know.
+// touch marks an entry as current. In a read-only cache nobody needs to know.
 func touch(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
 
 func isReadOnly(err error) bool {
@@ -120,8 +118,8 @@ func isReadOnly(err error) bool {
 func (c *Client) noteAbsence(origin string, err error) error {
 	name := urlKey(origin) + ".absent"
 	if errors.Is(err, ErrNotFound) {
-		_ = c.remember(Notes, name, nil) // The caller has an error to report already.
-	} else if _, absent := c.recall(Notes, name); absent && errors.Is(err, ErrOffline) {
+		_ = c.remember(notes, name, nil) // The caller has an error to report already.
+	} else if _, absent := c.recall(notes, name); absent && errors.Is(err, ErrOffline) {
 		return &failure{cause: "rocmup is offline, and the server did not have it when last asked", kind: errors.Join(ErrNotFound, ErrOffline)}
 	}
 	return err

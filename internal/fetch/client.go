@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"os"
 	"sync"
 
 	"rocmup/internal/progress"
@@ -50,6 +51,11 @@ type Client struct {
 	caches  []cache
 	http    *http.Client
 	timing  timing
+
+	joining sync.Mutex
+	// joined counts the caches that Prune is kept away from, by the locks in held.
+	joined int
+	held   []*os.File
 
 	mu sync.Mutex
 	// files and documents are what has been handed out, by URL, for Export.

@@ -7,8 +7,8 @@ import (
 	"io"
 )
 
-// maxDocument is far above any InRelease, repomd.xml, key or listing.
-const maxDocument = 32 << 20
+// maxDocument leaves room for the largest, openSUSE's index of about 60 MB, which has no SHA-256 to be a File.
+const maxDocument = 96 << 20
 
 // Document fetches a small file that changes, such as InRelease or a key, anew.
 // If accept (which may be nil) passes it, it is kept for offline runs; else
@@ -18,7 +18,7 @@ func (c *Client) Document(ctx context.Context, url string, accept func([]byte) e
 	if err != nil {
 		var kept bool
 		if c.options.Offline {
-			data, kept = c.recall(Documents, urlKey(url))
+			data, kept = c.recall(documents, urlKey(url))
 		}
 		if !kept {
 			return nil, c.explain(ctx, url, c.noteAbsence(url, err))
@@ -31,7 +31,7 @@ func (c *Client) Document(ctx context.Context, url string, accept func([]byte) e
 			return nil, err
 		}
 	}
-	if err := c.remember(Documents, urlKey(url), data); err != nil && !isReadOnly(err) {
+	if err := c.remember(documents, urlKey(url), data); err != nil && !isReadOnly(err) {
 		return nil, c.explain(ctx, url, err)
 	}
 	c.serve(url, data)
@@ -40,7 +40,7 @@ func (c *Client) Document(ctx context.Context, url string, accept func([]byte) e
 
 // Kept reports whether an earlier Document left a copy that accept passes. It asks no server.
 func (c *Client) Kept(url string, accept func([]byte) error) bool {
-	data, kept := c.recall(Documents, urlKey(url))
+	data, kept := c.recall(documents, urlKey(url))
 	if !kept || accept(data) != nil {
 		return false
 	}

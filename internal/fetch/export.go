@@ -26,7 +26,7 @@ func (c *Client) Export(ctx context.Context, dir string) error {
 
 func (c *Client) export(ctx context.Context, dir string) error {
 	c.mu.Lock()
-	files, documents := maps.Clone(c.files), maps.Clone(c.documents)
+	paths, texts := maps.Clone(c.files), maps.Clone(c.documents)
 	c.mu.Unlock()
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
@@ -39,8 +39,8 @@ func (c *Client) export(ctx context.Context, dir string) error {
 	task := c.options.Progress.Start("writing the mirror", 0)
 	defer task.Done()
 
-	for _, url := range slices.Sorted(maps.Keys(files)) {
-		file, err := os.Open(files[url])
+	for _, url := range slices.Sorted(maps.Keys(paths)) {
+		file, err := os.Open(paths[url])
 		if err != nil {
 			return err
 		}
@@ -52,8 +52,8 @@ func (c *Client) export(ctx context.Context, dir string) error {
 		task.Add(size)
 	}
 	// Signed indexes go last, so that they never name a file that is not there yet.
-	for _, url := range slices.Sorted(maps.Keys(documents)) {
-		if _, err := exportFile(ctx, root, url, bytes.NewReader(documents[url])); err != nil {
+	for _, url := range slices.Sorted(maps.Keys(texts)) {
+		if _, err := exportFile(ctx, root, url, bytes.NewReader(texts[url])); err != nil {
 			return err
 		}
 	}

@@ -32,22 +32,22 @@ func (c *Client) Get(ctx context.Context, f File) (string, error) {
 
 // GetAll gets the files, largest first, and hands each to use while the others
 // download. Calls of use run concurrently, one per core. The first error stops the rest.
-func (c *Client) GetAll(ctx context.Context, files []File, use func(i int, path string) error) error {
-	tasks, downloading := c.startTasks(files)
+func (c *Client) GetAll(ctx context.Context, wanted []File, use func(i int, path string) error) error {
+	tasks, downloading := c.startTasks(wanted)
 	defer downloading.Done()
-	waiting, arrived := make(chan int, len(files)), make(chan int, len(files))
-	for _, i := range largestFirst(files) {
+	waiting, arrived := make(chan int, len(wanted)), make(chan int, len(wanted))
+	for _, i := range largestFirst(wanted) {
 		waiting <- i
 	}
 	close(waiting)
 
-	paths := make([]string, len(files))
+	paths := make([]string, len(wanted))
 	group, ctx := errgroup.WithContext(ctx)
 	var finished atomic.Int32
 	for range parallelDownloads {
 		group.Go(func() (err error) {
 			for i := range waiting {
-				if paths[i], err = c.get(ctx, files[i], tasks[i]); err != nil {
+				if paths[i], err = c.get(ctx, wanted[i], tasks[i]); err != nil {
 					return err
 				}
 				arrived <- i
@@ -82,31 +82,31 @@ func (c *Client) GetAll(ctx context.Context, files []File, use func(i int, path 
 	return group.Wait()
 }
 
-func largestFirst(files []File) []int {
-	order := make([]int, len(files))
+func largestFirst(wanted []File) []int {
+	order := make([]int, len(wanted))
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(files[b].Size, files[a].Size) })
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(wanted[b].Size, wanted[a].Size) })
 	return order
 }
 
 // startTasks starts one task, and gives it to each file that the cache lacks.
-func (c *Client) startTasks(files []File) (byFile []*progress.Task, shared *progress.Task) {
+func (c *Client) startTasks(wanted []File) (byFile []*progress.Task, shared *progress.Task) {
 	var missing []int
 	var total int64
-	for i, f := range files {
+	for i, f := range wanted {
 		if !c.Cached(f) {
 			missing = append(missing, i)
 			total += f.Size
 		}
 	}
 	if len(missing) == 1 {
-		shared = c.options.Progress.Start("downloading "+files[missing[0]].label(), total)
+		shared = c.options.Progress.Start("downloading "+wanted[missing[0]].label(), total)
 	} else if len(missing) > 1 {
 		shared = c.options.Progress.Start(fmt.Sprintf("downloading %d files", len(missing)), total)
 	}
-	byFile = make([]*progress.Task, len(files))
+	byFile = make([]*progress.Task, len(wanted))
 	for _, i := range missing {
 		byFile[i] = shared
 	}
@@ -117,7 +117,7 @@ func (c *Client) startTasks(files []File) (byFile []*progress.Task, shared *prog
 func (c *Client) Cached(f File) bool {
 	sum := strings.ToLower(c.expectedSum(f))
 	return checksum.Valid(sum) && slices.ContainsFunc(c.caches, func(cache cache) bool {
-		info, err := os.Stat(cache.path(Files, sum))
+		info, err := os.Stat(cache.path(files, sum))
 		return err == nil && (f.Size == 0 || info.Size() == f.Size)
 	})
 }
@@ -125,12 +125,15 @@ func (c *Client) Cached(f File) bool {
 // Forget makes the next Get download an unpinned file again, after it has proved unusable.
 func (c *Client) Forget(f File) {
 	for _, cache := range c.caches {
-		os.Remove(cache.path(Notes, c.unpinnedKey(f)))
+		os.Remove(cache.path(notes, c.unpinnedKey(f)))
 	}
 }
 
 func (c *Client) get(ctx context.Context, f File, task *progress.Task) (string, error) {
 	f.SHA256 = strings.ToLower(f.SHA256)
+	if err := c.join(ctx); err != nil {
+		return "", err
+	}
 	share := &meter{task: task}
 	path, found := c.find(ctx, f)
 	if !found {
@@ -172,7 +175,7 @@ func (c *Client) download(ctx context.Context, f File, share *meter) (path strin
 		return "", err
 	}
 	if path, err = part.commit(sum); err == nil && f.SHA256 == "" {
-		err = c.remember(Notes, c.unpinnedKey(f), []byte(sum))
+		err = c.remember(notes, c.unpinnedKey(f), []byte(sum))
 	}
 	return path, err
 }

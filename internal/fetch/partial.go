@@ -30,14 +30,14 @@ func (c *Client) claim(ctx context.Context, key, label string) (p *partial, err 
 }
 
 func (c *Client) claimIn(ctx context.Context, cache cache, key, label string) (*partial, error) {
-	for _, kind := range []Kind{Partials, Files} {
+	for _, kind := range []kind{partials, files} {
 		if err := os.MkdirAll(cache.path(kind, ""), 0o777); err != nil {
 			return nil, err
 		}
 	}
 	p := &partial{cache: cache}
-	path := cache.path(Partials, key)
-	held, err := c.waitForLock(ctx, path+lockSuffix, label)
+	path := cache.path(partials, key)
+	held, err := c.lockDownload(ctx, path+lockSuffix, label)
 	switch {
 	case errors.Is(err, errNoLocks):
 		os.Remove(path + lockSuffix)
@@ -77,7 +77,7 @@ func (p *partial) commit(sum string) (string, error) {
 	if err := p.file.Close(); err != nil {
 		return "", err
 	}
-	path := p.cache.path(Files, sum)
+	path := p.cache.path(files, sum)
 	return path, os.Rename(p.file.Name(), path)
 }
 

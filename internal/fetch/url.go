@@ -21,10 +21,25 @@ func Join(baseURL string, elements ...string) string {
 	return joined
 }
 
-var secretParameter = regexp.MustCompile(`(?i)([?&][^=&]*(?:token|password|secret|signature|key|auth)[^=&]*=)[^&]*`)
+// harmlessParameter tells one repository's metalink from another's. Any other may be a token.
+var harmlessParameter = regexp.MustCompile(`^(repo|arch|release)=`)
 
-// Redact makes a URL fit to show: it drops the user and password, and hides tokens in the query.
+// Redact makes a URL fit to show: it drops the user and password, and hides the query.
 func Redact(rawURL string) string {
+	address, query, hasQuery := strings.Cut(withoutUser(rawURL), "?")
+	if !hasQuery {
+		return address
+	}
+	parameters := strings.Split(query, "&")
+	for i, parameter := range parameters {
+		if !harmlessParameter.MatchString(parameter) {
+			parameters[i] = "xxxxx"
+		}
+	}
+	return address + "?" + strings.Join(parameters, "&")
+}
+
+func withoutUser(rawURL string) string {
 	u, err := url.Parse(rawURL)
 	if err == nil && u.User != nil {
 		u.User = nil
@@ -36,7 +51,7 @@ func Redact(rawURL string) string {
 			rawURL = scheme + "://" + rawURL
 		}
 	}
-	return secretParameter.ReplaceAllString(rawURL, "${1}xxxxx")
+	return rawURL
 }
 
 // Rewrite returns the URL that is really asked for. It may hold a password.

@@ -90,16 +90,21 @@ func (k Keyring) VerifyDetached(signed io.Reader, sig []byte) error {
 	return err
 }
 
-func parseSignatures(data []byte) []*packet.Signature {
+// parsed is a signature, and the arithmetic that checks it.
+type parsed struct {
+	*packet.Signature
+	verify func(*packet.PublicKey, hash.Hash) error
+}
+
+func parseSignatures(data []byte) []parsed {
 	packets, _ := splitPackets(data) // Damage matters only if it leaves no good signature.
-	var signatures []*packet.Signature
+	var signatures []parsed
 	for _, opaque := range packets {
 		if opaque.Tag != tagSignature || len(signatures) == maxSignatures {
 			continue
 		}
-		parsed, err := opaque.Parse()
-		signature, ok := parsed.(*packet.Signature)
-		if err == nil && ok && signature.IssuerKeyId != nil && signature.Hash != crypto.MD5 &&
+		signature, ok := parseSignature(opaque)
+		if ok && signature.IssuerKeyId != nil && signature.Hash != crypto.MD5 &&
 			(signature.SigType == packet.SigTypeBinary || signature.SigType == packet.SigTypeText) {
 			signatures = append(signatures, signature)
 		}
@@ -107,7 +112,18 @@ func parseSignatures(data []byte) []*packet.Signature {
 	return signatures
 }
 
-func issuer(signature *packet.Signature) string {
+func parseSignature(opaque *packet.OpaquePacket) (parsed, bool) {
+	if old, ok := parseVersion3(opaque.Contents); ok {
+		return old, true
+	}
+	p, err := opaque.Parse()
+	signature, ok := p.(*packet.Signature)
+	return parsed{signature, func(key *packet.PublicKey, digest hash.Hash) error {
+		return key.VerifySignature(digest, signature)
+	}}, ok && err == nil
+}
+
+func issuer(signature parsed) string {
 	if signature.IssuerFingerprint != nil {
 		return fmt.Sprintf("%X", signature.IssuerFingerprint)
 	}
@@ -116,7 +132,7 @@ func issuer(signature *packet.Signature) string {
 
 // attempt is a signature, every copy of its key, and the hash of the data.
 type attempt struct {
-	signature *packet.Signature
+	signature parsed
 	copies    []openpgp.Key
 	digest    hash.Hash
 }
@@ -125,7 +141,7 @@ func (a attempt) judge() error {
 	key := a.copies[0].PublicKey
 	name := fingerprint(a.copies[0].Entity.PrimaryKey)
 	switch {
-	case key.VerifySignature(a.digest, a.signature) != nil:
+	case a.signature.verify(key, a.digest) != nil:
 		return fmt.Errorf("%w: the data is not what the key %s signed", ErrBad, name)
 	case slices.ContainsFunc(a.signature.Notations, func(n *packet.Notation) bool { return n.IsCritical }):
 		return fmt.Errorf("%w: it has a critical notation that rocmup does not know", ErrBad)
@@ -167,7 +183,7 @@ func hadExpired(key *packet.PublicKey, binding *packet.Signature, when time.Time
 }
 
 // hasLapsed does not mind a signature from the future, which only shows that this machine's clock is behind.
-func hasLapsed(signature *packet.Signature) bool {
+func hasLapsed(signature parsed) bool {
 	return outlived(signature.CreationTime, signature.SigLifetimeSecs, time.Now())
 }
 
