@@ -1,6 +1,6 @@
 // Package shims decides which toolchain applies in a directory, and gives its
 // environment to a command, a shell or a module system. It takes no lock and
-// writes nothing.
+// writes nothing in the home.
 package shims
 
 import (
@@ -51,7 +51,7 @@ func (in Installed) Select(dir string, getenv func(string) string) (Choice, erro
 	}
 	t, err := in.Find(pin.Version)
 	if errors.Is(err, home.ErrNotInstalled) {
-		return Choice{}, fmt.Errorf("%s asks for ROCm %s, which is %w\n\trun: rocmup sync", pin.Path, pin.Version, home.ErrNotInstalled)
+		return Choice{}, fmt.Errorf("%s asks for ROCm %s, which is %w\n\t%s", pin.Path, pin.Version, home.ErrNotInstalled, pin.HowToInstall())
 	}
 	if err != nil {
 		return Choice{}, fmt.Errorf("%s: %w", pin.Path, err)

@@ -31,6 +31,20 @@ type Pin struct {
 	Selection toolchain.Selection
 }
 
+// HowToInstall is the next step when the pinned toolchain is absent.
+func (p Pin) HowToInstall() string {
+	_, notSpec := version.ParseSpec(p.Version)
+	if _, notVersion := version.Parse(p.Version); notSpec != nil && notVersion != nil {
+		return "run: rocmup link " + p.Version + " DIR"
+	}
+	install := "rocmup install"
+	// Given a version, install would not read the rest of the pin.
+	if isName(p.Version) && p.Selection.Profile == "" && len(p.Selection.With)+len(p.Selection.GPUs) == 0 {
+		install += " " + p.Version
+	}
+	return "run: " + install + "\n\tor, to lock its packages too: rocmup sync"
+}
+
 // Candidates lists the files that could pin dir, the one that counts first.
 // The way up is the real one, whatever links led to dir.
 func Candidates(dir string) []string {

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+)
+
+func init() { register(currentCommand) }
+
+func currentCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "current",
+		GroupID: groupInspect,
+		Short:   "Show which toolchain applies here, and why",
+		Long: `Show the toolchain that applies in this directory. The first of these decides:
+ROCMUP_TOOLCHAIN, the nearest rocm-toolchain.toml or .rocm-version upward, the
+default. The name is "system" when none applies.`,
+		Example: `  rocmup current
+  rocmup current --json`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			choice, err := a.selected()
+			if err != nil {
+				return err
+			}
+			t := choice.Toolchain
+			if !a.json {
+				a.print("%s (%s)", t.Name, choice.Reason)
+				return nil
+			}
+			var release string
+			if !t.Version.IsZero() {
+				release = t.Version.String()
+			}
+			return a.printJSON(struct {
+				Name    string `json:"name"`
+				Version string `json:"version"`
+				Prefix  string `json:"prefix"`
+				Reason  string `json:"reason"`
+			}{t.Name, release, t.Prefix, choice.Reason})
+		},
+	}
+	a.jsonFlag(command)
+	return command
+}

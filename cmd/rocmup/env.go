@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/internal/config"
+	"rocmup/internal/toolchain"
+	"rocmup/shims"
+)
+
+func init() { register(envCommand) }
+
+func envCommand(a *app) *cobra.Command {
+	var shell string
+	var noHook bool
+	var options shims.ScriptOptions
+	command := &cobra.Command{
+		Use:     "env [VERSION]",
+		GroupID: groupSwitch,
+		Short:   "Print the commands that give a shell a toolchain's variables",
+		Long: `Print the commands that set PATH, LD_LIBRARY_PATH, ROCM_PATH and the rest for
+the toolchain of this directory. Another toolchain's entries are taken out, and
+your own stay. An interactive shell then follows cd, pin edits and "rocmup use".
+
+With VERSION the shell keeps that toolchain, until you unset ROCMUP_TOOLCHAIN.
+The syntax is that of --shell, else of $SHELL, else POSIX.`,
+		Example: `  eval "$(rocmup env)"
+  eval "$(rocmup env 6.4)"
+  rocmup env --shell fish | source
+  eval "` + "`rocmup env --shell csh`" + `"`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeToolchainOrSystem,
+		RunE: func(_ *cobra.Command, args []string) (err error) {
+			if shell == "" {
+				options.Shell, _ = shims.ParseShell(a.getenv("SHELL")) // An unknown one gets POSIX.
+			} else if options.Shell, err = shims.ParseShell(shell); err != nil {
+				return usageError{err}
+			}
+			if len(args) == 0 && !noHook && !a.json {
+				if options.Rocmup, err = os.Executable(); err != nil {
+					return fmt.Errorf("cannot find rocmup's own file for the shell's hook: %w\n\trun: rocmup env --no-hook", err)
+				}
+			}
+			return a.printEnv(args, options)
+		},
+	}
+	command.Flags().StringVar(&shell, "shell", "", "write for `SHELL`: sh, bash, zsh, fish or csh")
+	command.Flags().BoolVar(&noHook, "no-hook", false, "set the variables once, and follow nothing")
+	command.Flags().BoolVar(&options.Startup, "startup", false, "for a start-up file: put rocmup and its shims first on PATH, and follow in scripts too")
+	a.jsonFlag(command)
+	_ = command.RegisterFlagCompletionFunc("shell", cobra.FixedCompletions([]string{"sh", "bash", "zsh", "fish", "csh"}, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+	return command
+}
+
+func (a *app) printEnv(args []string, options shims.ScriptOptions) error {
+	in, err := a.installed()
+	if in.Home.Dir == "" {
+		return err
+	}
+	options.Dir = workingDir()
+	var choice shims.Choice
+	switch {
+	case err != nil:
+	case len(args) > 0:
+		options.Binding = shims.Fixed
+		choice.Toolchain, err = in.Find(args[0])
+	default:
+		choice, err = in.Select(options.Dir, a.getenv)
+	}
+	settings, configErr := config.Load(in.Home.Config())
+	options.KeepLibraryPath = configErr == nil && !settings.LibraryPath
+	if failure := errors.Join(err, configErr); failure != nil && (len(args) > 0 || a.json) {
+		return failure
+	}
+	// Whatever is wrong, the shell must lose its last toolchain and get its hook.
+	if err != nil {
+		choice.Toolchain, options.Binding = toolchain.Toolchain{Name: toolchain.System}, shims.Unavailable
+	}
+	if a.json {
+		set, unset := in.Changes(a.environ, choice.Toolchain, options)
+		return a.printJSON(struct {
+			Set   map[string]string `json:"set"`
+			Unset []string          `json:"unset"`
+		}{set, list(unset)})
+	}
+	_, writeErr := fmt.Fprint(a.stdout, in.Script(a.environ, choice.Toolchain, options))
+	return errors.Join(err, configErr, writeErr)
+}

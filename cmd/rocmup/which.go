@@ -1,0 +1,41 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+)
+
+func init() { register(whichCommand) }
+
+func whichCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "which COMMAND",
+		GroupID: groupInspect,
+		Short:   "Print the file that a command's shim would run",
+		Long: `Print the file that COMMAND stands for in this directory: the one in the
+toolchain that applies, or else the first on PATH that is not a shim.`,
+		Example: `  rocmup which hipcc
+  ROCMUP_TOOLCHAIN=5.7 rocmup which rocminfo`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			choice, err := a.selected()
+			if err != nil {
+				return err
+			}
+			found, err := a.commandUnder(command.Context(), choice.Toolchain, args)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.printJSON(struct {
+					Command   string `json:"command"`
+					Path      string `json:"path"`
+					Toolchain string `json:"toolchain"`
+				}{args[0], found.Path, choice.Toolchain.Name})
+			}
+			a.print("%s", found.Path)
+			return nil
+		},
+	}
+	a.jsonFlag(command)
+	return command
+}

@@ -1,0 +1,92 @@
+package shims
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"rocmup/internal/toolchain"
+)
+
+// moduleName is what users load: rocm/6.4.1.
+const moduleName = "rocm"
+
+// WriteModules makes dir/rocm hold a module for each toolchain, and returns
+// their paths. Files that this home wrote earlier are replaced or removed, and
+// no others.
+func (in Installed) WriteModules(dir string, formats []ModuleFormat, keepLibraryPath bool) ([]string, error) {
+	dir = filepath.Join(dir, moduleName)
+	files := map[string]string{}
+	var modules []string
+	for _, format := range formats {
+		for _, t := range in.State.Toolchains {
+			path := filepath.Join(dir, t.Name+format.suffix())
+			files[path] = in.module(format, t, keepLibraryPath)
+			modules = append(modules, path)
+		}
+		// A site that has chosen its own default keeps it.
+		if rc := filepath.Join(dir, ".modulerc"+format.suffix()); in.State.Default != toolchain.System && !in.isForeign(rc) {
+			files[rc] = format.header(in.moduleMark()) + format.call("module-version", moduleName+"/"+in.State.Default, "default")
+		}
+	}
+	if i := slices.IndexFunc(modules, in.isForeign); i >= 0 {
+		return nil, fmt.Errorf("cannot replace %q: it was not written from this home\n\tmove it away, or choose another directory", modules[i])
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, fmt.Errorf("cannot write modules: %w", err)
+	}
+	for path, text := range files {
+		if err := renameio.WriteFile(path, []byte(text), 0o644, renameio.WithTempDir(dir)); err != nil {
+			return nil, fmt.Errorf("cannot write %q: %w", path, err)
+		}
+	}
+	return modules, in.removeStaleModules(dir, files)
+}
+
+// removeStaleModules spares the modules of installed toolchains in a format that was not asked for.
+func (in Installed) removeStaleModules(dir string, written map[string]string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if written[path] == "" && !in.State.Has(strings.TrimSuffix(entry.Name(), lua{}.suffix())) && !in.isForeign(path) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}
+
+func (in Installed) moduleMark() string {
+	return "Written by rocmup modulefiles from " + in.Home.Dir + ". Edits will be lost."
+}
+
+func (in Installed) isForeign(path string) bool {
+	text, err := os.ReadFile(path)
+	return !errors.Is(err, fs.ErrNotExist) && !strings.Contains(string(text), in.moduleMark())
+}
+
+func (in Installed) module(format ModuleFormat, t toolchain.Toolchain, keepLibraryPath bool) string {
+	s := settingsOf(t).forShell(keepLibraryPath)
+	if !reachesCommands(t, s.lists["PATH"]) {
+		s.lists["PATH"] = append(s.lists["PATH"], in.Home.Shims())
+	}
+	// With these two, shims and a shell's hook agree with the module.
+	s.paths["ROCMUP_HOME"], s.paths[toolchainVariable] = in.Home.Dir, t.Name
+	lines := []string{format.header(in.moduleMark()), format.preamble(fmt.Sprintf("ROCm %s (%s)", t.Name, t.Source))}
+	for _, name := range sortedKeys(s.lists) {
+		lines = append(lines, format.call("prepend-path", name, strings.Join(s.lists[name], ":")))
+	}
+	// Unlike setenv, pushenv brings the earlier value back on unloading.
+	for _, name := range sortedKeys(s.paths) {
+		lines = append(lines, format.call("pushenv", name, s.paths[name]))
+	}
+	for _, name := range sortedKeys(s.defaults) {
+		lines = append(lines, format.pushDefault(name, s.defaults[name]))
+	}
+	return strings.Join(lines, "")
+}

@@ -1,0 +1,92 @@
+package shims
+
+import (
+	"fmt"
+	"strings"
+)
+
+// ModuleFormat is a language of module files.
+type ModuleFormat interface {
+	suffix() string
+	header(comment string) string
+	// preamble describes the module, and allows one ROCm at a time.
+	preamble(description string) string
+	// call takes a command's name as Tcl spells it.
+	call(command string, arguments ...string) string
+	// pushDefault sets a variable unless the user has.
+	pushDefault(name, value string) string
+}
+
+// ParseModuleFormat knows lua, for Lmod, and tcl, for Environment Modules.
+func ParseModuleFormat(name string) (ModuleFormat, error) {
+	switch name {
+	case "lua":
+		return lua{}, nil
+	case "tcl":
+		return tcl{}, nil
+	}
+	return nil, fmt.Errorf("unknown format %q; the formats are lua and tcl", name)
+}
+
+type lua struct{}
+
+func (lua) suffix() string { return ".lua" }
+
+func (lua) header(comment string) string { return "-- " + comment + "\n" }
+
+func (l lua) preamble(description string) string {
+	return l.call("whatis", description) + l.call("family", moduleName)
+}
+
+func (l lua) call(command string, arguments ...string) string {
+	quoted := make([]string, len(arguments))
+	for i, argument := range arguments {
+		quoted[i] = l.quote(argument)
+	}
+	return strings.ReplaceAll(command, "-", "_") + "(" + strings.Join(quoted, ", ") + ")\n"
+}
+
+func (l lua) pushDefault(name, value string) string {
+	return fmt.Sprintf("pushenv(%s, os.getenv(%[1]s) or %s)\n", l.quote(name), l.quote(value))
+}
+
+func (lua) quote(text string) string { return escape(text, `"\`, `\%03d`) }
+
+type tcl struct{}
+
+func (tcl) suffix() string { return "" }
+
+func (tcl) header(comment string) string { return "#%Module1.0\n# " + comment + "\n" }
+
+func (t tcl) preamble(description string) string {
+	return t.call("module-whatis", description) + t.call("conflict", moduleName) +
+		"# Environment Modules has pushenv from 5.1 on.\n" +
+		`if {[info commands pushenv] eq ""} { interp alias {} pushenv {} setenv }` + "\n"
+}
+
+func (t tcl) call(command string, arguments ...string) string {
+	return command + " " + quoteAll(t.quote, arguments) + "\n"
+}
+
+func (t tcl) pushDefault(name, value string) string {
+	return fmt.Sprintf("if {[info exists env(%s)]} { pushenv %[1]s $env(%[1]s) } else { pushenv %[1]s %s }\n", name, t.quote(value))
+}
+
+func (tcl) quote(text string) string { return escape(text, `"\$[]{}`, `\%03o`) }
+
+// escape puts text in double quotes, with special bytes behind a backslash and
+// control characters as numbers.
+func escape(text, special, numberFormat string) string {
+	quoted := []byte{'"'}
+	for _, b := range []byte(text) {
+		switch {
+		case strings.IndexByte(special, b) >= 0:
+			quoted = append(quoted, '\\', b)
+		case b < ' ' || b == 0x7f:
+			quoted = fmt.Appendf(quoted, numberFormat, b)
+		default:
+			quoted = append(quoted, b)
+		}
+	}
+	return string(append(quoted, '"'))
+}

@@ -1,0 +1,166 @@
+package shims
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/internal/toolchain"
+)
+
+// Shell is a family of shells that share a syntax.
+type Shell interface {
+	export(name, value string) string
+	unset(name string) string
+	hook(Installed, ScriptOptions) string
+}
+
+// ParseShell returns the shell with this name or path.
+func ParseShell(name string) (Shell, error) {
+	switch filepath.Base(name) {
+	case "sh", "bash", "zsh", "dash", "ksh", "ash":
+		return posix{}, nil
+	case "fish":
+		return fish{}, nil
+	case "csh", "tcsh", "bsd-csh":
+		return csh{}, nil
+	}
+	return nil, fmt.Errorf("unknown shell %q; the shells are sh, bash, zsh, fish and csh", name)
+}
+
+// Binding says how a shell is tied to its toolchain.
+type Binding int
+
+const (
+	// Chosen is the toolchain that applies for now.
+	Chosen Binding = iota
+	// Fixed holds whatever the directory and the default.
+	Fixed
+	// Unavailable stands for a toolchain that applies and cannot be had. The
+	// shims go first, to say so rather than let the system's hipcc run.
+	Unavailable
+)
+
+// ScriptOptions shape a script.
+type ScriptOptions struct {
+	// Shell is POSIX sh if nil.
+	Shell   Shell
+	Binding Binding
+	// KeepLibraryPath leaves LD_LIBRARY_PATH as the user has it.
+	KeepLibraryPath bool
+	// Startup suits a start-up file, whose variables every later program
+	// inherits: rocmup and the shims go first on PATH, so that programs in other
+	// directories find their own pins, and the hook also serves scripts.
+	Startup bool
+	// Rocmup, if set, is the program that a hook calls to follow cd and use.
+	Rocmup string
+	// Dir is the shell's working directory.
+	Dir string
+}
+
+// Script returns the commands that take a shell from environ to t. Every
+// statement ends in a semicolon, as an unquoted eval joins the lines.
+func (in Installed) Script(environ []string, t toolchain.Toolchain, options ScriptOptions) string {
+	shell := options.Shell
+	if shell == nil {
+		shell = posix{}
+	}
+	set, unset := in.Changes(environ, t, options)
+	var script strings.Builder
+	for _, name := range unset {
+		script.WriteString(shell.unset(name) + ";\n")
+	}
+	for _, name := range sortedKeys(set) {
+		script.WriteString(shell.export(name, set[name]) + ";\n")
+	}
+	if options.Rocmup != "" {
+		script.WriteString(shell.hook(in, options))
+	}
+	return script.String()
+}
+
+// Changes returns what Script sets and unsets. The toolchain's variables are
+// all set, changed or not, so that the result can be read or saved.
+func (in Installed) Changes(environ []string, t toolchain.Toolchain, options ScriptOptions) (set map[string]string, unset []string) {
+	before := parseVariables(environ)
+	after := in.shellVariables(maps.Clone(before), t, options)
+	for _, name := range sortedKeys(before) {
+		if _, stays := after[name]; !stays {
+			unset = append(unset, name)
+		}
+	}
+	r := parseRecord(after[recordVariable])
+	always := slices.Concat(r.lists, sortedKeys(r.set), []string{recordVariable})
+	if options.Binding == Fixed {
+		always = append(always, toolchainVariable)
+	}
+	maps.DeleteFunc(after, func(name, value string) bool {
+		old, had := before[name]
+		return had && old == value && !slices.Contains(always, name)
+	})
+	return after, unset
+}
+
+func (in Installed) shellVariables(v variables, t toolchain.Toolchain, options ScriptOptions) variables {
+	in.undo(v, t)
+	if options.Binding == Fixed {
+		v[toolchainVariable] = t.Name
+	}
+	if v["PATH"] == "" {
+		v["PATH"] = systemPath
+	}
+	if options.Startup {
+		v.prepend("PATH", in.Home.Shims(), in.Home.Bin())
+	}
+	in.apply(v, t, settingsOf(t).forShell(options.KeepLibraryPath))
+	if options.Binding == Unavailable || options.Startup && v[toolchainVariable] == "" {
+		v.prepend("PATH", in.Home.Shims())
+	}
+	return v
+}
+
+func (s settings) forShell(keepLibraryPath bool) settings {
+	if keepLibraryPath {
+		delete(s.lists, libraryPathVariable)
+	}
+	return s
+}
+
+// watched are the files, pins aside, that decide a shell's variables.
+func (in Installed) watched() []string {
+	files := []string{in.Home.StateFile(), in.Home.Config()}
+	if own := in.Home.OwnFile(); own != "" {
+		files = append(files, own)
+	}
+	return files
+}
+
+// refresh is the command line by which a hook gets the variables anew.
+func (o ScriptOptions) refresh(shell string) []string {
+	words := []string{o.Rocmup, "env", "--shell", shell}
+	if o.Startup {
+		words = append(words, "--startup")
+	}
+	return words
+}
+
+func quoteAll(quote func(string) string, words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = quote(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+// fill completes a hook's template, which has comments on lines of their own.
+func fill(template string, pairs ...string) string {
+	var code strings.Builder
+	for line := range strings.Lines(template) {
+		if text := strings.TrimSpace(line); text != "" && text[0] != '#' {
+			code.WriteString(line)
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(code.String())
+}
