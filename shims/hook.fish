@@ -31,7 +31,7 @@ if __WANTED__;
   function rocmup;
     __rocmup_look;
     set -l __rocmup_before "$__rocmup_now";
-    command rocmup $argv;
+    __ROCMUP__ $argv;
     set -l __rocmup_status $status;
     __rocmup_look;
     test "$__rocmup_now" = "$__rocmup_before"; or __rocmup_follow;

@@ -36,7 +36,7 @@ case $- in __WANTED__)
   __rocmup_call() {
     __rocmup_look;
     __rocmup_before=$__rocmup_now;
-    if command rocmup "$@"; then set -- 0; else set -- "$?"; fi;
+    if __ROCMUP__ "$@"; then set -- 0; else set -- "$?"; fi;
     __rocmup_look;
     [ "$__rocmup_now" = "$__rocmup_before" ] || __rocmup_follow;
     return "$1";

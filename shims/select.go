@@ -26,7 +26,7 @@ type Installed struct {
 // Choice is the toolchain that applies. For none, its name is toolchain.System.
 type Choice struct {
 	Toolchain toolchain.Toolchain
-	// Reason is "default", or names the variable or the file that decided.
+	// Reason names the variable, the file or the default that decided.
 	Reason string
 }
 
@@ -47,6 +47,9 @@ func (in Installed) Select(dir string, getenv func(string) string) (Choice, erro
 	}
 	if !pinned {
 		t, err := in.Find(in.State.Default)
+		if t.Name == in.State.OwnDefault {
+			return Choice{t, "your own default"}, err
+		}
 		return Choice{t, "default"}, err
 	}
 	t, err := in.Find(pin.Version)

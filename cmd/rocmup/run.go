@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os/signal"
 
 	"github.com/spf13/cobra"
 
@@ -58,6 +59,8 @@ func (a *app) runUnder(request string, argv []string, optROCm bool) error {
 	if err != nil {
 		return err
 	}
+	// A signal that was ignored when rocmup started, as under nohup, stays so for the command.
+	signal.Reset()
 	if optROCm && t.Name != toolchain.System {
 		if !optrocm.IsInside(a.getenv) {
 			status, err := optrocm.Restart(a.environ)

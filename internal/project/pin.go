@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"rocmup/internal/home"
 	"rocmup/internal/tomlfile"
 	"rocmup/internal/toolchain"
 	"rocmup/internal/version"
@@ -170,6 +171,5 @@ func flatten[Name ~string](values []words) (names []Name) {
 }
 
 func isName(text string) bool {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	return text != "" && strings.Contains(alphanumeric+"_", text[:1]) && strings.Trim(text, alphanumeric+"._+-") == ""
+	return text == toolchain.System || home.CheckName(text) == nil
 }
