@@ -101,7 +101,8 @@ func (s State) Check() error {
 		if CheckName(t.Name) != nil {
 			return fmt.Errorf("%q cannot be a toolchain's name", t.Name)
 		}
-		if isFileName(t.Tree) == filepath.IsAbs(t.LinkedDir) {
+		isUnpacked, isLinked := isFileName(t.Tree) && t.LinkedDir == "", filepath.IsAbs(t.LinkedDir) && t.Tree == ""
+		if !isUnpacked && !isLinked {
 			return fmt.Errorf("%s needs either a tree or a linked directory", t.Name)
 		}
 		for command := range t.Layout.Commands {

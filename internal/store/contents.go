@@ -58,12 +58,16 @@ func (e entry) isAt(path string) bool {
 // contents is all that a generation's directory holds, by relative path.
 type contents map[string]entry
 
-// contentsOf derives a generation's files from its state, and from where the
-// home is and which OpenCL drivers the host has now.
-func (s *Store) contentsOf(state home.State) (contents, error) {
+// contentsNow gives a generation's files for where the home is, and which
+// OpenCL drivers the host has, now.
+func (s *Store) contentsNow(state home.State) (contents, error) {
 	if state.WrittenIn == "" || s.home.HasMoved(state) {
 		state.WrittenIn = s.home.Dir
 	}
+	return contentsOf(state, s.options.HostICDs())
+}
+
+func contentsOf(state home.State, hostICDs map[string]string) (contents, error) {
 	if state.Toolchains == nil {
 		state.Toolchains = []toolchain.Toolchain{}
 	}
@@ -75,7 +79,6 @@ func (s *Store) contentsOf(state home.State) (contents, error) {
 	if state.Default != toolchain.System {
 		c[home.CurrentLink] = entry{target: filepath.Join(home.ToolchainsDir, state.Default)}
 	}
-	hostICDs := s.options.HostICDs()
 	for _, t := range state.Toolchains {
 		target := t.LinkedDir
 		if t.Tree != "" {

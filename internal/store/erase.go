@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"rocmup/internal/home"
 )
+
+// cacheFormat matches the directory that each format of the cache has to itself.
+var cacheFormat = regexp.MustCompile(`^v[0-9]+$`)
 
 // Entries lists what rocmup has made in the home, in the order that Erase
 // removes it. Files that others have put among them are not listed.
@@ -29,8 +33,14 @@ func (s *Store) Entries() []string {
 		}
 		paths = append(paths, s.path(reserveFile))
 	}
+	for _, name := range entryNames(s.path(home.CacheDir)) {
+		// A link leads to a cache that the user has moved, and may share.
+		if cacheFormat.MatchString(name) && realPath(s.path(home.CacheDir)) == filepath.Join(realPath(s.home.Dir), home.CacheDir) {
+			paths = append(paths, s.path(home.CacheDir, name))
+		}
+	}
 	// The programs go last, so that an interrupted removal can be run again.
-	paths = append(paths, s.path(home.CacheDir), s.ownShim(), filepath.Join(s.home.Bin(), "rocmup"))
+	paths = append(paths, s.ownShim(), filepath.Join(s.home.Bin(), "rocmup"))
 	return slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
 }
 
@@ -55,7 +65,7 @@ func (s *Store) Erase(ctx context.Context, more ...string) (left []string, err e
 		}
 	}
 	// Each of these stays if it holds anything else.
-	for _, dir := range []string{s.path(generationsDir), s.path(home.TreesDir), s.home.Bin()} {
+	for _, dir := range []string{s.path(generationsDir), s.path(home.TreesDir), s.path(home.CacheDir), s.home.Bin()} {
 		removeIfEmpty(dir)
 	}
 	if err := os.Remove(s.path(lockFile)); err != nil {

@@ -3,36 +3,25 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
-	"path/filepath"
 	"slices"
 
 	"rocmup/internal/home"
-	"rocmup/internal/host"
 )
 
-// keptGenerations bounds the history that costs no tree. It is more than
-// anyone rolls back through, and a generation takes a few blocks.
-const keptGenerations = 50
-
-// Retention says what to keep beside the generation in force.
-type Retention struct {
-	// Rollbacks is how many rollbacks in a row must stay possible.
-	Rollbacks int
-	// Machine shows the running processes, whose trees are spared.
-	Machine *host.Machine
-}
-
-// Garbage is what a collection removes, and what it keeps.
+// Garbage is what a collection removes, and what it spares.
 type Garbage struct {
-	Trees       []UnusedTree
-	Generations []int
-	// Spared are the trees that only a running process keeps.
-	Spared []SparedTree
-	// KeptTrees are the directories of all trees that stay.
-	KeptTrees []string
-	// Bytes is the space that Trees and Generations take.
-	Bytes int64
+	Trees       []UnusedTree `json:"trees"`
+	Generations []int        `json:"generations"`
+	Spared      []SparedTree `json:"spared"`
+	// UnfinishedBytes is the space of what killed commands had staged.
+	UnfinishedBytes int64 `json:"unfinished_bytes"`
+	CacheBytes      int64 `json:"cache_bytes"`
+	// CacheBusy is set when another process is using the cache, which is then left alone.
+	CacheBusy bool `json:"cache_busy"`
+	// Bytes is all the space that is freed.
+	Bytes int64 `json:"bytes"`
+
+	keptTrees map[string]bool
 }
 
 // UnusedTree is a tree that nothing needs.
@@ -42,7 +31,7 @@ type UnusedTree struct {
 	Bytes     int64  `json:"bytes"`
 }
 
-// SparedTree is a tree that a running process uses.
+// SparedTree is a tree that only a running process keeps.
 type SparedTree struct {
 	Toolchain string `json:"name"`
 	Dir       string `json:"path"`
@@ -50,41 +39,81 @@ type SparedTree struct {
 	Command   string `json:"command"`
 }
 
-// FindGarbage returns what Collect would remove now. It takes no lock and
-// writes nothing, so it leaves out what a running or killed change has staged.
-func (s *Store) FindGarbage(retention Retention) (Garbage, error) {
-	inForce, err := s.load()
+// FindGarbage returns what Collect would remove now. It takes no lock and writes nothing.
+func (s *Store) FindGarbage(ctx context.Context, retention Retention) (Garbage, error) {
+	if err := s.checkUnoccupied(); err != nil {
+		return Garbage{}, err
+	}
+	var unfinished []string
+	if !isLocked(s.path(lockFile)) {
+		unfinished = s.unfinished()
+	}
+	garbage, err := s.findInHome(retention, unfinished)
 	if err != nil {
 		return Garbage{}, err
 	}
-	if err := s.checkUnoccupied(); err != nil {
+	err = s.pruneCache(ctx, &garbage, retention, true)
+	return garbage, err
+}
+
+// Collect removes the garbage. It needs no free space.
+func (s *Store) Collect(ctx context.Context, retention Retention) (Garbage, error) {
+	var garbage Garbage
+	if exists(s.home.Dir) {
+		held, err := s.lock(ctx, "gc")
+		if err != nil {
+			return Garbage{}, err
+		}
+		defer held.release()
+		if garbage, err = s.findInHome(retention, s.unfinished()); err != nil {
+			return Garbage{}, err
+		}
+		s.sweep()
+		if err := s.remove(ctx, garbage); err != nil {
+			return Garbage{}, fmt.Errorf("cannot remove all the garbage: %w\n\tput that right, then run: rocmup gc", err)
+		}
+	}
+	if err := s.pruneCache(ctx, &garbage, retention, false); err != nil {
+		return Garbage{}, err
+	}
+	if len(garbage.keptTrees) > 0 {
+		s.fillReserve()
+	}
+	return garbage, nil
+}
+
+func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, error) {
+	inForce, err := s.load()
+	if err != nil {
 		return Garbage{}, err
 	}
 	generations, err := s.generations()
 	if err != nil {
 		return Garbage{}, err
 	}
-	var garbage Garbage
-	var space tally
 	promised := lineage(inForce, generations, retention.Rollbacks)
-	kept := treesOf(promised...)
+	garbage := Garbage{keptTrees: treesOf(promised...)}
+	var space tally
+	for _, path := range unfinished {
+		garbage.UnfinishedBytes += space.add(path)
+	}
+	garbage.Bytes = garbage.UnfinishedBytes
 	users := s.treeUsers(retention.Machine, inForce)
 	for _, id := range s.treeIDs() {
 		name, _ := toolchainOf(id)
 		dir := s.home.Tree(id)
-		if user, isUsed := users[id]; isUsed && !kept[id] {
+		switch user, isUsed := users[id]; {
+		case garbage.keptTrees[id]:
+		case isUsed:
 			garbage.Spared = append(garbage.Spared, SparedTree{Toolchain: name, Dir: dir, PID: user.PID, Command: user.Command})
-			kept[id] = true
+			garbage.keptTrees[id] = true
+		default:
+			tree := UnusedTree{Toolchain: name, Dir: dir, Bytes: space.add(dir)}
+			garbage.Trees = append(garbage.Trees, tree)
+			garbage.Bytes += tree.Bytes
 		}
-		if kept[id] {
-			garbage.KeptTrees = append(garbage.KeptTrees, dir)
-			continue
-		}
-		tree := UnusedTree{Toolchain: name, Dir: dir, Bytes: space.add(dir)}
-		garbage.Trees = append(garbage.Trees, tree)
-		garbage.Bytes += tree.Bytes
 	}
-	staying := slices.Concat(promised, costingNothing(generations, kept))
+	staying := slices.Concat(promised, costingNothing(generations, garbage.keptTrees))
 	for _, number := range s.generationNumbers() {
 		if !slices.ContainsFunc(staying, func(state home.State) bool { return state.Generation == number }) {
 			garbage.Generations = append(garbage.Generations, number)
@@ -92,78 +121,6 @@ func (s *Store) FindGarbage(retention Retention) (Garbage, error) {
 		}
 	}
 	return garbage, nil
-}
-
-// lineage returns a generation and those that so many rollbacks would reach.
-func lineage(from home.State, generations []home.State, rollbacks int) []home.State {
-	line := []home.State{from}
-	for _, state := range slices.Backward(generations) {
-		last := line[len(line)-1]
-		if len(line) <= rollbacks && state.Generation == last.Parent && state.Generation < last.Generation {
-			line = append(line, state)
-		}
-	}
-	return line
-}
-
-// costingNothing returns the newest generations that need only trees which stay anyway.
-func costingNothing(generations []home.State, kept map[string]bool) []home.State {
-	free := slices.DeleteFunc(slices.Clone(generations), func(state home.State) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(treesOf(state))), func(id string) bool { return !kept[id] })
-	})
-	return free[max(0, len(free)-keptGenerations):]
-}
-
-// treeUsers maps the id of each tree that is in use to one process that uses it.
-func (s *Store) treeUsers(machine *host.Machine, inForce home.State) map[string]host.Process {
-	// The kernel shows a process's files by their real paths; its variables hold the home as it was spelled.
-	var dirs []string
-	for _, name := range []string{home.TreesDir, home.ToolchainsDir} {
-		dirs = append(dirs, s.path(name), filepath.Join(realPath(s.home.Dir), name))
-	}
-	dirs = append(dirs, realPath(s.path(home.TreesDir)))
-	slices.Sort(dirs)
-	ids := s.treeIDs()
-	users := map[string]host.Process{}
-	for _, process := range slices.Backward(machine.ProcessesUsing(slices.Compact(dirs)...)) {
-		for _, path := range process.Uses {
-			used := filepath.Base(path)
-			for _, id := range ids {
-				// A prefix leads to the toolchain's present tree, if it still has one.
-				if name, _ := toolchainOf(id); id == used || name == used && !inForce.Has(name) {
-					users[id] = process
-				}
-			}
-		}
-	}
-	return users
-}
-
-// Collect removes the garbage, then calls after while it still holds the lock.
-// It needs no free space.
-func (s *Store) Collect(ctx context.Context, retention Retention, after func(Garbage) error) error {
-	if !exists(s.home.Dir) {
-		return after(Garbage{})
-	}
-	held, err := s.enter(ctx, "gc")
-	if err != nil {
-		return err
-	}
-	defer held.release()
-	garbage, err := s.FindGarbage(retention)
-	if err != nil {
-		return err
-	}
-	if err := s.remove(ctx, garbage); err != nil {
-		return fmt.Errorf("cannot remove all the garbage: %w\n\tput that right, then run: rocmup gc", err)
-	}
-	if err := after(garbage); err != nil {
-		return err
-	}
-	if len(garbage.KeptTrees) > 0 {
-		s.fillReserve()
-	}
-	return nil
 }
 
 func (s *Store) remove(ctx context.Context, garbage Garbage) error {

@@ -73,7 +73,7 @@ func (s *Store) removeGeneration(number int) error {
 // publish writes state as a new generation, with the staged trees that it
 // needs, and brings it into force.
 func (s *Store) publish(state home.State, trees []string) error {
-	files, err := s.contentsOf(state)
+	files, err := s.contentsNow(state)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (s *Store) furnish() error {
 
 // refresh brings the files of an existing generation up to date.
 func (s *Store) refresh(state home.State) error {
-	files, err := s.contentsOf(state)
+	files, err := s.contentsNow(state)
 	if err != nil {
 		return err
 	}

@@ -152,6 +152,20 @@ func (l *lock) waitingFor() (message string, known bool) {
 	return message, known
 }
 
+// isLocked reports, without writing, whether some process has the lock at path.
+func isLocked(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	probe := unix.Flock_t{Type: unix.F_WRLCK}
+	if unix.FcntlFlock(file.Fd(), unix.F_OFD_GETLK, &probe) != nil {
+		return exists(path + markerSuffix)
+	}
+	return probe.Type != unix.F_UNLCK
+}
+
 // release does nothing the second time.
 func (l *lock) release() {
 	if l.file == nil {

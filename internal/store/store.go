@@ -62,9 +62,17 @@ func (s *Store) path(elements ...string) string {
 	return filepath.Join(s.home.Dir, filepath.Join(elements...))
 }
 
-// enter takes the home's lock, making the home if need be, and clears away
-// what a killed run has left.
+// enter takes the home's lock, and clears away what a killed run has left.
 func (s *Store) enter(ctx context.Context, description string) (*lock, error) {
+	held, err := s.lock(ctx, description)
+	if err == nil {
+		s.sweep()
+	}
+	return held, err
+}
+
+// lock takes the home's lock, making the home if need be.
+func (s *Store) lock(ctx context.Context, description string) (*lock, error) {
 	if err := s.checkUsable(); err != nil {
 		return nil, err
 	}
@@ -80,7 +88,6 @@ func (s *Store) enter(ctx context.Context, description string) (*lock, error) {
 		held.release()
 		return nil, err
 	}
-	s.sweep()
 	return held, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"rocmup/internal/home"
 )
@@ -12,21 +13,25 @@ import (
 // and may itself be killed at any point.
 func (s *Store) sweep() {
 	err := s.removePending()
-	for _, path := range []string{staged(s.path(home.StateLink)), staged(s.ownShim())} {
-		if exists(path) {
-			err = errors.Join(err, os.Remove(path))
-		}
-	}
-	for _, dir := range []string{s.path(generationsDir), s.path(home.TreesDir)} {
-		for _, name := range entryNames(dir) {
-			if isStaged(name) {
-				err = errors.Join(err, removeAll(filepath.Join(dir, name)))
-			}
-		}
+	for _, path := range s.unfinished() {
+		err = errors.Join(err, removeAll(path))
 	}
 	if err != nil {
 		s.options.Say("warning: cannot remove what an unfinished change has left: %v", err)
 	}
+}
+
+// unfinished lists what is staged.
+func (s *Store) unfinished() []string {
+	paths := slices.DeleteFunc([]string{staged(s.path(home.StateLink)), staged(s.ownShim())}, func(path string) bool { return !exists(path) })
+	for _, dir := range []string{s.path(generationsDir), s.path(home.TreesDir)} {
+		for _, name := range entryNames(dir) {
+			if isStaged(name) {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+		}
+	}
+	return paths
 }
 
 // removePending removes the generation that was about to come into force, and its new trees.

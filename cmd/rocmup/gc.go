@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/internal/host"
+	"rocmup/internal/plain"
+	"rocmup/internal/progress"
+	"rocmup/internal/store"
+)
+
+func init() { register(gcCommand) }
+
+func gcCommand(a *app) *cobra.Command {
+	var dryRun bool
+	var retention store.Retention
+	command := &cobra.Command{
+		Use:     "gc",
+		GroupID: groupUpkeep,
+		Short:   "Free the space of what is no longer installed",
+		Long: `Delete the files that only earlier generations need, and those generations:
+rollback cannot reach them afterwards. It works on a full disk.
+
+gc keeps
+  - every installed toolchain, and its packages in the cache for a repair;
+  - the files of a toolchain that a process on this machine is using;
+  - the newest 50 generations that need no other files.`,
+		Example: `  rocmup gc --dry-run
+  rocmup gc
+  rocmup gc --keep 1
+  rocmup gc --cache`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			s, err := a.store()
+			if err != nil {
+				return err
+			}
+			collect := s.Collect
+			if dryRun {
+				collect = s.FindGarbage
+			}
+			retention.Machine = host.Local()
+			garbage, err := collect(command.Context(), retention)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				garbage.Trees, garbage.Generations, garbage.Spared = list(garbage.Trees), list(garbage.Generations), list(garbage.Spared)
+				return a.printJSON(garbage)
+			}
+			a.printGarbage(garbage, dryRun)
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "show what would be freed, and delete nothing")
+	command.Flags().UintVar(&retention.Rollbacks, "keep", 0, "also keep what the next `N` rollbacks need")
+	command.Flags().BoolVar(&retention.EmptyCache, "cache", false, "also delete the cached packages of installed toolchains")
+	a.jsonFlag(command)
+	return command
+}
+
+func (a *app) printGarbage(garbage store.Garbage, dryRun bool) {
+	removed, freed := "removed", "freed"
+	if dryRun {
+		removed, freed = "would remove", "would free"
+	}
+	for _, tree := range garbage.Trees {
+		a.print("%s unused files of %s (%s)", removed, tree.Toolchain, progress.Bytes(tree.Bytes))
+	}
+	if garbage.UnfinishedBytes > 0 {
+		a.print("%s what an interrupted command left (%s)", removed, progress.Bytes(garbage.UnfinishedBytes))
+	}
+	if garbage.CacheBytes > 0 {
+		a.print("%s downloads from the cache (%s)", removed, progress.Bytes(garbage.CacheBytes))
+	}
+	if len(garbage.Generations) > 0 {
+		var numbers []string
+		for _, number := range garbage.Generations {
+			numbers = append(numbers, strconv.Itoa(number))
+		}
+		a.print("%s from the history: generation %s", removed, plain.Join(numbers))
+	}
+	for _, tree := range garbage.Spared {
+		a.print("%s", sparedText(tree))
+	}
+	if garbage.CacheBusy {
+		a.print("the cache is spared while another rocmup is using it")
+	}
+	if garbage.Bytes == 0 {
+		a.print("nothing to free")
+	} else {
+		a.print("%s %s", freed, progress.Bytes(garbage.Bytes))
+	}
+}
+
+func sparedText(tree store.SparedTree) string {
+	return fmt.Sprintf("the files of %s are spared while they are in use by process %d (%s)", tree.Toolchain, tree.PID, tree.Command)
+}

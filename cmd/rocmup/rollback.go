@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/internal/home"
+	"rocmup/internal/store"
+)
+
+func init() { register(rollbackCommand) }
+
+func rollbackCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "rollback [GENERATION]",
+		GroupID: groupSwitch,
+		Short:   "Undo the last change",
+		Long: `Undo the last install, update, sync, use, link, uninstall or repair, at once
+and without the network. Run it again to go further back.
+
+With a number from "rocmup history", go to that generation, earlier or later.
+In a home that you cannot write, it undoes your own "rocmup use".`,
+		Example: `  rocmup rollback
+  rocmup rollback 3`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, args []string) error {
+			to := store.Previous()
+			if len(args) == 1 {
+				number, err := strconv.Atoi(args[0])
+				if err != nil || number < 0 {
+					return usageError{fmt.Errorf("%q is not a generation's number; rocmup history lists them, and rocmup use takes a version", args[0])}
+				}
+				to = store.Generation(number)
+			}
+			s, err := a.store()
+			if err != nil {
+				return err
+			}
+			before, after, err := s.Rollback(command.Context(), to)
+			if err != nil {
+				return err
+			}
+			a.sayRolledBack(before, after)
+			return nil
+		},
+	}
+}
+
+func (a *app) sayRolledBack(before, after home.State) {
+	switch {
+	case before.Generation == after.Generation:
+		a.say("generation %d is already in force", after.Generation)
+		return
+	case before.Generation > after.Generation && before.Parent == after.Generation:
+		a.say("undid %q; generation %d is in force", before.Description, after.Generation)
+	default:
+		a.say("generation %d is in force (%s)", after.Generation, after.Description)
+	}
+	for _, t := range before.Toolchains {
+		if !after.Has(t.Name) {
+			a.say("%s is no longer installed", t.Name)
+		}
+	}
+	for _, t := range after.Toolchains {
+		if !before.Has(t.Name) {
+			a.say("%s is installed again", t.Name)
+		}
+	}
+	a.sayDefault(after)
+	if before.Generation >= 0 {
+		a.say("to take this back, run: rocmup rollback %d", before.Generation)
+	}
+}

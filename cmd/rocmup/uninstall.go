@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/internal/host"
+	"rocmup/internal/progress"
+	"rocmup/internal/store"
+	"rocmup/internal/toolchain"
+)
+
+func init() { register(uninstallCommand) }
+
+func uninstallCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "uninstall VERSION",
+		GroupID: groupInstall,
+		Short:   "Remove a toolchain",
+		Long: `Remove a toolchain. If it was the default, "system" is then.
+
+Its files stay until "rocmup gc", so that "rocmup rollback" can bring it back.
+A linked directory is only forgotten, and never deleted.`,
+		Example: `  rocmup uninstall 6.2
+  rocmup uninstall 5.2.3-debian && rocmup gc`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeToolchain,
+		RunE: func(command *cobra.Command, args []string) error {
+			if args[0] == toolchain.System {
+				return errors.New("cannot uninstall \"system\": it stands for whatever ROCm the machine has without rocmup\n\trun: rocmup list")
+			}
+			s, err := a.store()
+			if err != nil {
+				return err
+			}
+			removed, before, err := s.Uninstall(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			a.say("uninstalled %s; to bring it back, run: rocmup rollback", removed.Name)
+			if before.Default == removed.Name {
+				a.say("it was the default, which is now %s", toolchain.System)
+			}
+			if removed.LinkedDir != "" {
+				a.say("%s was only linked, and is untouched", removed.LinkedDir)
+				return nil
+			}
+			a.sayWhatGCFrees(command.Context(), s)
+			return nil
+		},
+	}
+}
+
+func (a *app) sayWhatGCFrees(ctx context.Context, s *store.Store) {
+	garbage, err := s.FindGarbage(ctx, store.Retention{Machine: host.Local()})
+	if err != nil {
+		a.say("warning: its files stay until rocmup gc, which would fail: %v", err)
+		return
+	}
+	a.say("its files stay until gc, which would free %s\n\trun: rocmup gc", progress.Bytes(garbage.Bytes))
+	for _, tree := range garbage.Spared {
+		a.say("%s", sparedText(tree))
+	}
+}

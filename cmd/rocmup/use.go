@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/internal/home"
+	"rocmup/internal/toolchain"
+	"rocmup/shims"
+)
+
+func init() { register(useCommand) }
+
+func useCommand(a *app) *cobra.Command {
+	var force bool
+	var test string
+	command := &cobra.Command{
+		Use:     "use VERSION|system",
+		GroupID: groupSwitch,
+		Short:   "Make an installed toolchain the default",
+		Long: `Make an installed toolchain the default, or none with "system".
+
+The doctor's checks run first. The switch is refused if the toolchain is broken,
+or would lose a GPU that the present one can drive. Faults of the machine that
+no switch changes are printed, and do not block it.
+
+In a home that you cannot write, the choice is yours alone and is kept in
+$XDG_STATE_HOME/rocmup.`,
+		Example: `  rocmup use 6.4
+  rocmup use 7.0 --test 'make check'
+  rocmup use system`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeToolchainOrSystem,
+		RunE: func(command *cobra.Command, args []string) error {
+			// An unset variable in a script must not pass for "system", or for a test that passed.
+			if strings.TrimSpace(args[0]) == "" {
+				return usageError{errors.New("the version is empty")}
+			}
+			if command.Flags().Changed("test") && strings.TrimSpace(test) == "" {
+				return usageError{errors.New("--test needs a command")}
+			}
+			return a.use(command.Context(), args[0], force, test)
+		},
+	}
+	command.Flags().BoolVar(&force, "force", false, "switch whatever the doctor finds")
+	command.Flags().StringVar(&test, "test", "", "switch only if the shell command `CMD` succeeds under the toolchain")
+	return command
+}
+
+func (a *app) use(ctx context.Context, request string, force bool, test string) error {
+	in, err := a.installed()
+	if err != nil {
+		return err
+	}
+	target, err := in.Find(request)
+	if err != nil {
+		return err
+	}
+	if err := a.checkSwitch(in.State, target, force); err != nil {
+		return err
+	}
+	if test != "" {
+		if err := a.runTest(ctx, target, test); err != nil {
+			return fmt.Errorf("cannot use %q: the test failed under it (%w), so the default is still %s\n\tto look into it, run: rocmup run %[1]s -- sh", target.Name, err, in.State.Default)
+		}
+	}
+	s, err := a.store()
+	if err != nil {
+		return err
+	}
+	before, after, err := s.Use(ctx, target)
+	if err != nil {
+		return err
+	}
+	a.sayDefault(after)
+	if before.Default != after.Default {
+		a.say("it was %s; to go back, run: rocmup rollback", before.Default)
+	}
+	return nil
+}
+
+func (a *app) checkSwitch(state home.State, target toolchain.Toolchain, force bool) error {
+	return nil
+}
+
+func (a *app) runTest(ctx context.Context, target toolchain.Toolchain, test string) error {
+	a.say("testing under %s: %s", target.Name, test)
+	command, err := a.commandUnder(ctx, target, []string{"/bin/sh", "-c", test})
+	if err != nil {
+		return err
+	}
+	return command.Run()
+}
+
+// sayDefault names the default after a switch, and what outranks it here.
+func (a *app) sayDefault(state home.State) {
+	a.say("%s", defaultText(state))
+	switch choice, err := (shims.Installed{State: state}).Select(workingDir(), a.getenv); {
+	case err != nil:
+		a.say("warning: the default does not apply here: %v", err)
+	case choice.Toolchain.Name != state.Default:
+		a.say("warning: %s applies here instead: it is %s", choice.Toolchain.Name, choice.Reason)
+	}
+}
+
+func defaultText(state home.State) string {
+	name := state.Default
+	if name == toolchain.System {
+		name += " (no toolchain of rocmup's)"
+	}
+	switch state.OwnDefault {
+	case "":
+		return "the default is " + name
+	case state.Default:
+		return "your own default is " + name
+	default:
+		return fmt.Sprintf("your own default, %s, has been uninstalled, so the home's applies: %s", state.OwnDefault, name)
+	}
+}

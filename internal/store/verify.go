@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rocmup/internal/home"
+	"rocmup/internal/host"
+	"rocmup/internal/toolchain"
+	"rocmup/internal/tree"
+)
+
+// Condition is how a toolchain departs from what was installed.
+type Condition struct {
+	Toolchain toolchain.Toolchain
+	tree.Differences
+	// LostLibraries are those that the host provided then, and no longer has.
+	LostLibraries []string
+	// Fault says why the files could not be compared at all.
+	Fault string
+}
+
+// IsIntact reports whether nothing is wrong.
+func (c Condition) IsIntact() bool { return c.None() && len(c.LostLibraries) == 0 && c.Fault == "" }
+
+// Verify reads every file of a toolchain. Of a linked directory, which its
+// owner may change at will, it only checks that the commands are still there.
+func (s *Store) Verify(ctx context.Context, machine *host.Machine, t toolchain.Toolchain) (Condition, error) {
+	c := Condition{Toolchain: t}
+	dir := t.LinkedDir
+	if t.Tree != "" {
+		dir = s.home.Tree(t.Tree)
+	}
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		c.Fault = dir + " is gone"
+		return c, nil
+	}
+	if t.Tree == "" {
+		for _, file := range t.Layout.Commands {
+			if _, err := os.Stat(filepath.Join(dir, file)); err != nil {
+				c.Missing = append(c.Missing, file)
+			}
+		}
+		slices.Sort(c.Missing)
+		return c, nil
+	}
+	var receipt toolchain.Receipt
+	var err error
+	if c.Differences, err = tree.Verify(ctx, dir); err == nil {
+		receipt, err = toolchain.ReadReceipt(dir)
+	}
+	if errors.Is(err, tree.ErrNewerFormat) || ctx.Err() != nil {
+		return c, errors.Join(err, ctx.Err())
+	}
+	if err != nil {
+		c.Fault = err.Error()
+	}
+	c.LostLibraries = slices.DeleteFunc(receipt.HostLibraries, machine.HasLibrary)
+	return c, nil
+}
+
+// BrokenLinks lists the home's own links and files, such as shims, that are
+// missing or wrong. Mend restores them.
+func (s *Store) BrokenLinks() ([]string, error) {
+	// The directory is named once, so that a switch meanwhile is not taken for damage.
+	number, ok := s.linkedGeneration(home.StateLink)
+	if !ok {
+		return nil, nil
+	}
+	state, err := s.readGeneration(number)
+	if err != nil {
+		return nil, err
+	}
+	// The host's ICDs are left out: they differ from node to node of a cluster.
+	files, err := contentsOf(state, nil)
+	if err != nil {
+		return nil, err
+	}
+	delete(files, home.StateName)
+	broken, _ := files.differences(s.path(generationPath(number)))
+	for _, name := range fixedLinks {
+		if !s.isOwnLink(name) {
+			broken = append(broken, name)
+		}
+	}
+	if info, err := os.Stat(s.ownShim()); err != nil || info.Mode()&0o100 == 0 || info.Size() == 0 {
+		broken = append(broken, filepath.Join("bin", shimName))
+	}
+	slices.Sort(broken)
+	return slices.Compact(broken), nil
+}
+
+// Mend brings the home's own links and files up to date, and makes no generation.
+func (s *Store) Mend(ctx context.Context) error {
+	if !exists(s.path(home.StateLink)) {
+		return nil
+	}
+	change, err := s.Begin(ctx, "verify --repair")
+	if err != nil {
+		return err
+	}
+	defer change.Close()
+	return change.Commit()
+}
