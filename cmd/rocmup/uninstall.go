@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -35,32 +34,28 @@ A linked directory is only forgotten, and never deleted.`,
 			if err != nil {
 				return err
 			}
-			removed, before, err := s.Uninstall(command.Context(), args[0])
+			done, err := s.Uninstall(command.Context(), host.Local(), args[0])
 			if err != nil {
 				return err
 			}
-			a.say("uninstalled %s; to bring it back, run: rocmup rollback", removed.Name)
-			if before.Default == removed.Name {
-				a.say("it was the default, which is now %s", toolchain.System)
-			}
-			if removed.LinkedDir != "" {
-				a.say("%s was only linked, and is untouched", removed.LinkedDir)
-				return nil
-			}
-			a.sayWhatGCFrees(command.Context(), s)
+			a.sayUninstalled(done)
 			return nil
 		},
 	}
 }
 
-func (a *app) sayWhatGCFrees(ctx context.Context, s *store.Store) {
-	garbage, err := s.FindGarbage(ctx, store.Retention{Machine: host.Local()})
-	if err != nil {
-		a.say("warning: its files stay until rocmup gc, which would fail: %v", err)
-		return
+func (a *app) sayUninstalled(done store.Uninstalled) {
+	a.say("uninstalled %s; to bring it back, run: rocmup rollback", done.Toolchain.Name)
+	if done.WasDefault {
+		a.say("it was the default, which is now %s", toolchain.System)
 	}
-	a.say("its files stay until gc, which would free %s\n\trun: rocmup gc", progress.Bytes(garbage.Bytes))
-	for _, tree := range garbage.Spared {
-		a.say("%s", sparedText(tree))
+	switch {
+	case done.Toolchain.LinkedDir != "":
+		a.say("%s was only linked, and is untouched", done.Toolchain.LinkedDir)
+	case done.Garbage != nil:
+		for _, tree := range done.Garbage.Spared {
+			a.say("%s", sparedText(tree))
+		}
+		a.say("its files stay until gc, which would free %s\n\trun: rocmup gc", progress.Bytes(done.Garbage.Bytes))
 	}
 }

@@ -96,7 +96,7 @@ func (f *fixture) install(names ...string) {
 
 func (f *fixture) uninstall(name string) {
 	f.t.Helper()
-	_, _, err := f.Uninstall(f.t.Context(), name)
+	_, err := f.Uninstall(f.t.Context(), f.machine, name)
 	must(f.t, err)
 }
 

@@ -81,6 +81,11 @@ func (s *Store) Rollback(ctx context.Context, to Destination) (before, after hom
 	if !exists(s.path(generationsDir)) {
 		return before, after, errNothingToUndo
 	}
+	// Run again after a kill, it must not undo two changes for one.
+	if inForce, ok := s.linkedGeneration(home.StateLink); ok && !to.isNamed && s.wasCutShort(undoing(inForce)) {
+		s.options.Say("the last rollback was cut short after it had switched, so this one only completes it")
+		to = Generation(inForce)
+	}
 	held, err := s.enter(ctx, to.String())
 	if err != nil {
 		return before, after, err
@@ -101,11 +106,16 @@ func (s *Store) Rollback(ctx context.Context, to Destination) (before, after hom
 	if after, err = s.wholeGeneration(number); err != nil {
 		return before, after, err
 	}
+	if !to.isNamed {
+		held.describe(undoing(number))
+	}
 	if err := s.withReserve(func() error { return s.switchTo(after) }); err != nil {
 		return before, after, explain(fmt.Errorf("cannot roll back, so nothing was changed: %w", err))
 	}
 	return before, after, s.flushSwitch()
 }
+
+func undoing(generation int) string { return fmt.Sprintf("rollback (to generation %d)", generation) }
 
 // wholeGeneration reads a generation, and checks that its trees are still there.
 func (s *Store) wholeGeneration(number int) (home.State, error) {

@@ -94,11 +94,22 @@ func (l *lock) try() (bool, error) {
 		return false, err
 	}
 	l.file = file
-	// Only for those who wait: on a full disk the lock must work without it.
-	if file.Truncate(0) == nil {
-		_, _ = file.Write(l.self.encode())
-	}
+	l.describe(l.self.Description)
 	return true, nil
+}
+
+// describe writes down what the holder is doing. On a full disk the lock must work without that.
+func (l *lock) describe(description string) {
+	l.self.Description = description
+	if l.file.Truncate(0) == nil {
+		_, _ = l.file.WriteAt(l.self.encode(), 0)
+	}
+}
+
+// lastHolder returns who has the lock at path, or died holding it.
+func lastHolder(path string) (h holder, known bool) {
+	text, _ := os.ReadFile(path) // What cannot be read names nobody.
+	return parseHolder(text)
 }
 
 func isAt(file *os.File, path string) bool {
@@ -139,8 +150,7 @@ func (l *lock) isAbandoned(marker string) bool {
 }
 
 func (l *lock) waitingFor() (message string, known bool) {
-	text, _ := os.ReadFile(l.path) // An unknown holder is waited for all the same.
-	other, known := parseHolder(text)
+	other, known := lastHolder(l.path)
 	message = "waiting for another rocmup"
 	if known {
 		message = fmt.Sprintf("waiting for rocmup %s (process %d on %s)", other.Description, other.PID, other.Host)

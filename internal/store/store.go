@@ -91,6 +91,12 @@ func (s *Store) lock(ctx context.Context, description string) (*lock, error) {
 	return held, nil
 }
 
+// wasCutShort reports whether the last to take the lock was this command, and died.
+func (s *Store) wasCutShort(description string) bool {
+	last, known := lastHolder(s.path(lockFile))
+	return known && last.Description == description && !isLocked(s.path(lockFile))
+}
+
 // checkUsable refuses, before anything is written, a home that cannot work.
 func (s *Store) checkUsable() error {
 	// ROCm's scripts resolve links, so the real path must work too.

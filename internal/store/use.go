@@ -41,32 +41,13 @@ func checkUnchanged(state home.State, checked toolchain.Toolchain) error {
 	}
 	switch t, installed := state.Named(checked.Name); {
 	case !installed:
-		return fmt.Errorf("cannot use %q: it has just been uninstalled\n\trun: rocmup list", checked.Name)
+		return errJustUninstalled("use", checked.Name)
 	case t.Tree != checked.Tree || t.LinkedDir != checked.LinkedDir:
 		return fmt.Errorf("cannot use %q: another rocmup changed it while it was being checked\n\trun: rocmup use %s", t.Name, t.Name)
 	}
 	return nil
 }
 
-// Uninstall takes the toolchain that request selects out of the state, and
-// returns it with the state that it was in. Its files stay until Collect.
-func (s *Store) Uninstall(ctx context.Context, request string) (removed toolchain.Toolchain, before home.State, err error) {
-	// A request that misses must not make a home, nor wait for a lock.
-	if before, err = s.home.Load(); err != nil {
-		return removed, before, err
-	}
-	if removed, err = before.FindInstalled(request); err != nil {
-		return removed, before, err
-	}
-	change, err := s.Begin(ctx, "uninstall "+removed.Name)
-	if err != nil {
-		return removed, before, err
-	}
-	defer change.Close()
-	before = change.State()
-	if removed, err = before.FindInstalled(removed.Name); err != nil {
-		return removed, before, err
-	}
-	change.Remove(removed.Name)
-	return removed, before, change.Commit()
+func errJustUninstalled(verb, name string) error {
+	return fmt.Errorf("cannot %s %q: it has just been uninstalled\n\trun: rocmup list", verb, name)
 }
