@@ -32,10 +32,19 @@ type Pin struct {
 	Selection toolchain.Selection
 }
 
+// Release returns the releases that could satisfy the pin. It is false for a
+// name that starts with no version, which only a linked directory can have.
+func (p Pin) Release() (version.Spec, bool) {
+	if spec, err := version.ParseSpec(p.Version); err == nil {
+		return spec, true
+	}
+	v, err := version.Parse(p.Version)
+	return version.Exactly(v), err == nil
+}
+
 // HowToInstall is the next step when the pinned toolchain is absent.
 func (p Pin) HowToInstall() string {
-	_, notSpec := version.ParseSpec(p.Version)
-	if _, notVersion := version.Parse(p.Version); notSpec != nil && notVersion != nil {
+	if _, isRelease := p.Release(); !isRelease {
 		return "run: rocmup link " + p.Version + " DIR"
 	}
 	install := "rocmup install"

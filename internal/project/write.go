@@ -14,19 +14,35 @@ import (
 	"rocmup/internal/toolchain"
 )
 
-// Write pins dir to a version, and to the parts of the selection that are
-// set. Comments and other keys of a file that is there stay.
-func Write(dir, wanted string, selection toolchain.Selection) (Pin, error) {
+// NewPin reads a pin from the command line, by the rules of the file.
+func NewPin(wanted, profile string, components, gpus []string) (Pin, error) {
 	var checked request
 	if err := checked.UnmarshalText([]byte(wanted)); err != nil {
 		return Pin{}, err
 	}
+	var lists [2]words
+	for i, typed := range [][]string{components, gpus} {
+		if err := lists[i].UnmarshalText([]byte(strings.Join(typed, ","))); err != nil {
+			return Pin{}, err
+		}
+	}
+	return Pin{Version: string(checked), Selection: toolchain.Selection{
+		Profile: toolchain.Profile(strings.ToLower(profile)),
+		With:    flatten[toolchain.Component](lists[:1]),
+		GPUs:    flatten[toolchain.Target](lists[1:]),
+	}}, nil
+}
+
+// Write pins dir to a version, and to the parts of the selection that are set.
+// Comments and other keys of a file that is there stay. It returns the whole pin.
+func Write(dir string, wanted Pin) (Pin, error) {
+	selection := wanted.Selection
 	path := filepath.Join(dir, PinFile)
 	text, err := tomlfile.ReadText(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Pin{}, err
 	}
-	text = tomlfile.Set(text, "version", tomlfile.Quote(string(checked)))
+	text = tomlfile.Set(text, "version", tomlfile.Quote(wanted.Version))
 	if selection.Profile != "" {
 		text = tomlfile.Set(text, "profile", tomlfile.Quote(string(selection.Profile)))
 	}

@@ -1,0 +1,131 @@
+package shims
+
+import (
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"rocmup/internal/home"
+	"rocmup/internal/toolchain"
+)
+
+var system = toolchain.Toolchain{Name: toolchain.System}
+
+// twoToolchains are of different eras, and one's name starts the other's.
+func twoToolchains(dir string) (in Installed, a, b toolchain.Toolchain) {
+	in.Home = home.Home{Dir: dir}
+	in.State = in.Home.WithPaths(home.State{Default: "3.1", Toolchains: []toolchain.Toolchain{
+		{Name: "3.1", Layout: toolchain.Layout{
+			SearchPaths:   map[string][]string{"PATH": {"bin", "hcc/bin"}, "LD_LIBRARY_PATH": {"lib"}, "PERL5LIB": {"perl"}},
+			PathVariables: map[string]string{"ROCM_HOME": ".", "HCC_HOME": "hcc"},
+			Variables:     map[string]string{"HCC_AMDGPU_TARGET": "gfx906"},
+			OpenCL:        "lib/libamdocl64.so",
+		}},
+		{Name: "3.10", Layout: toolchain.Layout{
+			SearchPaths:   map[string][]string{"PATH": {"bin"}, "LD_LIBRARY_PATH": {"lib"}},
+			PathVariables: map[string]string{"ROCM_HOME": "."},
+			Variables:     map[string]string{"HCC_AMDGPU_TARGET": "gfx90a"},
+		}},
+	}})
+	return in, in.State.Toolchains[0], in.State.Toolchains[1]
+}
+
+func through(in Installed, start variables, toolchains ...toolchain.Toolchain) variables {
+	environ := start.environ()
+	for _, t := range toolchains {
+		environ = in.Environ(environ, t)
+	}
+	return parseVariables(environ)
+}
+
+func TestEnvironNamesTheToolchainAndKeepsTheUsersOwn(t *testing.T) {
+	in, a, _ := twoToolchains("/h")
+	got := through(in, variables{"PATH": "/mine:/h/shims::/usr/bin:/h/toolchains/3.1/bin", "LD_LIBRARY_PATH": "", "ROCM_HOME": "/opt/rocm"}, a)
+	delete(got, recordVariable)
+	want := variables{
+		"PATH": "/h/toolchains/3.1/bin:/h/toolchains/3.1/hcc/bin:/mine:/usr/bin", "LD_LIBRARY_PATH": "/h/toolchains/3.1/lib",
+		"PERL5LIB": "/h/toolchains/3.1/perl", "ROCM_HOME": "/h/toolchains/3.1", "HCC_HOME": "/h/toolchains/3.1/hcc",
+		"HCC_AMDGPU_TARGET": "gfx906", "OCL_ICD_VENDORS": "/h/opencl/3.1/", "ROCMUP_TOOLCHAIN": "3.1",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOnlyTheLastToolchainLeavesATrace(t *testing.T) {
+	in, a, b := twoToolchains("/h")
+	text := rapid.StringOfN(rapid.RuneFrom([]rune("a/ '\"$;!\n\\=é")), 1, 6, -1)
+	rapid.Check(t, func(t *rapid.T) {
+		path := append(rapid.SliceOfN(text, 0, 3).Draw(t, "path"), "/h/shims", "/usr/bin")
+		start := variables(rapid.MapOf(rapid.SampledFrom([]string{"LD_LIBRARY_PATH", "ROCM_HOME", "HCC_HOME", "HCC_AMDGPU_TARGET", "OCL_ICD_VENDORS"}), text).Draw(t, "own"))
+		start["PATH"] = strings.Join(rapid.Permutation(path).Draw(t, "order"), ":")
+		steps := rapid.SliceOfN(rapid.SampledFrom([]toolchain.Toolchain{a, b, system}), 1, 5).Draw(t, "steps")
+		if diff := cmp.Diff(through(in, start, steps[len(steps)-1]), through(in, start, steps...)); diff != "" {
+			t.Fatal(diff)
+		}
+		back := through(in, start, append(steps, system)...)
+		delete(back, toolchainVariable)
+		if diff := cmp.Diff(start, back); diff != "" {
+			t.Fatal(diff)
+		}
+	})
+}
+
+func TestTheUsersBuildTargetWinsWheneverItWasSet(t *testing.T) {
+	in, a, b := twoToolchains("/h")
+	underA := through(in, variables{}, a)
+	if got := through(in, underA, b)["HCC_AMDGPU_TARGET"]; got != "gfx90a" {
+		t.Errorf("one toolchain's target outlived it: %s", got)
+	}
+	underA["HCC_AMDGPU_TARGET"] = "gfx1100"
+	for _, v := range []variables{through(in, underA, b), through(in, variables{"HCC_AMDGPU_TARGET": "gfx1100"}, a)} {
+		if got := v["HCC_AMDGPU_TARGET"]; got != "gfx1100" {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestEntriesGoWithoutARecordAndAcrossHomes(t *testing.T) {
+	in, a, b := twoToolchains("/h")
+	other, foreign, _ := twoToolchains("/other")
+	start := variables{"PATH": "/usr/bin", "HCC_AMDGPU_TARGET": "gfx900"}
+	asByModule := through(in, start, a)
+	delete(asByModule, recordVariable)
+	for _, before := range []variables{asByModule, through(other, start, foreign)} {
+		if diff := cmp.Diff(through(in, start, b), through(in, before, b)); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestAnEntryThatTheUserTookFromThePrefixStaysWithIt(t *testing.T) {
+	in, a, b := twoToolchains("/h")
+	v := through(in, variables{"PATH": "/usr/bin"}, a)
+	v.prepend("PATH", a.Path("llvm/bin"))
+	if !strings.Contains(through(in, v, a)["PATH"], "llvm") || strings.Contains(through(in, v, b)["PATH"], "llvm") {
+		t.Error("llvm/bin must stay under its own toolchain, and under no other")
+	}
+}
+
+func TestANameThatIsCodeReachesNoShell(t *testing.T) {
+	bad := toolchain.Toolchain{Name: "x", Prefix: "/p", Layout: toolchain.Layout{Variables: map[string]string{"A;id": "1"}}}
+	environ := []string{recordVariable + `=1 set:B;id="1" saved:B;id="2"`, "B;id=1"}
+	if script := (Installed{}).Script(environ, bad, ScriptOptions{}); strings.Contains(script, ";id") {
+		t.Error(script)
+	}
+}
+
+func FuzzParseRecord(f *testing.F) {
+	f.Add(`1 prefix:="/p" lists:="PATH" set:A="\xff\n" saved:A="" shims:2="/h/shims"`)
+	f.Fuzz(func(t *testing.T, text string) {
+		first := parseRecord(text)
+		again := parseRecord(first.String())
+		if again.String() != first.String() || !maps.Equal(first.saved, again.saved) {
+			t.Errorf("%q became %q, then %q", text, first, again)
+		}
+		Installed{}.undo(variables{recordVariable: text, "PATH": "/bin"}, system)
+	})
+}
