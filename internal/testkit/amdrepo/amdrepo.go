@@ -97,12 +97,6 @@ func Tarball(version, family string) Repository {
 	}}
 }
 
-// Distro stands for an rpm distro's own repository, signed throughout by DistroKey.
-func Distro() Repository {
-	style := rpmStyle{payload: "w1.zstdio", signsPackages: true, signsList: true, by: signer{DistroKey, "20250101"}}
-	return Repository{"https://distro.example/9/x86_64", "", func(workshop, dir string) error { return buildRPM(workshop, dir, style, distroContents()) }}
-}
-
 var repositories sync.Map
 
 // Dir builds the repository, and gives the directory that URL stands for.

@@ -25,7 +25,7 @@ const (
 	RevokedRadeonKey Key = "radeon-revoked"
 	// CoreKey signs the amdrocm-* repositories, with a subkey.
 	CoreKey Key = "core"
-	// DistroKey signs Distro.
+	// DistroKey signs DistroApt and DistroRPM.
 	DistroKey Key = "distro"
 )
 

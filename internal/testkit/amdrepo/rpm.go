@@ -138,35 +138,3 @@ func (c contents) buildRPMs(workshop, dir string, style rpmStyle) error {
 	_, err = run(build)
 	return err
 }
-
-// distroContents is as much of an rpm distro as ROCm's packages ask for.
-func distroContents() contents {
-	shared := func(sonames string) (all []file) {
-		for _, e := range stubs(sonames) {
-			all = files(all, library("/usr/lib64", e))
-		}
-		return all
-	}
-	tool := func(name string) []file { return text("/usr/bin/"+name, "#!/bin/sh\n") }
-	return contents{release: releaseOf("9.4"), packages: present([]pkg{
-		{name: "glibc", provides: "rtld(GNU_HASH)", files: []file{
-			{path: "/usr/lib64/libc.so.6", copyOf: hostLibraries + "libc.so.6"},
-			{path: "/usr/lib64/ld-linux-x86-64.so.2", copyOf: hostLibraries + "ld-linux-x86-64.so.2"},
-		}},
-		{name: "ncurses-compat-libs", files: shared("libtinfo.so.5 libncurses.so.5")},
-		{name: "ncurses-libs", files: shared("libtinfo.so.6")},
-		{name: "numactl-libs", files: shared("libnuma.so.1")},
-		{name: "pciutils-libs", files: shared("libpci.so.3")},
-		{name: "elfutils-libelf", files: shared("libelf.so.1")},
-		{name: "libdrm", files: shared("libdrm.so.2 libdrm_amdgpu.so.1")},
-		{name: "libdrm-devel", depends: "libdrm", files: text("/usr/include/libdrm/drm.h", "\n")},
-		{name: "libxml2", files: shared("libxml2.so.2")},
-		{name: "libatomic", files: shared("libatomic.so.1")},
-		{name: "libquadmath", files: shared("libquadmath.so.0")},
-		{name: "ocl-icd", files: []file{{path: "/usr/lib64/libOpenCL.so.1", copyOf: hostLoader}}},
-		{name: "libstdc++-devel", files: text("/usr/include/c++/11/vector", "\n")},
-		{name: "perl-File-Which", provides: "perl(File::Which)", files: text("/usr/share/perl5/vendor_perl/File/Which.pm", "1;\n")},
-		{name: "perl", files: tool("perl")}, {name: "python3", files: tool("python3")}, {name: "file", files: tool("file")},
-		{name: "kmod", files: tool("lsmod")}, {name: "pciutils", files: tool("lspci")},
-	}, "6.2-10.el9")}
-}
