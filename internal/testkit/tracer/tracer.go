@@ -27,6 +27,8 @@ type Verdict struct {
 type Trace struct {
 	// Calls are all that were judged, in order.
 	Calls []Call
+	// Failed are those of them that were made to fail.
+	Failed []Call
 	// Output is stdout and stderr together.
 	Output string
 	// Status is -1 after a signal.
@@ -139,6 +141,7 @@ func (s *session) atCall(thread int) {
 		s.killed = unix.Kill(s.pid, unix.SIGKILL) == nil
 	case verdict.Fail != 0:
 		s.failing[thread] = verdict.Fail
+		s.trace.Failed = append(s.trace.Failed, call)
 		// A close that fails has still closed. Any other call is turned into none.
 		if call.Kind != Close {
 			registers.Orig_rax = ^uint64(0)
