@@ -81,9 +81,8 @@ func (in Installed) module(format ModuleFormat, t toolchain.Toolchain, keepLibra
 	for _, name := range sortedKeys(s.lists) {
 		lines = append(lines, format.call("prepend-path", name, strings.Join(s.lists[name], ":")))
 	}
-	// Unlike setenv, pushenv brings the earlier value back on unloading.
 	for _, name := range sortedKeys(s.paths) {
-		lines = append(lines, format.call("pushenv", name, s.paths[name]))
+		lines = append(lines, format.push(name, s.paths[name]))
 	}
 	for _, name := range sortedKeys(s.defaults) {
 		lines = append(lines, format.pushDefault(name, s.defaults[name]))

@@ -1,6 +1,7 @@
 package shims
 
 import (
+	_ "embed"
 	"fmt"
 	"strings"
 )
@@ -13,6 +14,8 @@ type ModuleFormat interface {
 	preamble(description string) string
 	// call takes a command's name as Tcl spells it.
 	call(command string, arguments ...string) string
+	// push sets a variable, whose earlier value unloading brings back.
+	push(name, value string) string
 	// pushDefault sets a variable unless the user has.
 	pushDefault(name, value string) string
 }
@@ -46,11 +49,16 @@ func (l lua) call(command string, arguments ...string) string {
 	return strings.ReplaceAll(command, "-", "_") + "(" + strings.Join(quoted, ", ") + ")\n"
 }
 
+func (l lua) push(name, value string) string { return l.call("pushenv", name, value) }
+
 func (l lua) pushDefault(name, value string) string {
 	return fmt.Sprintf("pushenv(%s, os.getenv(%[1]s) or %s)\n", l.quote(name), l.quote(value))
 }
 
 func (lua) quote(text string) string { return escape(text, `"\`, `\%03d`) }
+
+//go:embed module.tcl
+var tclProcedures string
 
 type tcl struct{}
 
@@ -59,18 +67,16 @@ func (tcl) suffix() string { return "" }
 func (tcl) header(comment string) string { return "#%Module1.0\n# " + comment + "\n" }
 
 func (t tcl) preamble(description string) string {
-	return t.call("module-whatis", description) + t.call("conflict", moduleName) +
-		"# Environment Modules has pushenv from 5.1 on.\n" +
-		`if {[info commands pushenv] eq ""} { interp alias {} pushenv {} setenv }` + "\n"
+	return t.call("module-whatis", description) + t.call("conflict", moduleName) + tclProcedures
 }
 
 func (t tcl) call(command string, arguments ...string) string {
 	return command + " " + quoteAll(t.quote, arguments) + "\n"
 }
 
-func (t tcl) pushDefault(name, value string) string {
-	return fmt.Sprintf("if {[info exists env(%s)]} { pushenv %[1]s $env(%[1]s) } else { pushenv %[1]s %s }\n", name, t.quote(value))
-}
+func (t tcl) push(name, value string) string { return t.call("replace-value", name, value) }
+
+func (t tcl) pushDefault(name, value string) string { return t.call("default-value", name, value) }
 
 func (tcl) quote(text string) string { return escape(text, `"\$[]{}`, `\%03o`) }
 
