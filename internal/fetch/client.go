@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"syscall"
 
 	"rocmup/internal/progress"
 )
@@ -51,6 +52,7 @@ type Client struct {
 	caches  []cache
 	http    *http.Client
 	timing  timing
+	flock   locker
 
 	joining sync.Mutex
 	// joined counts the caches that Prune is kept away from, by the locks in held.
@@ -73,6 +75,7 @@ func New(options Options) *Client {
 		caches:      []cache{cacheIn(options.Cache)},
 		http:        newHTTPClient(options.Proxy),
 		timing:      defaultTiming,
+		flock:       syscall.Flock,
 		files:       map[string]string{},
 		documents:   map[string][]byte{},
 		answered:    map[string]bool{},

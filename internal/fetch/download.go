@@ -73,7 +73,7 @@ func (d *download) runGetter(ctx context.Context) error {
 		Getters:       []getter.Getter{&getter.HttpGetter{Client: &http.Client{Transport: d}, XTerraformGetDisabled: true}},
 		Decompressors: map[string]getter.Decompressor{},
 	}
-	_, err := client.Get(ctx, &getter.Request{Src: "https://download.invalid/file", Dst: d.part.file.Name(), GetMode: getter.ModeFile})
+	_, err := client.Get(ctx, &getter.Request{Src: "https://download.invalid/file", Dst: d.part.path, GetMode: getter.ModeFile})
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err
 	}
@@ -119,7 +119,7 @@ func (d *download) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // check judges the finished file.
 func (d *download) check(ctx context.Context) (string, error) {
-	sum, err := checksum.File(ctx, d.part.file.Name())
+	sum, err := checksum.File(ctx, d.part.path)
 	if err != nil || sum == d.file.SHA256 {
 		return sum, err
 	}

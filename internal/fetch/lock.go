@@ -25,7 +25,7 @@ type lock struct{ file *os.File }
 
 func (c *Client) lockDownload(ctx context.Context, path, label string) (held lock, err error) {
 	err = c.await(ctx, func() (err error) {
-		held, err = tryLock(path)
+		held, err = c.tryLock(path)
 		return err
 	}, func() string {
 		holder := "another process"
@@ -52,13 +52,13 @@ func (c *Client) await(ctx context.Context, try func() error, whom func() string
 	}
 }
 
-func tryLock(path string) (lock, error) {
+func (c *Client) tryLock(path string) (lock, error) {
 	// NFS grants an exclusive lock only on a file that is open for writing.
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666)
 	if err != nil {
 		return lock{}, err
 	}
-	if err := flock(file, syscall.LOCK_EX); err != nil {
+	if err := c.flock.try(file, syscall.LOCK_EX); err != nil {
 		file.Close()
 		return lock{}, err
 	}
@@ -75,8 +75,11 @@ func tryLock(path string) (lock, error) {
 	return lock{file}, nil
 }
 
-func flock(file *os.File, how int) error {
-	switch err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB); {
+// locker is flock(2).
+type locker func(fd, how int) error
+
+func (flock locker) try(file *os.File, how int) error {
+	switch err := flock(int(file.Fd()), how|syscall.LOCK_NB); {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.EWOULDBLOCK), errors.Is(err, syscall.EINTR):

@@ -11,6 +11,7 @@ import (
 // partial is an unfinished download that this process alone may write.
 type partial struct {
 	cache cache
+	path  string
 	// file stays open from first to last, so that Sync and Close report a
 	// failed write, which go-getter's own Close would swallow.
 	file *os.File
@@ -35,19 +36,18 @@ func (c *Client) claimIn(ctx context.Context, cache cache, key, label string) (*
 			return nil, err
 		}
 	}
-	p := &partial{cache: cache}
-	path := cache.path(partials, key)
-	held, err := c.lockDownload(ctx, path+lockSuffix, label)
+	p := &partial{cache: cache, path: cache.path(partials, key)}
+	held, err := c.lockDownload(ctx, p.path+lockSuffix, label)
 	switch {
 	case errors.Is(err, errNoLocks):
-		os.Remove(path + lockSuffix)
-		path += "." + rand.Text()
+		os.Remove(p.path + lockSuffix)
+		p.path += "." + rand.Text()
 	case err != nil:
 		return nil, err
 	default:
 		p.held = &held
 	}
-	if p.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666); err != nil {
+	if p.file, err = os.OpenFile(p.path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666); err != nil {
 		if p.held != nil {
 			held.release()
 		}
@@ -57,14 +57,14 @@ func (c *Client) claimIn(ctx context.Context, cache cache, key, label string) (*
 }
 
 func (p *partial) size() int64 {
-	info, err := os.Stat(p.file.Name())
+	info, err := os.Stat(p.path)
 	if err != nil {
 		return 0
 	}
 	return info.Size()
 }
 
-func (p *partial) validatorPath() string { return p.file.Name() + ".validator" }
+func (p *partial) validatorPath() string { return p.path + ".validator" }
 
 // validator tells the server which version of an unpinned file the part at hand belongs to.
 func (p *partial) validator() string {
@@ -78,14 +78,14 @@ func (p *partial) commit(sum string) (string, error) {
 		return "", err
 	}
 	path := p.cache.path(files, sum)
-	return path, os.Rename(p.file.Name(), path)
+	return path, os.Rename(p.path, path)
 }
 
 // release ends the claim. What was downloaded stays for the next run if keep is set.
 func (p *partial) release(keep bool) {
 	p.file.Close()
 	if !keep || p.held == nil || p.size() == 0 {
-		os.Remove(p.file.Name())
+		os.Remove(p.path)
 		os.Remove(p.validatorPath())
 	}
 	if p.held != nil {

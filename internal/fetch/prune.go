@@ -49,7 +49,7 @@ func (c cache) prune(ctx context.Context, options PruneOptions) (pruned Pruned, 
 		return pruned, nil // It is somebody else's to clean.
 	} else if err == nil {
 		defer users.Close()
-		if errors.Is(flock(users, syscall.LOCK_EX), errBusy) {
+		if errors.Is(locker(syscall.Flock).try(users, syscall.LOCK_EX), errBusy) {
 			return Pruned{Busy: true}, nil
 		}
 	}
@@ -113,7 +113,7 @@ func (c *Client) join(ctx context.Context) error {
 		// A cache that cannot be locked is used all the same.
 		if users, err := os.OpenFile(cache.usersLock(), os.O_RDONLY|os.O_CREATE, 0o666); err == nil {
 			c.held = append(c.held, users)
-			err := c.await(ctx, func() error { return flock(users, syscall.LOCK_SH) },
+			err := c.await(ctx, func() error { return c.flock.try(users, syscall.LOCK_SH) },
 				func() string { return "rocmup gc, which is cleaning " + filepath.Dir(string(cache)) })
 			if err != nil && !errors.Is(err, errNoLocks) {
 				return err

@@ -15,8 +15,7 @@ const (
 	// labelCells lines the bars up, and keeps them still while the figures change.
 	labelCells   = 28
 	figuresCells = len("999 MB of 999 MB")
-	// barSteps is one more than a bar ever shows: a full bar would stop drawing for good.
-	barSteps = 1001
+	barSteps     = 1000
 )
 
 // line shows the task in at most so many cells. The bar is the first thing to go.
@@ -55,7 +54,8 @@ func (t *Task) renderBar(fraction float64) string {
 			progressbar.OptionSetElapsedTime(false))
 	}
 	// Neither can fail: the value is in range and the writer takes everything.
-	_ = t.bar.Set(int(min(max(fraction, 0), 1) * (barSteps - 1)))
+	// A bar that was full once would never draw again, so it stops a step short.
+	_ = t.bar.Set(int(min(max(fraction*barSteps, 0), barSteps-1)))
 	_ = t.bar.RenderBlank()
 	return fmt.Sprintf("%*s", barCells+len("100% []"), strings.Trim(t.bar.String(), "\r "))
 }

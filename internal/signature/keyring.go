@@ -70,14 +70,11 @@ func splitPackets(data []byte) (packets []*packet.OpaquePacket, err error) {
 		}
 	}
 	const begin = "-----BEGIN PGP "
-	text := string(bytes.TrimPrefix(data, []byte("\ufeff")))
-	if text != "" && text[0]&0x80 != 0 {
+	blocks := strings.Split(string(data), begin)[1:]
+	if len(blocks) == 0 {
 		read(bytes.NewReader(data))
-		if len(packets) > 0 {
-			return packets, err
-		}
 	}
-	for _, block := range strings.Split(text, begin)[1:] {
+	for _, block := range blocks {
 		decoded, armorErr := armor.Decode(strings.NewReader(begin + unindent(block)))
 		if armorErr != nil {
 			err = armorErr

@@ -1,6 +1,7 @@
 package signature
 
 import (
+	"crypto"
 	"crypto/rsa"
 	"encoding/binary"
 	"errors"
@@ -14,13 +15,16 @@ import (
 // parseVersion3 reads an RSA signature packet of version 3 (RFC 4880, 5.2.2).
 // The library has dropped them, but the rpms of RHEL and SUSE still carry them.
 func parseVersion3(body []byte) (parsed, bool) {
-	const valueStart = 21
+	const valueStart, idSHA1 = 21, 2
 	if len(body) <= valueStart || body[0] != 3 || body[1] != 5 {
 		return parsed{}, false
 	}
 	signedFields, value := body[2:7], body[valueStart:]
 	keyID := binary.BigEndian.Uint64(body[7:])
 	algorithm, known := openpgp.HashIdToHash(body[16])
+	if body[16] == idSHA1 {
+		algorithm, known = crypto.SHA1, true
+	}
 	if !known || !algorithm.Available() {
 		return parsed{}, false
 	}
