@@ -166,12 +166,17 @@ func (i Inventory) Size() (bytes int64) {
 }
 
 // Files lists the paths of a package's files and links.
-func (i Inventory) Files(pkg string) []string {
+func (i Inventory) Files(pkg string) []string { return pathsOf(i.owned[pkg]) }
+
+func pathsOf(entries []*entry) []string {
 	var names []string
-	for _, e := range i.owned[pkg] {
+	for _, e := range entries {
 		if e.Kind != kindDir {
 			names = append(names, string(e.Path))
 		}
 	}
 	return names
 }
+
+// Paths lists the paths of all files and links.
+func (i Inventory) Paths() []string { return pathsOf(i.entries) }
