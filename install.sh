@@ -134,9 +134,11 @@ from_source() {
 	fi
 	say "Building rocmup in $1 ..."
 	programs=$work/programs
-	(cd "$1" && CGO_ENABLED=0 GOWORK=off go build -buildvcs=false -ldflags='-s -w' -o "$programs/" ./cmd/rocmup ./cmd/rocmup-shim) ||
+	(cd "$1" && build ./cmd/rocmup && build -tags=lean ./cmd/rocmup-shim) ||
 		fail "cannot build rocmup with $(cd / && go version)" "if that is too old, $get_go"
 }
+
+build() { CGO_ENABLED=0 GOWORK=off go build -buildvcs=false -ldflags='-s -w' -o "$programs/" "$@"; }
 
 from_git() {
 	have git || fail "cannot clone $(shown "$git_url"): there is no git on PATH" "install git, or use a release: install.sh --tarball FILE"

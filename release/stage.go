@@ -24,8 +24,10 @@ func (r *release) fill() error {
 	if r.version != "" {
 		flags += " -X main.release=" + r.version
 	}
-	if _, err := output("go", "build", "-trimpath", "-buildvcs=false", flags, "-o", r.stage+"/bin/", "./cmd/rocmup", "./cmd/rocmup-shim"); err != nil {
-		return err
+	for program, tags := range map[string]string{"rocmup": "", "rocmup-shim": "lean"} {
+		if _, err := output("go", "build", "-trimpath", "-buildvcs=false", "-tags="+tags, flags, "-o", r.stage+"/bin/", "./cmd/"+program); err != nil {
+			return err
+		}
 	}
 	rocmup := filepath.Join(r.stage, "bin", "rocmup")
 	said, err := output(rocmup, "--version")

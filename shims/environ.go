@@ -1,6 +1,7 @@
 package shims
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -115,19 +116,19 @@ func (in Installed) undo(v variables, next toolchain.Toolchain) {
 		}
 	}
 	// Module files leave no record, so this home's paths are also known by sight.
+	prefixes, vendors := in.Home.Prefix(""), in.Home.OpenCLVendors("")
 	ours := func(path string) bool {
-		return within(path, r.prefix) ||
-			in.Home.Dir != "" && (within(path, in.Home.Prefix("")) || within(path, in.Home.OpenCLVendors("")))
+		return within(path, r.prefix) || in.Home.Dir != "" && (within(path, prefixes) || within(path, vendors))
 	}
 	lists, paths := slices.Clone(r.lists), []string{openCLVariable}
 	for _, t := range in.State.Toolchains {
-		lists = append(lists, sortedKeys(t.Layout.SearchPaths)...)
-		paths = append(paths, sortedKeys(t.Layout.PathVariables)...)
+		lists = slices.AppendSeq(lists, maps.Keys(t.Layout.SearchPaths))
+		paths = slices.AppendSeq(paths, maps.Keys(t.Layout.PathVariables))
 	}
-	nextLists := settingsOf(next).lists
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(lists))) {
+	for _, name := range lists {
 		v.remove(name, func(entry string) bool {
-			return ours(entry) && (!within(entry, next.Prefix) || slices.Contains(nextLists[name], entry))
+			return ours(entry) && (!within(entry, next.Prefix) ||
+				slices.ContainsFunc(next.Layout.SearchPaths[name], func(own string) bool { return next.Path(own) == entry }))
 		})
 	}
 	for _, name := range paths {
@@ -155,5 +156,6 @@ func reachesCommands(t toolchain.Toolchain, path []string) bool {
 }
 
 func within(path, dir string) bool {
-	return dir != "" && (path == dir || strings.HasPrefix(path, dir+"/"))
+	rest, found := strings.CutPrefix(path, dir)
+	return found && dir != "" && (rest == "" || rest[0] == '/')
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"rocmup/internal/home"
+	"rocmup/internal/version"
 )
 
 const (
@@ -46,6 +48,9 @@ func Exec(argv, environ []string) error {
 	in := Installed{h, state}
 	dir, _ := os.Getwd() // A deleted directory has no pin.
 	choice, err := in.Select(dir, v.get)
+	if err != nil && !version.ReadsConstraints {
+		return handOver(h, v, argv, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -55,6 +60,15 @@ func Exec(argv, environ []string) error {
 		return err
 	}
 	return command.Exec()
+}
+
+// handOver lets rocmup itself choose what this build of the shim could not.
+func handOver(h home.Home, v variables, argv []string, cause error) error {
+	rocmup := lookPath("rocmup", slices.Concat([]string{h.Bin()}, v.list("PATH"), filepath.SplitList(systemPath)))
+	if rocmup == "" {
+		return fmt.Errorf("%w\n\tfor a constraint such as '>=6.2 <7', a shim needs rocmup on PATH", cause)
+	}
+	return Command{Path: rocmup, Args: append([]string{rocmup, "shim"}, argv...), Env: v.environ()}.Exec()
 }
 
 // homeOfShim finds the home from the way that the shim was reached, so that it

@@ -1,5 +1,11 @@
 // Command rocmup-shim stands behind every shim. It is apart from rocmup because
-// it starts on every call of hipcc, and so must link little.
+// it starts on every call of hipcc, and so must link little. It ships built
+// with -tags=lean, which leaves version constraints to rocmup.
+//
+// Nor does it need the runtime to read and watch the cgroup's CPU limit.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
 package main
 
 import (

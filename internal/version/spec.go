@@ -3,8 +3,6 @@ package version
 import (
 	"fmt"
 	"strings"
-
-	"github.com/Masterminds/semver/v3"
 )
 
 // Spec selects versions: 3.1 (any 3.1.x), 6, 3.1.0, latest, or a constraint
@@ -12,8 +10,10 @@ import (
 type Spec struct {
 	text       string
 	numbers    []int
-	constraint *semver.Constraints
+	constraint constraint
 }
+
+type constraint interface{ allows(Version) bool }
 
 // ParseSpec reads a request for a version.
 func ParseSpec(text string) (Spec, error) {
@@ -26,7 +26,7 @@ func ParseSpec(text string) (Spec, error) {
 	}
 	// semver would also take "5.2.3-debian", as a pre-release that matches nothing.
 	if strings.ContainsAny(plain, "<>=~^*| ") || strings.HasSuffix(plain, ".x") {
-		if constraint, err := semver.NewConstraint(plain); err == nil {
+		if constraint := parseConstraint(plain); constraint != nil {
 			return Spec{text: plain, constraint: constraint}, nil
 		}
 	}
@@ -44,7 +44,7 @@ func SeriesOf(v Version) Spec { return Spec{text: v.Series(), numbers: []int{v.M
 // Matches reports whether the spec selects v.
 func (s Spec) Matches(v Version) bool {
 	if s.constraint != nil {
-		return s.constraint.Check(v.semver())
+		return s.constraint.allows(v)
 	}
 	parts := [...]int{v.Major, v.Minor, v.Patch}
 	for i, number := range s.numbers {

@@ -2,11 +2,10 @@
 package version
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/Masterminds/semver/v3"
 )
 
 // Version is a ROCm release number. The zero value means unknown.
@@ -40,7 +39,9 @@ func (v Version) Series() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor)
 func (v Version) IsZero() bool { return v == Version{} }
 
 // Compare orders versions as cmp.Compare does numbers.
-func (v Version) Compare(other Version) int { return v.semver().Compare(other.semver()) }
+func (v Version) Compare(other Version) int {
+	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))
+}
 
 // MarshalText stores a version as its usual spelling.
 func (v Version) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
@@ -49,10 +50,6 @@ func (v Version) MarshalText() ([]byte, error) { return []byte(v.String()), nil 
 func (v *Version) UnmarshalText(text []byte) (err error) {
 	*v, err = Parse(string(text))
 	return err
-}
-
-func (v Version) semver() *semver.Version {
-	return semver.New(uint64(v.Major), uint64(v.Minor), uint64(v.Patch), "", "")
 }
 
 func trimPrefixes(text string) string {

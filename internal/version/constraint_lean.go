@@ -1,0 +1,9 @@
+//go:build lean
+
+package version
+
+// ReadsConstraints is false in the shim as it ships: semver compiles regular
+// expressions when a program starts, which would add a fifth to every call.
+const ReadsConstraints = false
+
+func parseConstraint(string) constraint { return nil }
