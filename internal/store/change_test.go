@@ -50,6 +50,19 @@ func TestChangeOfNothingMakesNoGenerationButMends(t *testing.T) {
 	f.wantFile(f.path("shims/a-tool"), "shim 2")
 }
 
+func TestCommitLinksRocmupOnlyWhereTheHomeHasNone(t *testing.T) {
+	f := newFixture(t)
+	must(t, os.WriteFile(filepath.Join(filepath.Dir(f.options.Shim), programName), []byte("packaged"), 0o755))
+	must(t, os.MkdirAll(f.home.Bin(), 0o755))
+	must(t, os.Symlink("/a/cleaned/build", f.ownProgram()))
+	f.install("a")
+	f.wantFile(f.ownProgram(), "packaged")
+	must(t, os.Remove(f.ownProgram()))
+	f.write("bin/rocmup", "installed")
+	f.install("b")
+	f.wantFile(f.ownProgram(), "installed")
+}
+
 func TestCloseDiscards(t *testing.T) {
 	f := newFixture(t)
 	change, err := f.Begin(t.Context(), "install a")

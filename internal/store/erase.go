@@ -40,7 +40,7 @@ func (s *Store) Entries() []string {
 		}
 	}
 	// The programs go last, so that an interrupted removal can be run again.
-	paths = append(paths, s.ownShim(), filepath.Join(s.home.Bin(), "rocmup"))
+	paths = append(paths, s.ownShim(), s.ownProgram())
 	return slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
 }
 

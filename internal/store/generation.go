@@ -115,6 +115,9 @@ func (s *Store) furnish() error {
 	if err := s.copyShim(); err != nil {
 		return err
 	}
+	if err := s.linkProgram(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(s.path(generationsDir), 0o777); err != nil {
 		return err
 	}

@@ -6,13 +6,18 @@ import (
 	"path/filepath"
 )
 
-// shimName is the program behind every shim.
-const shimName = "rocmup-shim"
+const (
+	programName = "rocmup"
+	// shimName is the program behind every shim.
+	shimName = "rocmup-shim"
+)
 
 // ShimBeside returns where the shim of the rocmup at executable should be.
 func ShimBeside(executable string) string { return filepath.Join(filepath.Dir(executable), shimName) }
 
 func (s *Store) ownShim() string { return filepath.Join(s.home.Bin(), shimName) }
+
+func (s *Store) ownProgram() string { return filepath.Join(s.home.Bin(), programName) }
 
 // checkShim fails before a long download rather than after it.
 func (s *Store) checkShim() error {
@@ -39,4 +44,14 @@ func (s *Store) copyShim() error {
 		return err
 	}
 	return replace(s.ownShim(), func(path string) error { return writeFile(path, program, 0o777) })
+}
+
+// linkProgram lets the shim, which hands some pins to rocmup, find one in a
+// home that install.sh did not set up. As a link, it follows a package's upgrades.
+func (s *Store) linkProgram() error {
+	program := filepath.Join(filepath.Dir(s.options.Shim), programName)
+	if _, err := os.Stat(s.ownProgram()); err == nil || !exists(s.options.Shim) || program == s.ownProgram() || !exists(program) {
+		return nil
+	}
+	return replace(s.ownProgram(), entry{target: program}.create)
 }

@@ -23,7 +23,8 @@ func (s *Store) sweep() {
 
 // unfinished lists what is staged.
 func (s *Store) unfinished() []string {
-	paths := slices.DeleteFunc([]string{staged(s.path(home.StateLink)), staged(s.ownShim())}, func(path string) bool { return !exists(path) })
+	paths := []string{staged(s.path(home.StateLink)), staged(s.ownShim()), staged(s.ownProgram())}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
 	for _, dir := range []string{s.path(generationsDir), s.path(home.TreesDir)} {
 		for _, name := range entryNames(dir) {
 			if isStaged(name) {
