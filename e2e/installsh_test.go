@@ -1,0 +1,150 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"rocmup/internal/home"
+	"rocmup/internal/testkit"
+)
+
+var installScript = filepath.Join(testkit.Checkout(), "install.sh")
+
+// withoutRocmup leaves a world only the system's commands, and no Go.
+func withoutRocmup(w *testkit.World) *testkit.World {
+	w.T.Helper()
+	w.Sh("mkdir tools; ln -s /usr/bin/* tools/; rm -f tools/go tools/rocmup*").OK()
+	w.Env["PATH"] = w.Dir + "/tools"
+	return w
+}
+
+// quickTarball is laid out like a release's, around the binaries under test.
+var quickTarball = testkit.Once("quick-tarball", func(dir string) error {
+	pack := exec.Command("sh", "-ec", `mkdir -p rocmup/bin; cp ../bin/rocmup ../bin/rocmup-shim rocmup/bin; cp "$0" rocmup
+		(cd rocmup; sha256sum bin/* > SHA256SUMS); tar -c rocmup | gzip -1 > rocmup.tar.gz; sha256sum rocmup.tar.gz > SHA256SUMS`, installScript)
+	pack.Dir = dir
+	return pack.Run()
+})
+
+func TestInstallShSetsEachShellUpOnceAndUninstallUndoesIt(t *testing.T) {
+	files := map[string]string{"sh": ".profile", "bash": ".bashrc", "zsh": ".zshrc", "fish": ".config/fish/config.fish", "csh": ".cshrc"}
+	inEveryShell(t, func(t *testing.T, d dialect) {
+		w := withoutRocmup(scriptedWorld(t))
+		w.Env["SHELL"] = "/usr/bin/" + d.program
+		const own = "# the user's own\n"
+		file := w.Write(files[d.name], own)
+		script := quickTarball(t) + "/rocmup/install.sh"
+		w.Exec(script).OK().Says("Added rocmup's line to " + file).Prints(w.Home+"/env", "rocmup doctor")
+		once := textOf(w, file)
+		w.Exec(script).OK().Says(file + " has rocmup's line already")
+		if twice := textOf(w, file); twice != once || !strings.HasPrefix(once, own) || strings.Count(once, "\n") != 2 {
+			t.Errorf("after one run:\n%s\nafter two:\n%s", once, twice)
+		}
+
+		delete(w.Env, "ROCMUP_HOME")
+		start := map[string][]string{"sh": {"-li"}, "bash": {"-i", "-lc"}}[d.name]
+		if start == nil {
+			start = []string{"-i"}
+		}
+		const check = "hipcc > said; printenv LD_LIBRARY_PATH >> said; rocmup current >> said; exit"
+		for _, flag := range start {
+			w.Write("said", "")
+			command := w.Command(d.program, flag)
+			if flag == "-lc" {
+				command.Args = append(command.Args, check)
+			}
+			screen := typeInto(w, command, check)
+			if got, want := textOf(w, "said"), saidBy(w, "2.10.0")+w.Home+"/toolchains/2.10.0/lib\n2.10.0 (default)\n"; got != want {
+				t.Errorf("%s %s: got %q\n%s", d.program, flag, got, screen)
+			}
+		}
+
+		w.Env["ROCMUP_HOME"] = w.Home
+		w.Write(w.Home+"/notes.txt", "mine")
+		w.Exec(w.Home+"/bin/rocmup", "self", "uninstall").OK().Says(file, "notes.txt")
+		left := w.Sh("ls -A rocmup linked/3.1.0/bin; grep -rl rocmup .profile .bashrc .zshrc .cshrc .config 2>/dev/null || true").Stdout
+		if want := "linked/3.1.0/bin:\nhipcc\nrocexec\nrocgdb\n\nrocmup:\nconfig.toml\nnotes.txt\n"; left != want || textOf(w, file) != own {
+			t.Errorf("left:\n%s\n%s", left, textOf(w, file))
+		}
+	})
+}
+
+func TestInstallShRespectsTheUsersStartupFiles(t *testing.T) {
+	t.Parallel()
+	w := withoutRocmup(testkit.NewWorld(t))
+	w.Env["SHELL"] = "/bin/bash"
+	w.Write("dotfiles/bashrc", "alias ll='ls -l'")
+	w.Write(".bash_profile", "# managed\n")
+	w.Sh("ln -s dotfiles/bashrc .bashrc; chmod 600 dotfiles/bashrc; chmod 444 .bash_profile").OK()
+	w.DropRoot()
+	script := quickTarball(t) + "/rocmup/install.sh"
+	w.Exec(script, "--no-toolchain", "--no-modify-path").OK().Says("No start-up file was changed").Prints("rocmup install")
+	w.Sh("! grep rocmup .bashrc .bash_profile").OK()
+	w.Exec(script, "--no-toolchain").OK().Says("cannot edit", ".bash_profile", "add this to it yourself")
+	w.Env["ROCMUP_HOME"] = w.Dir + "/second"
+	w.Exec(script, "--no-toolchain").OK()
+	w.Sh("stat -c '%a %F' .bashrc dotfiles/bashrc; head -1 .bashrc; grep -c rocmup .bashrc; grep -c second .bashrc; cat .bash_profile; test ! -e .profile").OK().
+		Prints("777 symbolic link\n600 regular file\nalias ll='ls -l'\n1\n1\n# managed\n")
+	// The line is the second home's now, so removing the first leaves it.
+	w.Sh("ROCMUP_HOME=$HOME/rocmup rocmup/bin/rocmup self uninstall; grep second .bashrc").OK()
+	typeInto(w, w.Command(w.Dir+"/second/bin/rocmup", "self", "uninstall"), "n")
+	w.Sh("test -x second/bin/rocmup").OK()
+	typeInto(w, w.Command(w.Dir+"/second/bin/rocmup", "self", "uninstall"), "y")
+	w.Sh("test ! -e second").OK()
+}
+
+func TestInstallShRefusesTheHomesThatRocmupRefuses(t *testing.T) {
+	t.Parallel()
+	w := withoutRocmup(testkit.NewWorld(t))
+	for _, c := range " \t\n!\"#$%&'()*+,-.:;<=>?@[\\]^_`{|}~é" {
+		dir := w.Dir + "/a" + string(c) + "b"
+		w.Env["ROCMUP_HOME"] = dir
+		// A home that passes gets as far as looking for Go.
+		result := w.Exec(installScript).Exits(1)
+		if _, err := os.Lstat(dir); err == nil || strings.Contains(result.Stderr, "as rocmup's home") != (home.CheckDir(dir) != nil) {
+			t.Errorf("%q: %s", c, result)
+		}
+	}
+}
+
+func TestInstallShSaysWhatItLacks(t *testing.T) {
+	t.Parallel()
+	w := withoutRocmup(testkit.NewWorld(t))
+	w.Exec(installScript).Exits(1).Says("no go on PATH", "https://go.dev/dl/", "--tarball")
+	w.Exec(installScript, "--help").OK().Prints("--no-modify-path")
+	for _, args := range [][]string{{"--nonsense"}, {"6", "7"}, {"6", "--no-toolchain"}, {"--git"}, {"--sha256", "00"}} {
+		w.Exec(installScript, args...).Exits(2).Says("install.sh --help")
+	}
+	// Piped, it must not take the directory that it happens to run in.
+	w.Sh("cd " + testkit.Checkout() + "; sh < install.sh").Exits(2).Says("--git URL")
+	w.Exec(installScript, "--git", w.Dir+"/nowhere").Exits(1).Says("cannot clone")
+	w.Sh("test ! -e rocmup/bin; test ! -e .profile").OK()
+	w.Exec(quickTarball(t)+"/rocmup/install.sh", "5.9").Exits(1).Says("the nearest are", "rocmup is installed, but the toolchain is not")
+}
+
+func TestInstallShVerifiesATarball(t *testing.T) {
+	t.Parallel()
+	testkit.NeedTools(t, "curl")
+	w := withoutRocmup(testkit.NewWorld(t))
+	release := quickTarball(t)
+	w.Sh("cp " + release + "/rocmup.tar.gz .").OK()
+	install := func(args ...string) testkit.Result { return w.Exec(installScript, append(args, "--no-toolchain")...) }
+	install("--tarball", "rocmup.tar.gz").Exits(1).Says("cannot verify", "--sha256")
+	install("--tarball", "rocmup.tar.gz", "--sha256", strings.Repeat("0", 64)).Exits(1).Says("nothing was installed")
+	w.Sh("cp " + release + "/SHA256SUMS .; tar -xf rocmup.tar.gz --one-top-level=unpacked; echo >> rocmup.tar.gz; echo >> unpacked/rocmup/bin/rocmup").OK()
+	install("rocmup.tar.gz").Exits(1).Says("nothing was installed")
+	w.Exec("unpacked/rocmup/install.sh").Exits(1).Says("nothing was installed")
+	w.Sh("test ! -e rocmup/bin; test ! -e .profile").OK()
+
+	server := httptest.NewServer(http.FileServer(http.Dir(release)))
+	defer server.Close()
+	w.Env["no_proxy"] = "127.0.0.1"
+	install("--tarball", strings.Replace(server.URL, "//", "//me:secret@", 1)+"/absent.tar.gz").Exits(1).Says("cannot fetch").Omits("secret")
+	w.Sh("curl -fsS " + server.URL + "/rocmup/install.sh | sh -s -- --no-toolchain --tarball " + server.URL + "/rocmup.tar.gz; . rocmup/env; rocmup current").
+		OK().Says("Verified the checksum").Prints("system (default)")
+}
