@@ -98,6 +98,19 @@ func TestInstallShRespectsTheUsersStartupFiles(t *testing.T) {
 	w.Sh("test ! -e second").OK()
 }
 
+func TestSelfSetupAndUninstallInAHomeThatIsNotYours(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRoot(t, "be two users")
+	owner, user := scriptedWorld(t), testkit.NewWorld(t)
+	user.Env["ROCMUP_HOME"] = owner.Home
+	user.DropRoot()
+	user.Rocmup("self", "setup").Exits(1).Says("ask its owner")
+	owner.Rocmup("self", "setup", "--no-modify-path").OK()
+	user.Sh("rocmup self setup; unset ROCMUP_HOME; . ./.profile; rocmup use 3.1 --force; printenv ROCM_PATH; rocmup current").OK().
+		Prints("/toolchains/3.1.0\n3.1.0 (your own default)\n")
+	user.Sh("rocmup self uninstall; test ! -e .profile; rocmup current").OK().Prints("2.10.0 (default)")
+}
+
 func TestInstallShRefusesTheHomesThatRocmupRefuses(t *testing.T) {
 	t.Parallel()
 	w := withoutRocmup(testkit.NewWorld(t))

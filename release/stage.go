@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -17,6 +19,8 @@ var completions = map[string]string{
 	"zsh":  "share/zsh/site-functions/_rocmup",
 	"fish": "share/fish/vendor_completions.d/rocmup.fish",
 }
+
+var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)`)
 
 // fill puts everything that is shipped into the stage.
 func (r *release) fill() error {
@@ -50,7 +54,26 @@ func (r *release) fill() error {
 	if err := os.CopyFS(filepath.Join(r.stage, "share/doc/rocmup/docs"), os.DirFS("docs")); err != nil {
 		return err
 	}
-	return r.addManPages(flags)
+	return errors.Join(r.addNotices(), r.addManPages(flags))
+}
+
+// addNotices gathers the licences of the modules that are linked into the programs.
+func (r *release) addNotices() error {
+	listed, err := output("go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}", "./cmd/...")
+	var notices []byte
+	for _, line := range slices.Compact(slices.Sorted(strings.Lines(string(listed)))) {
+		module, dir, _ := strings.Cut(strings.TrimSpace(line), " ")
+		notices = fmt.Appendf(notices, "==== %s\n\n", module)
+		entries, listErr := os.ReadDir(dir)
+		err = errors.Join(err, listErr)
+		for _, entry := range entries {
+			if licenceName.MatchString(entry.Name()) && !entry.IsDir() {
+				text, readErr := os.ReadFile(filepath.Join(dir, entry.Name()))
+				notices, err = fmt.Appendf(notices, "%s\n", text), errors.Join(err, readErr)
+			}
+		}
+	}
+	return errors.Join(err, r.write("share/doc/rocmup/THIRD-PARTY", notices))
 }
 
 func (r *release) addManPages(flags string) error {

@@ -52,6 +52,12 @@ func Scripts() (names []string) {
 
 // WriteScripts writes the scripts that set a shell up with the rocmup at program.
 func WriteScripts(h home.Home, program string) error {
+	if _, err := os.Stat(filepath.Join(h.Dir, posix.file)); h.IsReadOnly() {
+		if err != nil {
+			return fmt.Errorf("cannot set up a shell: %s has no start-up scripts, and you cannot write it\n\task its owner to run: rocmup self setup --no-modify-path", h.Dir)
+		}
+		return nil
+	}
 	if home.CheckDir(program) != nil {
 		return fmt.Errorf("cannot name %q in a start-up file: its path has white space or shell characters\n\trun: ./install.sh", program)
 	}
