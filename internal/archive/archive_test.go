@@ -203,6 +203,7 @@ func FuzzDeb(f *testing.F) {
 
 func FuzzParallelXZAgreesWithPlain(f *testing.F) {
 	f.Add(realXZ(f, counting(900), "-0", "--block-size=300", "--check=none"))
+	f.Add(realXZ(f, counting(900), "-0", "--block-size=300", "-T2"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		got, gotErr := decode(section(stream), 1<<20)
 		want, wantErr := decode(bytes.NewReader(stream), 1<<20)

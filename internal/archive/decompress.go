@@ -42,7 +42,7 @@ func Decompress(r io.Reader) (io.ReadCloser, error) {
 
 func newDecoder(r io.Reader) (io.ReadCloser, error) {
 	if section, ok := r.(*io.SectionReader); ok {
-		if blocks := findBlocks(section); len(blocks) > 1 {
+		if blocks := findBlocks(section); len(blocks) > 0 {
 			return newParallelXZ(blocks), nil
 		}
 	}

@@ -24,28 +24,7 @@ var (
 	aheadCores  = semaphore.NewWeighted(int64(cores))
 
 	chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
-	// A decoder is kept for its dictionary, which is 8 MiB and more.
-	xzDecoders sync.Pool
 )
-
-// xzStream decodes on the caller's core.
-type xzStream struct{ *xz.Reader }
-
-func newXZ(r io.Reader) (io.ReadCloser, error) {
-	if decoder, ok := xzDecoders.Get().(*xz.Reader); ok {
-		return &xzStream{decoder}, decoder.Reset(r)
-	}
-	decoder, err := xz.NewReader(r, maxWindow)
-	return &xzStream{decoder}, err
-}
-
-func (s *xzStream) Close() error {
-	if s.Reader != nil {
-		xzDecoders.Put(s.Reader)
-		s.Reader = nil
-	}
-	return nil
-}
 
 // parallelXZ reads blocks in order, while the next ones are decoded as far as
 // the budget allows. A block that gets no share of it is decoded as it is
@@ -81,7 +60,7 @@ func (p *parallelXZ) advance() error {
 	case len(p.ahead) > 0:
 		p.current, p.ahead = p.ahead[0], p.ahead[1:]
 	case len(p.waiting) > 0:
-		decoder, err := newXZ(p.waiting[0].asStream())
+		decoder, err := p.waiting[0].open()
 		if err != nil {
 			return err
 		}
@@ -144,7 +123,7 @@ func (a *aheadBlock) decode(ctx context.Context, block xzBlock) error {
 		return err
 	}
 	defer aheadCores.Release(1)
-	decoder, err := newXZ(block.asStream())
+	decoder, err := block.open()
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func findBlocks(stream *io.SectionReader) []xzBlock {
 		return data
 	}
 	header, footer := read(0, xzEndSize), read(stream.Size()-xzEndSize, xzEndSize)
-	if !bytes.HasPrefix(header, magicXZ) || footer == nil {
+	if !bytes.HasPrefix(header, magicXZ) || footer == nil || crc32.ChecksumIEEE(header[6:8]) != binary.LittleEndian.Uint32(header[8:]) {
 		return nil
 	}
 	indexSize := (int64(binary.LittleEndian.Uint32(footer[4:])) + 1) * 4
