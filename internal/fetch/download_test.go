@@ -248,3 +248,12 @@ func TestGetAllStopsAtTheFirstError(t *testing.T) {
 	wanted := []File{pinned(serve(t, stallsAt(1)).URL + "/never"), {URL: "file://" + dir + "/small"}}
 	wantError(t, newClient(t, Options{}).GetAll(t.Context(), wanted, func(int, string) error { return refused }), refused)
 }
+
+func TestProbeDoesNotWaitForTheFile(t *testing.T) {
+	server, cache := serve(t, stallsAt(1), answers(404)), t.TempDir()
+	c := newClient(t, Options{Cache: cache})
+	if err := c.Probe(t.Context(), server.URL+"/a"); err != nil || filesUnder(t, cache) != nil {
+		t.Errorf("got %v, and the cache holds %q", err, filesUnder(t, cache))
+	}
+	wantError(t, c.Probe(t.Context(), server.URL+"/b"), ErrNotFound, "/b")
+}

@@ -65,3 +65,21 @@ func openFile(r request) (*response, error) {
 	}
 	return &response{body: file, size: info.Size()}, nil
 }
+
+// Probe reports whether the server would give the file, without downloading it.
+func (c *Client) Probe(ctx context.Context, url string) error {
+	u, err := c.locate(url)
+	if err == nil {
+		err = c.retry(ctx, u, func() (int64, error) {
+			answer, err := c.open(ctx, request{url: u})
+			if err == nil {
+				answer.body.Close()
+			}
+			return 0, err
+		})
+	}
+	if err != nil {
+		return c.explain(ctx, url, err)
+	}
+	return nil
+}
