@@ -35,7 +35,7 @@ var (
 // merge: people append one release's [ROCm] to another's, and the doctor must see both.
 func parseRepoFile(file, content string) (sections []repoSection) {
 	var continued []string
-	for line := range strings.Lines(strings.TrimPrefix(content, "\ufeff")) {
+	for line := range strings.Lines(strings.NewReplacer("\ufeff", "", "\r", "\n").Replace(content)) {
 		line = strings.TrimSpace(repoComment.ReplaceAllString(line, ""))
 		setting := repoSetting.FindStringSubmatch(line)
 		switch {

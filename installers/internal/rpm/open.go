@@ -83,7 +83,7 @@ type metadata struct {
 }
 
 func (r *repository) open(ctx context.Context, baseURL string) (repo.Index, error) {
-	packages := newIndex(fetch.Redact(baseURL))
+	packages := &index{location: fetch.Redact(baseURL)}
 	if err := r.read(ctx, baseURL, packages); err != nil {
 		return nil, fmt.Errorf("cannot read the repository %s: %w", packages.location, err)
 	}
@@ -105,16 +105,15 @@ func (r *repository) read(ctx context.Context, baseURL string, packages *index) 
 	}
 	defer content.Close()
 	signed = signed && primary.Checksum.isStrong()
-	// Reading a distro's list takes seconds, which Ctrl-C must not wait for.
-	err = readPrimary(interruptible{ctx, content}, func(e *entry) {
-		pkg, fault := e.describe(base)
-		pkg.Format = &packageFile{
-			repository: r, listed: pkg, checksum: e.Checksum,
-			vouched: r.unchecked || signed && e.Checksum.isStrong(),
+	packages.describe = func(e *entry) (*repo.Package, error) {
+		pkg, err := e.describe(base)
+		if err == nil {
+			pkg.Format = &packageFile{repository: r, listed: pkg, checksum: e.Checksum, vouched: r.unchecked || signed && e.Checksum.isStrong()}
 		}
-		packages.add(pkg, fault)
-	})
-	if err != nil {
+		return pkg, err
+	}
+	// Decompressing a distro's list takes seconds, which Ctrl-C must not wait for.
+	if err := packages.read(interruptible{ctx, content}); err != nil {
 		return fmt.Errorf("%s: %w", primary.Location.Href, err)
 	}
 	return nil

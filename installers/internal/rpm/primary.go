@@ -1,10 +1,8 @@
 package rpm
 
 import (
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,16 +11,9 @@ import (
 	"rocmup/internal/fetch"
 )
 
-// Fedora's list, among the longest, is about 200 MB, and no entry nears 10 MB.
-const (
-	maxPrimarySize = 2 << 30
-	maxEntrySize   = 32 << 20
-)
-
 // entry is a <package> of primary.xml.
 type entry struct {
 	Name     string   `xml:"name"`
-	Arch     string   `xml:"arch"`
 	Version  evr      `xml:"version"`
 	Checksum checksum `xml:"checksum"`
 	Size     struct {
@@ -89,40 +80,7 @@ func (l location) resolve(repository *url.URL) (string, error) {
 	return fetch.Join(target.String(), file), nil
 }
 
-// readPrimary calls found for each package that runs on x86_64, holding one at a time.
-func readPrimary(content io.Reader, found func(*entry)) error {
-	limited := &io.LimitedReader{R: content, N: maxEntrySize}
-	decoder := xml.NewDecoder(limited)
-	for started := false; decoder.InputOffset() < maxPrimarySize; {
-		token, err := decoder.Token()
-		if start, ok := token.(xml.StartElement); ok && start.Name.Local == "metadata" {
-			started = true
-		} else if ok && start.Name.Local == "package" {
-			var e entry
-			if err = decoder.DecodeElement(&e, &start); err == nil {
-				limited.N = maxEntrySize
-				if e.Arch == "x86_64" || e.Arch == "noarch" {
-					found(&e)
-				}
-			}
-		}
-		switch {
-		case err == nil:
-		case limited.N == 0:
-			return fmt.Errorf("an entry is larger than %d MiB", maxEntrySize>>20)
-		case !errors.Is(err, io.EOF):
-			return err
-		case !started:
-			return errors.New("it is not a list of packages")
-		default:
-			return nil
-		}
-	}
-	return fmt.Errorf("it is larger than %d GiB", maxPrimarySize>>30)
-}
-
-// describe converts an entry, all but its Format. With an error the package
-// still has its name and what it provides.
+// describe converts an entry, all but its Format.
 func (e *entry) describe(repository *url.URL) (*repo.Package, error) {
 	pkg := &repo.Package{
 		Name: e.Name, Version: e.Version.String(),
@@ -145,7 +103,7 @@ func (e *entry) describe(repository *url.URL) (*repo.Package, error) {
 		if strings.HasPrefix(required.Name, "(") {
 			all, err := parseRich(required.Name)
 			if err != nil {
-				return pkg, err
+				return nil, err
 			}
 			pkg.Depends = append(pkg.Depends, all...)
 		} else if relation, matters := required.plain(); matters {
@@ -154,7 +112,7 @@ func (e *entry) describe(repository *url.URL) (*repo.Package, error) {
 	}
 	pkg.Depends = slices.CompactFunc(pkg.Depends, slices.Equal)
 	if e.Checksum.digest() == "" {
-		return pkg, errors.New("it has no checksum")
+		return nil, errors.New("it has no checksum")
 	}
 	var err error
 	pkg.URL, err = e.Location.resolve(repository)

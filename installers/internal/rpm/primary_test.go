@@ -14,6 +14,7 @@ import (
 const samplePrimary = `<?xml version="1.0" encoding="UTF-8"?>
 <metadata xmlns="http://linux.duke.edu/metadata/common" xmlns:rpm="http://linux.duke.edu/metadata/rpm">
 <package type="rpm"><name>MIOpen-HIP</name><arch>x86_64</arch><version epoch="1" ver="2.2" rel="3"/>
+  <description>It provides&gt; name="nothing" &lt;file&gt;</description>
   <checksum type="sha256" pkgid="YES">AB</checksum><size package="10" installed="20"/>
   <location xml:base="https://cdn.example/pool/" href="m/100% c++.rpm"/>
   <format>
@@ -30,13 +31,14 @@ const samplePrimary = `<?xml version="1.0" encoding="UTF-8"?>
 <package><name>MIOpen-HIP</name><arch>src</arch></package>
 <package><name>half</name><arch>noarch</arch><checksum type="sha256">cd</checksum><location href="half.rpm"/></package>
 <package><name>local</name><arch>noarch</arch><checksum type="sha256">cd</checksum><location xml:base="file:///srv" href="a.rpm"/></package>
+<package><name>cut</name><arch>noarch</arch><format></package>
 <package><name>odd</name><arch>noarch</arch><format><rpm:requires><rpm:entry name="(a xor b)"/></rpm:requires></format></package>
 </metadata>`
 
 func indexOf(content io.Reader) (*index, error) {
 	base := &url.URL{Scheme: "https", Host: "repo.example", Path: "/el9", RawQuery: "token"}
-	packages := newIndex("sample")
-	return packages, readPrimary(content, func(e *entry) { packages.add(e.describe(base)) })
+	packages := &index{describe: func(e *entry) (*repo.Package, error) { return e.describe(base) }}
+	return packages, packages.read(content)
 }
 
 func TestPrimary(t *testing.T) {
@@ -54,7 +56,9 @@ func TestPrimary(t *testing.T) {
 	}}
 	named, _ := packages.Named("miopen-hip")
 	providing, _ := packages.Providing("libMIOpen.so.1")
-	if diff := cmp.Diff(want, named) + cmp.Diff(want, providing); diff != "" {
+	holding, _ := packages.Providing("/opt/rocm/bin/MIOpenDriver")
+	requiring, _ := packages.Providing("libc.so.6")
+	if diff := cmp.Diff([][]*repo.Package{want, want, want, nil}, [][]*repo.Package{named, providing, holding, requiring}); diff != "" {
 		t.Error(diff)
 	}
 	if half, _ := packages.Named("half"); len(half) != 1 || half[0].URL != "https://repo.example/el9/half.rpm?token" {
@@ -62,13 +66,14 @@ func TestPrimary(t *testing.T) {
 	}
 	_, err = packages.Named("local")
 	wantError(t, err, "not on a web server")
+	_, err = packages.Named("cut")
+	wantError(t, err, "XML syntax error")
 	_, err = packages.Named("odd")
 	wantError(t, err, `"xor" is no operator`)
 }
 
 func TestBadPrimary(t *testing.T) {
 	for want, content := range map[string]string{
-		"unexpected EOF":         samplePrimary[:strings.Index(samplePrimary, "<package><name>half")],
 		"not a list of packages": "<html></html>",
 		"an entry is larger":     "<metadata><package><name>" + strings.Repeat("a", maxEntrySize),
 	} {
