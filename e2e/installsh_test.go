@@ -39,7 +39,7 @@ func TestInstallShSetsEachShellUpOnceAndUninstallUndoesIt(t *testing.T) {
 		const own = "# the user's own\n"
 		file := w.Write(files[d.name], own)
 		script := quickTarball(t) + "/rocmup/install.sh"
-		w.Exec(script).OK().Says("Added rocmup's line to " + file).Prints(w.Home+"/env", "rocmup doctor")
+		w.Exec(script).OK().Says("Added rocmup's line to "+file).Prints(w.Home+"/env", "rocmup doctor")
 		once := textOf(w, file)
 		w.Exec(script).OK().Says(file + " has rocmup's line already")
 		if twice := textOf(w, file); twice != once || !strings.HasPrefix(once, own) || strings.Count(once, "\n") != 2 {

@@ -149,7 +149,8 @@ func (s Shell) Add(path string) (changed bool, err error) {
 	case at >= 0 && strings.Contains(lines[at], line):
 		return false, nil
 	case at >= 0:
-		lines[at] = line + lines[at][strings.Index(lines[at], mark):]
+		_, ending, _ := strings.Cut(lines[at], mark)
+		lines[at] = line + mark + ending
 	case len(lines) > 0 && !strings.HasSuffix(lines[len(lines)-1], "\n"):
 		lines = append(lines, "\n"+line+mark+"\n")
 	default:
