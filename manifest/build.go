@@ -159,14 +159,14 @@ func (m *Manifest) Tarball(release version.Version, family Family) Tarball {
 // Family is a group of GPUs that are packaged together: gfx110X-all, gfx94x, gfx1151.
 type Family string
 
-// everyGPU is the family that holds all of them.
-const everyGPU Family = "multiarch"
+// EveryGPU is the family that holds all of them.
+const EveryGPU Family = "multiarch"
 
 // Holds reports whether the family has the target's code.
 func (f Family) Holds(target toolchain.Target) bool {
 	stem, _, _ := strings.Cut(strings.ToLower(string(f)), "-")
 	matched, _ := path.Match("gfx"+strings.ReplaceAll(strings.TrimPrefix(stem, "gfx"), "x", "?"), string(target))
-	return matched || f == everyGPU
+	return matched || f == EveryGPU
 }
 
 // FamiliesOf returns the build's families that hold every one of the targets.

@@ -1,6 +1,10 @@
 package manifest
 
-import "slices"
+import (
+	"slices"
+
+	"rocmup/internal/plain"
+)
 
 // Fix corrects what packages declare. It has one of Add, Drop and Replace.
 type Fix struct {
@@ -25,4 +29,19 @@ func (m *Manifest) FixesFor(b Build, h Host) []Fix {
 	return slices.DeleteFunc(slices.Clone(m.Fixes), func(fix Fix) bool {
 		return !fix.matches(b) || !allows(fix.Distros, h.Name()) && !allows(fix.Distros, h.Distro.Name)
 	})
+}
+
+// String says what the fix changes.
+func (f Fix) String() string {
+	change := "add " + f.Add
+	switch {
+	case len(f.Drop) > 0:
+		change = "drop " + plain.Join(f.Drop)
+	case len(f.Replace) > 0:
+		change = "replace " + plain.Join(f.Replace) + " with " + f.With
+	}
+	if len(f.Packages) == 0 {
+		return change
+	}
+	return plain.Join(f.Packages) + ": " + change
 }

@@ -1,6 +1,9 @@
 package manifest
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // Layout says where things are in a prefix, and what package scripts would have
 // done there. data/layouts.toml explains each field.
@@ -15,9 +18,10 @@ type Layout struct {
 	Commands         Patterns            `toml:"commands"`
 	NotCommands      Patterns            `toml:"not_commands"`
 	ShadowsHost      Patterns            `toml:"shadows_host"`
+	OwnLibraries     Patterns            `toml:"own_libraries"`
 	KernelDirs       Patterns            `toml:"kernel_dirs"`
 	SearchPaths      map[string][]string `toml:"search_paths"`
-	PathVariables    map[string]string   `toml:"path_variables"`
+	PathVariables    map[string][]string `toml:"path_variables"`
 	Variables        map[string]string   `toml:"variables"`
 	Links            []Link              `toml:"links"`
 	Files            []File              `toml:"files"`
@@ -51,7 +55,7 @@ type Rewrite struct {
 
 // LayoutOf folds the layouts of a build into one.
 func (m *Manifest) LayoutOf(b Build) Layout {
-	all := Layout{SearchPaths: map[string][]string{}, PathVariables: map[string]string{}, Variables: map[string]string{}}
+	all := Layout{SearchPaths: map[string][]string{}, PathVariables: map[string][]string{}, Variables: map[string]string{}}
 	for _, layout := range m.Layouts {
 		if !layout.matches(b) {
 			continue
@@ -65,6 +69,7 @@ func (m *Manifest) LayoutOf(b Build) Layout {
 		all.Commands = append(all.Commands, layout.Commands...)
 		all.NotCommands = append(all.NotCommands, layout.NotCommands...)
 		all.ShadowsHost = append(all.ShadowsHost, layout.ShadowsHost...)
+		all.OwnLibraries = append(all.OwnLibraries, layout.OwnLibraries...)
 		all.KernelDirs = append(all.KernelDirs, layout.KernelDirs...)
 		all.Links = append(all.Links, layout.Links...)
 		all.Files = append(all.Files, layout.Files...)
@@ -72,7 +77,9 @@ func (m *Manifest) LayoutOf(b Build) Layout {
 		for variable, dirs := range layout.SearchPaths {
 			all.SearchPaths[variable] = append(all.SearchPaths[variable], dirs...)
 		}
-		maps.Copy(all.PathVariables, layout.PathVariables)
+		for variable, paths := range layout.PathVariables {
+			all.PathVariables[variable] = slices.Concat(paths, all.PathVariables[variable])
+		}
 		maps.Copy(all.Variables, layout.Variables)
 	}
 	return all

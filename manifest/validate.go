@@ -83,9 +83,9 @@ func (f Fix) validate() error {
 }
 
 func (l Layout) validate() error {
-	paths := slices.Concat(l.Bin, l.Libraries, l.PrivateLibraries, l.Bitcode, l.OpenCL, slices.Collect(maps.Values(l.PathVariables)))
-	for _, dirs := range l.SearchPaths {
-		paths = append(paths, dirs...)
+	paths := slices.Concat(l.Bin, l.Libraries, l.PrivateLibraries, l.Bitcode, l.OpenCL)
+	for _, variables := range []map[string][]string{l.SearchPaths, l.PathVariables} {
+		paths = append(paths, slices.Concat(slices.Collect(maps.Values(variables))...)...)
 	}
 	for _, link := range l.Links {
 		paths = append(paths, link.Path+link.Into, link.To+link.Each)

@@ -53,6 +53,13 @@ func parseAptSettings(text string) AptSettings {
 	return settings
 }
 
+// Apply turns off a source's checks of dates where the settings do.
+func (s AptSettings) Apply(source AptSource) AptSource {
+	source.IgnoreExpiry = source.IgnoreExpiry || isOff(s["acquire::check-valid-until"])
+	source.IgnoreDate = source.IgnoreDate || isOff(s["acquire::check-date"])
+	return source
+}
+
 // Proxy returns the proxy that apt would take for a URL: nil for a direct
 // connection. It is false if apt's settings do not say.
 func (s AptSettings) Proxy(target *url.URL) (*url.URL, bool) {

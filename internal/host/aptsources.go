@@ -8,7 +8,7 @@ import (
 	"rocmup/internal/deb822"
 )
 
-// AptSource is one suite of one server. Mirrors store these as JSON.
+// AptSource is one suite of one server. A mirror stores its place, and never whom to trust for it.
 type AptSource struct {
 	// File is where it is configured.
 	File string `json:"-"`
@@ -17,7 +17,7 @@ type AptSource struct {
 	Suite      string   `json:"suite"`
 	Components []string `json:"components,omitempty"`
 	// SignedBy holds paths of keyrings and fingerprints, or one armoured key.
-	SignedBy []string `json:"signed_by,omitempty"`
+	SignedBy []string `json:"-"`
 	// Trusted says that the administrator has turned off its signature check.
 	Trusted bool `json:"-"`
 	// IgnoreExpiry and IgnoreDate turn off Check-Valid-Until and Check-Date.
@@ -34,9 +34,7 @@ func (m *Machine) AptSources() (sources []AptSource) {
 			continue
 		}
 		for _, source := range parseAptSources(file, text) {
-			source.IgnoreExpiry = source.IgnoreExpiry || isOff(settings["acquire::check-valid-until"])
-			source.IgnoreDate = source.IgnoreDate || isOff(settings["acquire::check-date"])
-			sources = append(sources, source)
+			sources = append(sources, settings.Apply(source))
 		}
 	}
 	return sources
@@ -135,7 +133,7 @@ func (m *Machine) AptKeys(source AptSource) (keyrings [][]byte, fingerprints []s
 		}
 	}
 	if len(paths) == 0 {
-		paths = slices.Concat([]string{"/etc/apt/trusted.gpg"}, m.Glob("/etc/apt/trusted.gpg.d/*.gpg"), m.Glob("/etc/apt/trusted.gpg.d/*.asc"))
+		paths = m.aptTrustedKeyrings()
 	}
 	for _, path := range paths {
 		if keyring, err := m.ReadFile(path); err == nil {
@@ -143,6 +141,15 @@ func (m *Machine) AptKeys(source AptSource) (keyrings [][]byte, fingerprints []s
 		}
 	}
 	return keyrings, fingerprints
+}
+
+func (m *Machine) aptTrustedKeyrings() []string {
+	return slices.Concat([]string{"/etc/apt/trusted.gpg"}, m.Glob("/etc/apt/trusted.gpg.d/*.gpg"), m.Glob("/etc/apt/trusted.gpg.d/*.asc"))
+}
+
+// AptDistroKeyrings lists the keyrings that may sign the distro's archive on any server.
+func (m *Machine) AptDistroKeyrings() []string {
+	return append(m.aptTrustedKeyrings(), "/usr/share/keyrings/debian-archive-keyring.gpg", "/usr/share/keyrings/ubuntu-archive-keyring.gpg")
 }
 
 // AptMirrorList returns the servers that a mirror+file: URI lists, or the URI itself.

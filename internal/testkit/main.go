@@ -64,10 +64,15 @@ func Build(dir string, flags ...string) error {
 	return nil
 }
 
-// CacheDir is a directory that outlasts the test run, for large downloads.
+// CachePath is a directory that outlasts the test run, for large downloads.
+func CachePath(name string) string {
+	return filepath.Join(os.TempDir(), fmt.Sprintf("rocmup-test-cache-%d", os.Geteuid()), name)
+}
+
+// CacheDir makes CachePath.
 func CacheDir(t testing.TB, name string) string {
 	t.Helper()
-	dir := filepath.Join(os.TempDir(), fmt.Sprintf("rocmup-test-cache-%d", os.Geteuid()), name)
+	dir := CachePath(name)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		t.Fatal(err)
 	}

@@ -39,6 +39,12 @@ type Package struct {
 	Reason  string `json:"reason"`
 	// ForHost marks a dependency that is not ROCm's own.
 	ForHost bool `json:"for_host,omitempty"`
+	// Replaces names the packages whose files gave way to its own.
+	Replaces []string `json:"replaces,omitempty"`
+	// InstalledSize is what the index said that it unpacks to.
+	InstalledSize int64 `json:"installed_size,omitempty"`
+	// Kernels lists the GPUs for which it has files, whether or not they were kept.
+	Kernels []Target `json:"kernels,omitempty"`
 }
 
 // ReadReceipt reads the receipt of the tree at prefix.

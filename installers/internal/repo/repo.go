@@ -40,9 +40,7 @@ type Payload interface {
 type Package struct {
 	Name    string
 	Version string
-	// Source is the source package that it was built from.
-	Source string
-	URL    string
+	URL     string
 	// SHA256 is empty only for a tarball that nobody vouches for.
 	SHA256 string
 	// Size and InstalledSize are in bytes, and 0 where unknown.
@@ -50,7 +48,9 @@ type Package struct {
 	InstalledSize int64
 	Depends       []Dependency
 	Provides      []Relation
-	Format        Format
+	// Replaces names the packages whose files this one may overwrite.
+	Replaces []string
+	Format   Format
 }
 
 // Operator compares versions in a relation. The zero value accepts any.

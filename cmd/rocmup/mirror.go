@@ -1,0 +1,69 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"rocmup/installers"
+	"rocmup/internal/project"
+)
+
+func init() { register(mirrorCommand) }
+
+func mirrorCommand(a *app) *cobra.Command {
+	var network networkFlags
+	var wanted requestFlags
+	command := &cobra.Command{
+		Use:     "mirror DIR VERSION..",
+		GroupID: groupProject,
+		Short:   "Copy releases for a machine without a network",
+		Long: `Write into DIR all that installing these releases needs: the signed indexes, the
+key, ROCm's packages and the dependencies that the machine lacks. They are plain
+files, for any web server or disk. "rocmup install --mirror DIR" then needs
+nothing else, and checks the original signatures.
+
+For another machine, run "rocmup doctor --record FILE" there and give FILE to
+--sysroot. A mirror can be added to by running this again.`,
+		Example: `  rocmup mirror /media/usb/rocm 6.4 --profile ml --gpu gfx90a
+  rocmup mirror /srv/www/rocm 6.2 6.4 --sysroot node.rec`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			in, err := a.installer(network)
+			if err != nil {
+				return err
+			}
+			defer in.Close()
+			var requests []installers.Request
+			for _, version := range args[1:] {
+				requests = append(requests, wanted.request(version))
+			}
+			plans, err := in.Mirror(command.Context(), args[0], requests)
+			if err != nil {
+				return err
+			}
+			var mirrored []planJSON
+			a.say("Wrote the mirror in %s.", args[0])
+			for _, plan := range plans {
+				mirrored = append(mirrored, planAsJSON(plan))
+				a.say("\tto use it, run: rocmup install %s --mirror DIR", wanted.spell(plan))
+			}
+			if a.json {
+				return a.printJSON(map[string][]planJSON{"releases": mirrored})
+			}
+			return nil
+		},
+	}
+	wanted.add(a, command)
+	network.add(command)
+	a.jsonFlag(command)
+	a.sysrootFlag(command)
+	return command
+}
+
+// spell gives the arguments that ask for the same plan again.
+func (f *requestFlags) spell(plan *installers.Plan) string {
+	text := project.Pin{Version: plan.Build.ToolchainName(), Selection: plan.Selection}.Request()
+	if f.from == plan.Build.Platform {
+		text += " --from " + f.from
+	}
+	return text
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/internal/project"
+	"rocmup/internal/toolchain"
+)
+
+func init() { register(syncCommand) }
+
+func syncCommand(a *app) *cobra.Command {
+	var network networkFlags
+	var locked bool
+	command := &cobra.Command{
+		Use:     "sync",
+		GroupID: groupProject,
+		Short:   "Install what this project pins, and lock it",
+		Long: `Install the toolchain that the nearest pin asks for, and record its ROCm packages
+by version and hash in rocm-toolchain.lock. Where that file exists and still fits
+the pin, its packages are installed; delete it to move on to newer ones.
+
+With --locked the lock file is never written. If it is missing, out of date or no
+longer matches the signed index, sync fails and says what differs.`,
+		Example: `  rocmup sync
+  rocmup sync --locked`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			pin, found, err := project.Find(workingDir())
+			if err != nil {
+				return err
+			}
+			if !found {
+				return errors.New("there is no " + project.PinFile + " or " + project.VersionFile + " here or above\n\trun: rocmup pin VERSION")
+			}
+			installed, err := a.installed()
+			if err != nil {
+				return err
+			}
+			if t, err := installed.Find(pin.Version); err == nil && t.Name == pin.Version && (t.Name == toolchain.System || t.Source == toolchain.Linked) {
+				return a.syncUnlockable(pin, locked)
+			}
+			in, err := a.installer(network)
+			if err != nil {
+				return err
+			}
+			defer in.Close()
+			outcome, wroteLock, err := in.Sync(command.Context(), pin, locked)
+			if err != nil {
+				return err
+			}
+			if wroteLock {
+				a.say("Wrote %s.", pin.LockPath())
+			}
+			if a.json {
+				return a.reportOutcome("", outcome)
+			}
+			a.say("This project uses %s (%s).", outcome.Toolchain.Name, contentsText(outcome.Toolchain))
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&locked, "locked", false, "install exactly what the lock file names, or fail")
+	network.add(command)
+	a.jsonFlag(command)
+	return command
+}
+
+// syncUnlockable answers for a pin of something that rocmup did not install.
+func (a *app) syncUnlockable(pin project.Pin, locked bool) error {
+	text := pin.Path + " pins " + pin.Version + ", whose packages rocmup does not know"
+	if locked {
+		return errors.New(text + "\n\tto lock a release, run: rocmup pin VERSION")
+	}
+	a.say("%s: there is nothing to install or lock.", text)
+	return nil
+}

@@ -1,0 +1,152 @@
+// Package apt reads Debian repositories: a signed Release file, and the package
+// lists that it vouches for.
+package apt
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"rocmup/installers/internal/repo"
+	"rocmup/internal/archive"
+	"rocmup/internal/fetch"
+	"rocmup/internal/host"
+	"rocmup/internal/signature"
+)
+
+const (
+	// maxList is more than ten times Ubuntu's universe, the largest list there is.
+	maxList = 1 << 30
+	// maxRatio bounds a list whose full size the Release file does not give. Real ones expand 4 to 6 times.
+	maxRatio = 200
+)
+
+// endings are tried in order. gzip is a third larger than xz and decodes five times as fast.
+var endings = []string{".gz", ".xz", ".zst", ".bz2", ""}
+
+// Open fetches and verifies the lists of a source.
+func Open(ctx context.Context, client *fetch.Client, source host.AptSource, trust *signature.Trust) (repo.Index, error) {
+	suite := suite{client: client, source: source, trust: trust, url: source.URI + "/dists/" + source.Suite}
+	if strings.HasSuffix(source.Suite, "/") {
+		suite.url = strings.TrimSuffix(source.URI+path.Clean("/"+source.Suite), "/")
+	}
+	release, err := suite.release(ctx)
+	if err != nil {
+		return nil, err
+	}
+	index := newIndex(source.URI, fetch.Redact(client.Rewrite(suite.url)))
+	for _, name := range release.lists(source.Components) {
+		text, err := suite.list(ctx, release, name)
+		if err != nil {
+			return nil, err
+		}
+		index.add(text)
+	}
+	return index, nil
+}
+
+// suite is one directory under dists, or a flat repository.
+type suite struct {
+	client *fetch.Client
+	source host.AptSource
+	trust  *signature.Trust
+	url    string
+}
+
+func (s suite) release(ctx context.Context) (release, error) {
+	var parsed release
+	accept := func(text []byte) (err error) {
+		if parsed, err = parseRelease(text); err != nil {
+			return err
+		}
+		return parsed.checkDates(s.source, time.Now())
+	}
+	_, inlineErr := s.client.Document(ctx, s.url+"/InRelease", func(signed []byte) error {
+		if s.source.Trusted {
+			return accept(withoutArmour(signed))
+		}
+		var text []byte
+		err := s.trust.Verify(ctx, func(keys signature.Keyring) (err error) {
+			text, err = keys.VerifyClear(signed)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return accept(text)
+	})
+	if !repo.IsAbsent(inlineErr) {
+		return parsed, inlineErr
+	}
+	_, err := s.client.Document(ctx, s.url+"/Release", func(text []byte) error {
+		if err := s.verifyDetached(ctx, text); err != nil {
+			return err
+		}
+		return accept(text)
+	})
+	if repo.IsAbsent(err) {
+		return parsed, inlineErr
+	}
+	return parsed, err
+}
+
+func (s suite) verifyDetached(ctx context.Context, text []byte) error {
+	if s.source.Trusted {
+		return nil
+	}
+	_, err := s.client.Document(ctx, s.url+"/Release.gpg", func(detached []byte) error {
+		return s.trust.Verify(ctx, func(keys signature.Keyring) error { return keys.VerifyDetached(bytes.NewReader(text), detached) })
+	})
+	if errors.Is(err, fetch.ErrNotFound) {
+		return errors.New("it is not signed: there is no InRelease and no Release.gpg\n\task the server's keeper to sign it, or name another under [mirrors] in config.toml")
+	}
+	return err
+}
+
+// list fetches a package list in the first form that the server has.
+func (s suite) list(ctx context.Context, release release, name string) ([]byte, error) {
+	var failure error
+	for _, file := range release.forms(s.url, name) {
+		local, err := s.client.Get(ctx, file)
+		if err == nil {
+			return expand(local, file, release.files[name].size)
+		}
+		if ctx.Err() != nil || errors.Is(err, fetch.ErrUnreachable) {
+			return nil, err
+		}
+		// A form that is there and wrong says more than one that is absent.
+		if failure == nil || repo.IsAbsent(failure) && !repo.IsAbsent(err) {
+			failure = err
+		}
+	}
+	if failure == nil {
+		return nil, fmt.Errorf("cannot use %s: its Release file has no SHA-256 for %s\n\tcheck the source's suite and components", fetch.Redact(s.client.Rewrite(s.url)), name)
+	}
+	return nil, failure
+}
+
+func expand(local string, file fetch.File, declared int64) ([]byte, error) {
+	limit := min(maxList, maxRatio*file.Size+1<<20)
+	var text bytes.Buffer
+	if declared > 0 {
+		text.Grow(int(min(declared, limit)) + bytes.MinRead)
+		limit = min(maxList, declared)
+	}
+	list, err := archive.OpenCompressed(local)
+	if err == nil {
+		defer list.Close()
+		_, err = text.ReadFrom(io.LimitReader(list, limit+1))
+	}
+	if err == nil && int64(text.Len()) > limit {
+		err = fmt.Errorf("it expands past %d bytes, which is more than it should have", limit)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the package list %s: %w\n\ttry again later, or name another server under [mirrors] in config.toml", fetch.Redact(file.URL), err)
+	}
+	return text.Bytes(), nil
+}

@@ -1,0 +1,61 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"rocmup/installers/internal/repo"
+	"rocmup/internal/toolchain"
+)
+
+// holdsOnlyROCm reports whether whatever the release's index has is ROCm's own.
+func (r *resolver) holdsOnlyROCm() bool { return r.Build.Source != toolchain.Distro }
+
+// candidates returns the packages that satisfy a relation, the best first: the
+// package of that name or else its providers, and of each the newest version.
+func (r *resolver) candidates(index repo.Index, relation repo.Relation, accept func(*repo.Package) bool) ([]*repo.Package, error) {
+	for _, look := range []func(string) ([]*repo.Package, error){index.Named, index.Providing} {
+		found, err := look(relation.Name)
+		if err != nil {
+			return nil, err
+		}
+		found = slices.DeleteFunc(slices.Clone(found), func(p *repo.Package) bool {
+			return !satisfies(p, relation) || !accept(p) || r.isBarred(p.Name) ||
+				slices.ContainsFunc(r.bounds[strings.ToLower(p.Name)], func(bound repo.Relation) bool { return !satisfies(p, bound) })
+		})
+		// AMD repeats each package under longer names (comgr3.3.0, comgr-rpath) that provide the same.
+		slices.SortStableFunc(found, func(a, b *repo.Package) int {
+			return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name), a.Format.Compare(b.Version, a.Version))
+		})
+		if len(found) > 0 {
+			return found, nil
+		}
+	}
+	return nil, nil
+}
+
+func satisfies(p *repo.Package, relation repo.Relation) bool {
+	if strings.EqualFold(p.Name, relation.Name) && relation.Allows(p.Version, p.Format.Compare) {
+		return true
+	}
+	return slices.ContainsFunc(p.Provides, func(provided repo.Relation) bool {
+		if !strings.EqualFold(provided.Name, relation.Name) {
+			return false
+		}
+		if provided.Version == "" {
+			// Such a provide meets every bound in rpm, and none in dpkg.
+			return relation.Operator == "" || !isDeb(p.Format)
+		}
+		return relation.Allows(provided.Version, p.Format.Compare)
+	})
+}
+
+// namesOf lists, in lower case, what a package is and provides.
+func namesOf(p *repo.Package) []string {
+	names := []string{strings.ToLower(p.Name)}
+	for _, provided := range p.Provides {
+		names = append(names, strings.ToLower(provided.Name))
+	}
+	return names
+}

@@ -1,0 +1,163 @@
+package resolve
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"rocmup/installers/internal/apt"
+	"rocmup/installers/internal/repo"
+	"rocmup/internal/host"
+	"rocmup/manifest"
+)
+
+// system holds the versions under which dpkg's database offers each name.
+type system map[string][]string
+
+func newSystem(machine *host.Machine) system {
+	s := system{}
+	for _, installed := range machine.DpkgPackages() {
+		s[installed.Name] = append(s[installed.Name], installed.Version)
+		for _, provided := range apt.ParseProvides(installed.Provides) {
+			s[provided.Name] = append(s[provided.Name], provided.Version)
+		}
+	}
+	return s
+}
+
+type presence int
+
+const (
+	absent presence = iota
+	present
+	tooOld
+)
+
+// onHost says whether the host meets a relation of a package in the given
+// format, and the version that it has if that is too old.
+func (r *resolver) onHost(relation repo.Relation, format repo.Format) (presence, string) {
+	entry, listed := r.hostPackage(relation.Name, format)
+	versions := r.system[relation.Name]
+	switch {
+	case isDeb(format) && len(versions) > 0:
+		if listed && !entry.HostOnly && r.Machine.LibrariesKnown() && !entry.On(r.Machine) {
+			return absent, ""
+		}
+		return judge(relation, versions)
+	case listed:
+		return presenceOf(r.has(entry)), ""
+	case isSoname(relation.Name):
+		return presenceOf(r.Machine.HasLibrary(relation.Name) || !r.Machine.LibrariesKnown()), ""
+	default:
+		// Only dpkg's database can be read, and only debs' names mean anything in it.
+		// The check of the staged tree finds what such a name stood for and is missing.
+		return presenceOf(!isDeb(format) || len(r.system) == 0), ""
+	}
+}
+
+// judge holds only lower bounds against the host. An upper or exact one ties
+// packages of one source together, and a second copy could not honour it either.
+func judge(relation repo.Relation, versions []string) (presence, string) {
+	isLowerBound := relation.Operator == repo.AtLeast || relation.Operator == repo.Greater
+	if !isLowerBound || slices.ContainsFunc(versions, func(version string) bool {
+		return version == "" || relation.Allows(version, apt.Format{}.Compare)
+	}) {
+		return present, ""
+	}
+	return tooOld, versions[0]
+}
+
+func (r *resolver) has(entry manifest.HostPackage) bool {
+	if entry.On(r.Machine) {
+		return true
+	}
+	if r.Machine.LibrariesKnown() {
+		return false
+	}
+	// A machine described by hand may have no files to look at.
+	return entry.HostOnly && len(r.system) == 0 ||
+		slices.ContainsFunc(entry.Packages[r.Host.Distro.Family], func(name string) bool { return len(r.system[name]) > 0 })
+}
+
+// fetchForHost meets a need that the host lacks from the host's sources. What the
+// manifest knows a command for is left as a lack, since the staged tree may do without.
+func (r *resolver) fetchForHost(need need, relations repo.Dependency, unmet *UnmetError) error {
+	var wanted repo.Dependency
+	var lacks []manifest.HostPackage
+	for _, relation := range relations {
+		entry, listed := r.hostPackage(relation.Name, need.by.Format)
+		if !listed && isSoname(relation.Name) {
+			entry, listed = manifest.HostPackage{Name: relation.Name}, true
+		}
+		if listed {
+			lacks = append(lacks, entry)
+		}
+		if !entry.HostOnly {
+			wanted = append(wanted, r.spellForHost(relation, entry, need.by.Format)...)
+		}
+	}
+	if slices.ContainsFunc(wanted, r.offered) {
+		return nil
+	}
+	if len(wanted) > 0 {
+		for source := range r.Sources {
+			for _, relation := range wanted {
+				if taken, err := r.take(source.Index, relation, need, true, unmet); taken || err != nil {
+					return err
+				}
+			}
+			unmet.Failure = errors.Join(unmet.Failure, source.Failure)
+		}
+	}
+	if len(lacks) > 0 && unmet.Failure == nil {
+		r.result.Lacks = append(r.result.Lacks, Lack{Package: lacks[0], By: need.by.Name})
+		return nil
+	}
+	for _, relation := range relations {
+		unmet.reject(relation, "this machine lacks it, and none of its package sources can give it")
+	}
+	if len(lacks) > 0 {
+		unmet.Command = r.Host.CommandFor(lacks[0])
+	}
+	return unmet
+}
+
+// spellForHost returns the names by which the host's sources may know a relation.
+func (r *resolver) spellForHost(relation repo.Relation, entry manifest.HostPackage, format repo.Format) (names repo.Dependency) {
+	if r.Host.Distro.Format == manifest.RPM && isSoname(entry.Name) {
+		names = append(names, repo.Relation{Name: entry.Name})
+	}
+	if formatOf(format) == r.Host.Distro.Format && relation.Name != entry.Name {
+		names = append(names, relation)
+	}
+	for _, name := range entry.Packages[r.Host.Distro.Family] {
+		if name != relation.Name || len(names) == 0 {
+			names = append(names, repo.Relation{Name: name})
+		}
+	}
+	return names
+}
+
+func (r *resolver) hostPackage(name string, format repo.Format) (manifest.HostPackage, bool) {
+	return r.Manifest.HostPackage(name, formatOf(format))
+}
+
+func presenceOf(has bool) presence {
+	if has {
+		return present
+	}
+	return absent
+}
+
+func isSoname(name string) bool {
+	return !strings.Contains(name, "/") && (strings.Contains(name, ".so.") || strings.HasSuffix(name, ".so"))
+}
+
+func isDeb(format repo.Format) bool { return format == apt.Format{} }
+
+func formatOf(format repo.Format) manifest.Format {
+	if isDeb(format) {
+		return manifest.Deb
+	}
+	return manifest.RPM
+}

@@ -1,0 +1,95 @@
+package shape
+
+import (
+	"os"
+	"path"
+	"slices"
+
+	"rocmup/internal/toolchain"
+	"rocmup/manifest"
+)
+
+// Describe finds which parts of a layout the tree in dir has.
+func Describe(dir string, layout manifest.Layout, t toolchain.Toolchain) toolchain.Layout {
+	p := prefix(dir)
+	found := toolchain.Layout{
+		Commands:      map[string]string{},
+		SearchPaths:   map[string][]string{},
+		PathVariables: map[string]string{},
+		Variables:     map[string]string{},
+		OpenCL:        first(p.glob(layout.OpenCL...)),
+	}
+	bin := p.distinct(p.glob(layout.Bin...))
+	for _, dir := range slices.Backward(bin) {
+		for _, file := range p.glob(dir + "/*") {
+			if name := path.Base(file); isCommand(layout, name) && p.isExecutable(file) {
+				found.Commands[name] = file
+			}
+		}
+	}
+	libraries := p.holding(p.glob(layout.Libraries...), "*.so*")
+	found.Libraries = p.distinct(slices.Concat(libraries, p.holding(p.glob(layout.PrivateLibraries...), "*.so*")))
+	found.Bitcode = first(p.holding(p.glob(layout.Bitcode...), "ocml*.bc"))
+
+	own := map[string][]string{
+		"PATH":            bin,
+		"LD_LIBRARY_PATH": slices.DeleteFunc(libraries, func(dir string) bool { return len(p.holding([]string{dir}, layout.ShadowsHost...)) > 0 }),
+	}
+	for variable, patterns := range layout.SearchPaths {
+		own[variable] = append(own[variable], p.glob(patterns...)...)
+	}
+	for variable, dirs := range own {
+		if len(dirs) > 0 {
+			found.SearchPaths[variable] = p.distinct(dirs)
+		}
+	}
+	for variable, patterns := range layout.PathVariables {
+		if name := first(p.glob(patterns...)); name != "" {
+			found.PathVariables[variable] = name
+		}
+	}
+	for variable, text := range layout.Variables {
+		if text = placeholders(t).Replace(text); text != "" {
+			found.Variables[variable] = text
+		}
+	}
+	return found
+}
+
+func isCommand(layout manifest.Layout, name string) bool {
+	return layout.Commands.Match(name) && !layout.NotCommands.Match(name)
+}
+
+func (p prefix) isExecutable(name string) bool {
+	info, err := os.Stat(p.abs(name))
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// holding keeps the directories in which one of the patterns matches.
+func (p prefix) holding(dirs []string, patterns ...string) []string {
+	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
+		return !slices.ContainsFunc(patterns, func(pattern string) bool { return len(p.glob(path.Join(dir, pattern))) > 0 })
+	})
+}
+
+// distinct drops the directories that are links to earlier ones.
+func (p prefix) distinct(dirs []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
+		real := p.real(dir)
+		defer func() { seen[real] = true }()
+		return seen[real]
+	})
+}
+
+func first(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return names[0]
+}
+
+// HoldsROCm reports whether a described tree has anything of ROCm in it.
+func HoldsROCm(dir string, layout manifest.Layout, found toolchain.Layout) bool {
+	return len(found.Commands) > 0 || found.Bitcode != "" || len(prefix(dir).holding(found.Libraries, layout.OwnLibraries...)) > 0
+}
