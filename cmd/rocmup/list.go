@@ -30,9 +30,9 @@ mark those that suit its GPUs. That needs no network.`,
   rocmup list --available
   rocmup list --available --sysroot cluster-node --json`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: func(*cobra.Command, []string) error {
 			if available {
-				return errors.New("the list of releases is not built yet")
+				return a.listAvailable()
 			}
 			if a.sysroot != "" {
 				return usageError{errors.New("--sysroot goes with --available")}
