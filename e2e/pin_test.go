@@ -33,3 +33,20 @@ func TestPinWithAWrongKeyStopsShimsWithItsLine(t *testing.T) {
 	path := w.Write("rocm-toolchain.toml", "version = 3.1\r\n\r\ngpu = 'gfx906'\r\n")
 	w.Sh("hipcc").Exits(1).Says(path + `:3: unknown key "gpu"; did you mean "gpus"?`).Omits("hipcc of")
 }
+
+func TestPinsLockFileSteersShimsAndShells(t *testing.T) {
+	inEveryShell(t, func(t *testing.T, d dialect) {
+		w := worldWith(t, "6.4.2", "6.4.4")
+		// The lock is from a time when 6.4.2 was the newest.
+		w.Sh(`rocmup pin 6.4.2; rocmup sync; sed '/^pin/s/6.4.2/6.4/' rocm-toolchain.lock > older.lock; rm rocm-toolchain.lock
+			rocmup pin 6.4; rocmup install 6.4.4`).OK()
+		const note = "printenv ROCM_PATH >> log"
+		reprompt := map[string]string{"sh": "cd ."}[d.name]
+		typeInto(w, w.Command(d.program, append(d.bare, "-i")...), d.env(""), note, "cp older.lock rocm-toolchain.lock", reprompt, note, "exit")
+		if got := textOf(w, "log"); got != w.Home+"/toolchains/6.4.4\n"+w.Home+"/toolchains/6.4.2\n" {
+			t.Errorf("got\n%s", got)
+		}
+		w.Sh("hipcc").OK().Prints("hipcc 6.4.2")
+		w.Sh("rocmup uninstall 6.4.2; hipcc").Exits(1).Says("rocm-toolchain.lock asks for ROCm 6.4.2", "run: rocmup sync")
+	})
+}

@@ -43,6 +43,9 @@ func (csh) unset(name string) string { return "unsetenv " + name }
 // in an alias. The comparison is made anew for each directory.
 func (c csh) hook(in Installed, options ScriptOptions) string {
 	files := append(in.watched(), project.Candidates(options.Dir)...)
+	if pin, found, _ := project.Find(options.Dir); found {
+		files = append(files, pin.LockPath())
+	}
 	var changed []string
 	for i, file := range files {
 		name := fmt.Sprintf("$__rocmup_files[%d]:q", i+1)

@@ -30,6 +30,7 @@ func (f fish) hook(in Installed, options ScriptOptions) string {
 		"__WANTED__", wanted,
 		"__WATCHED__", quoteAll(f.quote, in.watched()),
 		"__PINS__", project.PinFile+" "+project.VersionFile,
+		"__LOCK__", project.LockFile,
 		"__ROCMUP__", f.quote(options.Rocmup),
 		"__REFRESH__", quoteAll(f.quote, options.refresh("fish")))
 }

@@ -6,6 +6,8 @@ case $- in __WANTED__)
     [ -f "$1" ] && [ -r "$1" ] || return 1;
     __rocmup_now="$__rocmup_now|${1##*/}|";
     while IFS= read -r __rocmup_line || [ -n "$__rocmup_line" ]; do
+      # A lock file's packages are many, and choose nothing.
+      [ "$__rocmup_line" != '[[package]]' ] || break;
       __rocmup_now="$__rocmup_now$__rocmup_line|";
     done < "$1";
   };
@@ -18,7 +20,10 @@ case $- in __WANTED__)
     __rocmup_dir=.;
     while :; do
       for __rocmup_file in __PINS__; do
-        if __rocmup_read "$__rocmup_dir/$__rocmup_file"; then return 0; fi;
+        if __rocmup_read "$__rocmup_dir/$__rocmup_file"; then
+          __rocmup_read "$__rocmup_dir/__LOCK__" || :;
+          return 0;
+        fi;
       done;
       if [ ! -d "$__rocmup_dir/.." ] || [ "$__rocmup_dir" -ef "$__rocmup_dir/.." ]; then return 0; fi;
       __rocmup_dir="$__rocmup_dir/..";

@@ -29,6 +29,7 @@ func (p posix) hook(in Installed, options ScriptOptions) string {
 		"__WANTED__", wanted,
 		"__WATCHED__", quoteAll(p.quote, in.watched()),
 		"__PINS__", project.PinFile+" "+project.VersionFile,
+		"__LOCK__", project.LockFile,
 		"__ROCMUP__", p.quote(options.Rocmup),
 		"__REFRESH__", quoteAll(p.quote, options.refresh("sh")))
 }

@@ -52,6 +52,18 @@ func (in Installed) Select(dir string, getenv func(string) string) (Choice, erro
 		}
 		return Choice{t, "default"}, err
 	}
+	return in.follow(pin)
+}
+
+// follow lets a lock file outrank a newer patch that also fits the pin.
+func (in Installed) follow(pin project.Pin) (Choice, error) {
+	if locked := pin.LockedToolchain(); locked != "" {
+		t, installed := in.State.Named(locked)
+		if !installed {
+			return Choice{}, fmt.Errorf("%s asks for ROCm %s, which is %w\n\trun: rocmup sync", pin.LockPath(), locked, home.ErrNotInstalled)
+		}
+		return Choice{t, "pinned by " + pin.Path + " and its lock file"}, nil
+	}
 	t, err := in.Find(pin.Version)
 	if errors.Is(err, home.ErrNotInstalled) {
 		return Choice{}, fmt.Errorf("%s asks for ROCm %s, which is %w\n\t%s", pin.Path, pin.Version, home.ErrNotInstalled, pin.HowToInstall())

@@ -27,16 +27,12 @@ default. The name is "system" when none applies.`,
 				a.print("%s (%s)", t.Name, choice.Reason)
 				return nil
 			}
-			var release string
-			if !t.Version.IsZero() {
-				release = t.Version.String()
-			}
 			return a.printJSON(struct {
 				Name    string `json:"name"`
 				Version string `json:"version"`
 				Prefix  string `json:"prefix"`
 				Reason  string `json:"reason"`
-			}{t.Name, release, t.Prefix, choice.Reason})
+			}{t.Name, versionText(t), t.Prefix, choice.Reason})
 		},
 	}
 	a.jsonFlag(command)

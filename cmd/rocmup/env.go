@@ -40,6 +40,11 @@ The syntax is that of --shell, else of $SHELL, else POSIX.`,
 			} else if options.Shell, err = shims.ParseShell(shell); err != nil {
 				return usageError{err}
 			}
+			// Nothing on a terminal is being evaluated, and the hook would bury the variables.
+			if isTerminal(a.stdout) && !a.json {
+				noHook = true
+				defer a.say("This has changed nothing. To see how to apply it, run: rocmup env --help")
+			}
 			if len(args) == 0 && !noHook && !a.json {
 				if options.Rocmup, err = os.Executable(); err != nil {
 					return fmt.Errorf("cannot find rocmup's own file for the shell's hook: %w\n\trun: rocmup env --no-hook", err)

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 
+	"golang.org/x/term"
+
 	"rocmup/internal/toolchain"
 	"rocmup/shims"
 )
@@ -53,4 +55,9 @@ func (a *app) startStatus(err error) error {
 		return exitStatus(failure.Status)
 	}
 	return err
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -8,10 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/config"
 	"rocmup/internal/home"
 	"rocmup/internal/project"
-	"rocmup/manifest"
 )
 
 func init() { register(pinCommand) }
@@ -43,6 +41,7 @@ Comments and other keys of an existing file stay.`,
 	command.Flags().StringVar(&profile, "profile", "", "ask for `PROFILE`: opencl, runtime, dev, ml or full")
 	command.Flags().StringSliceVar(&with, "with", nil, "ask for these `COMPONENTS` too")
 	command.Flags().StringSliceVar(&gpus, "gpu", nil, "ask for these `TARGETS` only, such as gfx90a")
+	a.completeRequestFlags(command)
 	return command
 }
 
@@ -51,11 +50,7 @@ func (a *app) pin(pin project.Pin) error {
 	if err != nil {
 		return err
 	}
-	settings, err := config.Load(in.Home.Config())
-	if err != nil {
-		return err
-	}
-	known, err := manifest.Load(settings.Manifests...)
+	_, known, err := a.settings()
 	if err != nil {
 		return err
 	}

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"rocmup/internal/startup"
 )
@@ -66,7 +64,7 @@ func (a *app) selfUninstall(ctx context.Context, yes bool) error {
 
 // confirm asks a person at a terminal. A script is taken at its word.
 func (a *app) confirm(ctx context.Context, question string) bool {
-	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(a.stdin) {
 		return true
 	}
 	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
