@@ -1,6 +1,146 @@
 package manifest
 
-// Hardware is what is known of GPUs and their driver. In each list the first match wins.
+import (
+	"slices"
+	"strings"
+
+	"rocmup/internal/toolchain"
+	"rocmup/internal/version"
+)
+
+// Hardware is what the doctor knows of GPUs, their driver and the parts of
+// ROCm that use them. In each list the first match wins.
 type Hardware struct {
-	GPUs []GPU `toml:"gpu"`
+	GPUs       []GPU           `toml:"gpu"`
+	Generics   []GenericTarget `toml:"generic"`
+	Drivers    []DriverWindow  `toml:"driver"`
+	Faults     []Fault         `toml:"fault"`
+	Behaviours []Behaviour     `toml:"behaviour"`
+	Parts      []Part          `toml:"part"`
+	Remedies   []Remedy        `toml:"remedy"`
+}
+
+// GenericTarget is a target whose code runs on each of a family of GPUs.
+type GenericTarget struct {
+	Target  toolchain.Target   `toml:"target"`
+	Members []toolchain.Target `toml:"members"`
+}
+
+// DriverWindow holds the releases that AMD tested with one version of its DKMS driver.
+type DriverWindow struct {
+	// Module is what /sys/module/amdgpu/version says, and Name what AMD calls it.
+	Module   version.Spec `toml:"module"`
+	Name     string       `toml:"name"`
+	Releases version.Spec `toml:"releases"`
+	Inferred bool         `toml:"inferred"`
+}
+
+// Fault is a known bad combination. It applies where all of its conditions hold.
+type Fault struct {
+	// Finding is the doctor's id for it. A Fatal one is an error, any other a warning.
+	Finding string `toml:"finding"`
+	Fatal   bool   `toml:"fatal"`
+	// Spreads says that it also strikes the other GPUs, and even if this one is hidden.
+	Spreads bool `toml:"spreads"`
+
+	Targets  []toolchain.Target `toml:"targets"`
+	Releases version.Spec       `toml:"releases"`
+	// Kernels holds upstream kernels. The DKMS driver and enterprise kernels never match.
+	Kernels version.Spec `toml:"kernels"`
+	// MESFirmware is a version of that firmware, and FirmwarePackage the date of the package that has it.
+	MESFirmware     uint64 `toml:"mes_firmware"`
+	FirmwarePackage string `toml:"firmware_package"`
+	// LacksProperty is a key that the GPU's KFD node does not have.
+	LacksProperty string `toml:"lacks_property"`
+	// MemorylessNode asks that the first NUMA node has no memory.
+	MemorylessNode bool `toml:"memoryless_node"`
+
+	// Summary may hold {gpu} and {release}.
+	Summary string `toml:"summary"`
+	Fix     string `toml:"fix"`
+}
+
+// Behaviour is something that only some releases, or some kernels, do.
+type Behaviour struct {
+	Name     BehaviourName `toml:"name"`
+	Versions version.Spec  `toml:"versions"`
+}
+
+// BehaviourName is a name from data/hardware.toml, which explains each.
+type BehaviourName string
+
+// Part says how to find a component in a prefix, and what it loads.
+type Part struct {
+	Component toolchain.Component `toml:"component"`
+	// Libraries and Commands are names of files. It is present if any is.
+	Libraries Patterns `toml:"libraries"`
+	Commands  []string `toml:"commands"`
+	// Helpers are the programs that its commands run, as patterns relative to the prefix.
+	Helpers []string `toml:"helpers"`
+	// Uses are the names of further libraries that come with it.
+	Uses  Patterns `toml:"uses"`
+	Opens []Dlopen `toml:"opens"`
+	// Core says that no tree that has it works without it. A fault in an Optional one is never an error.
+	Core     bool `toml:"core"`
+	Optional bool `toml:"optional"`
+	// Listed keeps it in the doctor's table when it is absent.
+	Listed bool `toml:"listed"`
+}
+
+// Dlopen is a library that a part loads as it runs, unseen by ldd. The whole
+// name is taken from the part's file; in Releases it is needed even if none is found there.
+type Dlopen struct {
+	Library  string       `toml:"library"`
+	Releases version.Spec `toml:"releases"`
+}
+
+// Remedy is a fix that differs between distros.
+type Remedy struct {
+	Name RemedyName `toml:"name"`
+	// Hosts match a Distro.Family or a Host.Name. Without any, it is for every host.
+	Hosts Patterns `toml:"hosts"`
+	// Text may hold {subject}.
+	Text string `toml:"text"`
+}
+
+// RemedyName is a name from data/remedies.toml.
+type RemedyName string
+
+// Remedy returns the named fix for a host, or nothing.
+func (h Hardware) Remedy(name RemedyName, host Host, subject string) string {
+	for _, remedy := range h.Remedies {
+		if remedy.Name == name && (remedy.Hosts == nil || remedy.Hosts.Match(host.Distro.Family) || remedy.Hosts.Match(host.Name())) {
+			return strings.ReplaceAll(remedy.Text, "{subject}", subject)
+		}
+	}
+	return ""
+}
+
+// Behaves reports whether a version has a behaviour. An unknown version is taken to be recent.
+func (h Hardware) Behaves(name BehaviourName, v version.Version) bool {
+	if v.IsZero() {
+		v = version.Version{Major: 1 << 16}
+	}
+	i := slices.IndexFunc(h.Behaviours, func(b Behaviour) bool { return b.Name == name })
+	return i >= 0 && h.Behaviours[i].Versions.Matches(v)
+}
+
+// GenericOf returns the generic target that covers a GPU, or nothing.
+func (h Hardware) GenericOf(target toolchain.Target) toolchain.Target {
+	for _, generic := range h.Generics {
+		if slices.Contains(generic.Members, target) {
+			return generic.Target
+		}
+	}
+	return ""
+}
+
+// PartOf returns the part that a library belongs to. It is false for one that is not ROCm's.
+func (h Hardware) PartOf(library string) (Part, bool) {
+	for _, part := range h.Parts {
+		if part.Libraries.Match(library) || part.Uses.Match(library) {
+			return part, true
+		}
+	}
+	return Part{}, false
 }

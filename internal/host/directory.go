@@ -17,6 +17,8 @@ import (
 // maxFileSize is far above dpkg's status and the largest package list.
 const maxFileSize = 512 << 20
 
+const headSize = 256
+
 var errNotRegular = errors.New("not a regular file")
 
 // directory is a tree laid out like /. No link leads out of it.
@@ -85,6 +87,32 @@ func (d directory) object(path string) (*elfinfo.Object, error) {
 	defer file.Close()
 	return elfinfo.Read(file)
 }
+
+func (d directory) head(path string) []byte {
+	file, err := d.open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, headSize)) // What was read is the head.
+	return start
+}
+
+func (d directory) mentions(path, prefix string) []string {
+	file, err := d.open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	return findTexts(file, prefix)
+}
+
+func (d directory) loaderCache() map[string][]string {
+	data, _ := d.readFile("/etc/ld.so.cache") // Without one, the directories are searched.
+	return parseLoaderCache(data)
+}
+
+func (directory) listed([]string) {}
 
 func (d directory) text(path string) string {
 	data, _ := d.readFile(path) // What cannot be read is unknown.

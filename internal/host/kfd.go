@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,8 @@ type Topology struct {
 	// Present says that the kernel has KFD.
 	Present bool
 	Nodes   []Node
+	// FirstNodeMemoryless says that NUMA node 0 is known to have no memory.
+	FirstNodeMemoryless bool
 	// Denied counts the nodes that a container was not given, and Unreadable those that make no sense.
 	Denied, Unreadable int
 }
@@ -26,8 +29,6 @@ type Topology struct {
 type Node struct {
 	Number     int
 	Properties map[string]uint64
-	// Memoryless marks a CPU node that is known to have no memory.
-	Memoryless bool
 	// NoAtomics marks a GPU whose link to the CPU lacks PCIe atomics.
 	NoAtomics bool
 }
@@ -76,9 +77,12 @@ func (n Node) address() string {
 	return fmt.Sprintf("%04x:%02x:%02x.%d", n.Properties["domain"], location>>8&0xff, location>>3&0x1f, location&7)
 }
 
+var noMemory = regexp.MustCompile(`MemTotal: +0 kB`)
+
 // Topology reads KFD's nodes, in the order in which the runtime numbers them.
 func (m *Machine) Topology() Topology {
 	topology := Topology{Present: m.Exists("/sys/class/kfd") || m.Exists("/sys/devices/virtual/kfd")}
+	topology.FirstNodeMemoryless = noMemory.MatchString(m.Value("/sys/devices/system/node/node0/meminfo"))
 	dirs := m.Glob("/sys/class/kfd/kfd/topology/nodes/*")
 	if len(dirs) == 0 {
 		dirs = m.Glob("/sys/devices/virtual/kfd/kfd/topology/nodes/*")
@@ -96,7 +100,7 @@ func (m *Machine) Topology() Topology {
 		case !whole:
 			topology.Unreadable++
 		default:
-			node.Memoryless = !node.IsGPU() && m.memoryless(dir, node)
+			topology.FirstNodeMemoryless = topology.FirstNodeMemoryless || number == 0 && !node.IsGPU() && m.memoryless(dir, node)
 			node.NoAtomics = node.IsGPU() && m.lacksAtomics(dir)
 			topology.Nodes = append(topology.Nodes, node)
 		}

@@ -67,8 +67,7 @@ func (m *Machine) LibrariesKnown() bool {
 }
 
 func (m *Machine) indexLibraries() libraryIndex {
-	cache, _ := m.ReadFile("/etc/ld.so.cache") // Without one, the directories are searched.
-	index := libraryIndex{cache: parseLoaderCache(cache), configured: m.configuredDirs("/etc/ld.so.conf", map[string]bool{})}
+	index := libraryIndex{cache: m.source.loaderCache(), configured: m.configuredDirs("/etc/ld.so.conf", map[string]bool{})}
 	if !m.Exists("/etc/ld.so.conf") {
 		for _, path := range m.Glob("/etc/ld.so.conf.d/*.conf") {
 			index.configured = append(index.configured, m.configuredDirs(path, map[string]bool{})...)

@@ -22,6 +22,7 @@ type Machine struct {
 	source    source
 	local     bool
 	libraries func() libraryIndex
+	kernelLog func() []string
 	glibc     func() version.Version
 }
 
@@ -34,6 +35,11 @@ type source interface {
 	readLink(path string) (string, error)
 	realPath(path string) string
 	object(path string) (*elfinfo.Object, error)
+	head(path string) []byte
+	mentions(path, prefix string) []string
+	loaderCache() map[string][]string
+	// listed notes the entries of a directory that a caller was given.
+	listed(paths []string)
 	device(path string) (Device, bool)
 	environ() []string
 	user() User
@@ -44,6 +50,7 @@ func newMachine(source source, local bool) *Machine {
 	m := &Machine{source: source, local: local}
 	m.libraries = sync.OnceValue(m.indexLibraries)
 	m.glibc = sync.OnceValue(m.findGlibc)
+	m.kernelLog = sync.OnceValue(source.kernelLog)
 	return m
 }
 
@@ -73,6 +80,14 @@ func open(sysroot string) (*Machine, error) {
 	return newMachine(directory{root: root}, false), err
 }
 
+// Here is the machine that rocmup runs on: m itself, unless that is elsewhere or being recorded.
+func (m *Machine) Here() *Machine {
+	if _, direct := m.source.(live); direct {
+		return m
+	}
+	return Local()
+}
+
 // IsLocal reports whether programs can be run on the machine.
 func (m *Machine) IsLocal() bool { return m.local }
 
@@ -80,7 +95,22 @@ func (m *Machine) IsLocal() bool { return m.local }
 func (m *Machine) ReadFile(path string) ([]byte, error) { return m.source.readFile(path) }
 
 // ReadDir lists a directory, sorted by name.
-func (m *Machine) ReadDir(path string) ([]fs.DirEntry, error) { return m.source.readDir(path) }
+func (m *Machine) ReadDir(path string) ([]fs.DirEntry, error) {
+	entries, err := m.source.readDir(path)
+	paths := make([]string, len(entries))
+	for i, entry := range entries {
+		paths[i] = filepath.Join(path, entry.Name())
+	}
+	m.source.listed(paths)
+	return entries, err
+}
+
+// Head reads the first bytes of a file: enough for a magic number and a short header.
+func (m *Machine) Head(path string) []byte { return m.source.head(path) }
+
+// Mentions lists the texts in a file, however large, that start with prefix.
+// Each ends before the first character that is not printable.
+func (m *Machine) Mentions(path, prefix string) []string { return m.source.mentions(path, prefix) }
 
 // Exists reports whether path leads to something.
 func (m *Machine) Exists(path string) bool {
@@ -123,12 +153,13 @@ func (m *Machine) Find(dir, pattern string) []string {
 		return slices.DeleteFunc([]string{filepath.Join(dir, pattern)}, func(path string) bool { return !m.Exists(path) })
 	}
 	var matches []string
-	entries, _ := m.ReadDir(dir) // What cannot be listed matches nothing, as does a bad pattern.
+	entries, _ := m.source.readDir(dir) // What cannot be listed matches nothing, as does a bad pattern.
 	for _, entry := range entries {
 		if ok, _ := filepath.Match(pattern, entry.Name()); ok {
 			matches = append(matches, filepath.Join(dir, entry.Name()))
 		}
 	}
+	m.source.listed(matches)
 	return matches
 }
 
@@ -142,4 +173,4 @@ func (m *Machine) Value(path string) string {
 func (m *Machine) Environ() []string { return m.source.environ() }
 
 // KernelLog lists what the GPU driver has logged, if the user may read that.
-func (m *Machine) KernelLog() []string { return m.source.kernelLog() }
+func (m *Machine) KernelLog() []string { return m.kernelLog() }

@@ -22,11 +22,12 @@ const recordingFormat = 1
 
 // recording is a machine in a file. It is JSON, so that people can read what they are about to share.
 type recording struct {
-	Format    int             `json:"format"`
-	Glibc     version.Version `json:"glibc,omitzero"`
-	User      User            `json:"user"`
-	Environ   []string        `json:"environ,omitempty"`
-	KernelLog []string        `json:"kernel_log,omitempty"`
+	Format      int                 `json:"format"`
+	Glibc       version.Version     `json:"glibc,omitzero"`
+	User        User                `json:"user"`
+	Environ     []string            `json:"environ,omitempty"`
+	KernelLog   []string            `json:"kernel_log,omitempty"`
+	LoaderCache map[string][]string `json:"loader_cache,omitempty"`
 	// Files holds what was learnt of each path, under the name by which it was asked for.
 	Files map[string]*recordedFile `json:"files"`
 
@@ -35,15 +36,18 @@ type recording struct {
 
 // recordedFile exists unless it is Dangling. What was not asked of it is left out.
 type recordedFile struct {
-	Dir      bool            `json:"dir,omitempty"`
-	Dangling bool            `json:"dangling,omitempty"`
-	Link     string          `json:"link,omitempty"`
-	RealPath string          `json:"real_path,omitempty"`
-	Text     string          `json:"text,omitempty"`
-	Data     []byte          `json:"data,omitempty"`
-	Errno    syscall.Errno   `json:"errno,omitempty"`
-	Object   *elfinfo.Object `json:"elf,omitempty"`
-	Device   *Device         `json:"device,omitempty"`
+	Dir      bool                `json:"dir,omitempty"`
+	Dangling bool                `json:"dangling,omitempty"`
+	Link     string              `json:"link,omitempty"`
+	RealPath string              `json:"real_path,omitempty"`
+	Text     string              `json:"text,omitempty"`
+	Data     []byte              `json:"data,omitempty"`
+	Head     []byte              `json:"head,omitempty"`
+	Mentions map[string][]string `json:"mentions,omitempty"`
+	Errno    syscall.Errno       `json:"errno,omitempty"`
+	Object   *elfinfo.Object     `json:"elf,omitempty"`
+	Damaged  bool                `json:"damaged_elf,omitempty"`
+	Device   *Device             `json:"device,omitempty"`
 }
 
 // ErrNotRecorded is Object's error for a file that a recording has only by name.
@@ -151,10 +155,8 @@ func (r *recording) realPath(path string) string {
 func (r *recording) object(path string) (*elfinfo.Object, error) {
 	file, err := r.open(path)
 	switch {
-	case file.Errno == syscall.ELIBBAD:
+	case file.Damaged:
 		return nil, elfinfo.ErrDamaged
-	case file.Errno == syscall.ENOEXEC:
-		return nil, elfinfo.ErrNotELF
 	case err == nil && file.Object == nil:
 		return nil, ErrNotRecorded
 	}
@@ -169,9 +171,21 @@ func (r *recording) device(path string) (Device, bool) {
 	return *file.Device, true
 }
 
-func (r *recording) environ() []string   { return r.Environ }
-func (r *recording) user() User          { return r.User }
-func (r *recording) kernelLog() []string { return r.KernelLog }
+func (r *recording) head(path string) []byte {
+	file, _ := r.lookup(path)
+	return file.Head
+}
+
+func (r *recording) mentions(path, prefix string) []string {
+	file, _ := r.lookup(path)
+	return file.Mentions[prefix]
+}
+
+func (r *recording) loaderCache() map[string][]string { return r.LoaderCache }
+func (r *recording) listed([]string)                  {}
+func (r *recording) environ() []string                { return r.Environ }
+func (r *recording) user() User                       { return r.User }
+func (r *recording) kernelLog() []string              { return r.KernelLog }
 
 type recordedEntry struct {
 	name string

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/doctor"
+)
+
+func init() { register(doctorCommand) }
+
+type doctorFlags struct {
+	binary, explain, record string
+	noProbes                bool
+	probeTimeout            time.Duration
+}
+
+func doctorCommand(a *app) *cobra.Command {
+	var flags doctorFlags
+	command := &cobra.Command{
+		Use:     "doctor [VERSION]",
+		GroupID: groupInspect,
+		Short:   "Name what keeps ROCm from working here, and the fix",
+		Long: `Check the GPUs, the driver, the permissions, the variables and the toolchain.
+Each finding has its cause, the evidence and a fix to paste.
+
+Without VERSION, the toolchain that applies here is checked, or else the ROCm
+that the system has. A release that is not installed is judged by the manifest.
+The exit status is 1 if there is an error, and 0 if there are only warnings.`,
+		Example: `  rocmup doctor
+  rocmup doctor 7.2
+  rocmup doctor --binary ./my-program
+  ./my-program 2>&1 | rocmup doctor --explain -
+  rocmup doctor --record machine.json
+  rocmup doctor --sysroot machine.json`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeToolchainOrSystem,
+		RunE: func(command *cobra.Command, args []string) error {
+			for _, name := range []string{"binary", "explain", "record", "sysroot"} {
+				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return usageError{fmt.Errorf("--%s needs a path", name)}
+				}
+			}
+			if flags.probeTimeout <= 0 {
+				return usageError{errors.New("--probe-timeout must be more than zero; --no-probes runs none")}
+			}
+			return a.doctor(command.Context(), strings.Join(args, ""), flags)
+		},
+	}
+	command.Flags().StringVar(&flags.binary, "binary", "", "also check the program or library in `FILE`")
+	command.Flags().StringVar(&flags.explain, "explain", "", "put first the causes of the error text in `FILE` (- for stdin)")
+	command.Flags().StringVar(&flags.record, "record", "", "also write the machine to `FILE`, for --sysroot")
+	command.Flags().BoolVar(&flags.noProbes, "no-probes", false, "run no program of the toolchain")
+	command.Flags().DurationVar(&flags.probeTimeout, "probe-timeout", 10*time.Second, "stop a probe after this `TIME`, a compiler after four times it")
+	a.sysrootFlag(command)
+	a.jsonFlag(command)
+	return command
+}
+
+func (a *app) doctor(ctx context.Context, wanted string, flags doctorFlags) error {
+	request, err := a.doctorRequest(ctx, wanted, flags)
+	if err != nil {
+		return err
+	}
+	if flags.record != "" {
+		if err := a.record(ctx, request, flags.record); err != nil {
+			return err
+		}
+	}
+	report, err := doctor.Examine(ctx, request)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		report.GPUs, report.Components, report.Probes, report.Findings = list(report.GPUs), list(report.Components), list(report.Probes), list(report.Findings)
+		err = a.printJSON(report)
+	} else {
+		a.printReport(report, flags.explain != "")
+	}
+	if err == nil && len(doctor.Errors(report.Findings)) > 0 {
+		return exitStatus(exitFailed)
+	}
+	return err
+}
+
+func (a *app) doctorRequest(ctx context.Context, wanted string, flags doctorFlags) (request doctor.Request, err error) {
+	request = doctor.Request{Binary: flags.binary}
+	if !flags.noProbes {
+		request.ProbeTimeout, request.Say = flags.probeTimeout, a.say
+	}
+	if request.Machine, err = a.machine(); err != nil {
+		return request, err
+	}
+	if _, request.Manifest, err = a.settings(); err != nil {
+		return request, err
+	}
+	if request.Installed, err = a.installed(); err != nil {
+		return request, err
+	}
+	if err := request.Choose(wanted, workingDir(), a.getenv); err != nil {
+		return request, err
+	}
+	if flags.explain != "" {
+		request.Explain, err = a.readErrorText(ctx, flags.explain)
+	}
+	return request, err
+}
+
+// readErrorText keeps both ends of a long log, where the errors are.
+func (a *app) readErrorText(ctx context.Context, path string) (string, error) {
+	const half = 1 << 20
+	input := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", fmt.Errorf("cannot read the text to explain: %w\n\trun: PROGRAM 2>&1 | rocmup doctor --explain -", err)
+		}
+		defer file.Close()
+		input = file
+	}
+	var text []byte
+	for chunk := make([]byte, half); ctx.Err() == nil; {
+		n, err := input.Read(chunk)
+		if text = append(text, chunk[:n]...); len(text) > 3*half {
+			text = append(text[:half], text[len(text)-half:]...)
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return "", fmt.Errorf("cannot read the text to explain: %w", err)
+		}
+	}
+	return string(text), ctx.Err()
+}
+
+func (a *app) record(ctx context.Context, request doctor.Request, path string) error {
+	recording, err := doctor.Record(ctx, request)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, recording, 0o644); err != nil {
+		return fmt.Errorf("cannot write the recording: %w", err)
+	}
+	a.say("recorded the machine in %s; read it before you share it", path)
+	return nil
+}

@@ -1,0 +1,97 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"rocmup/internal/plain"
+	"rocmup/internal/toolchain"
+	"rocmup/internal/version"
+	"rocmup/manifest"
+)
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// quote makes text one word of a fix, on one line.
+func quote(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.NewReplacer("'", `'\''`, "\n", `\n`).Replace(plain.Text(text)) + "'"
+}
+
+func (f *facts) remedy(name manifest.RemedyName, subject string) string {
+	return f.hardware.Remedy(name, f.distro, subject)
+}
+
+// installCommand installs the release that is examined, as far as that is known.
+func (f *facts) installCommand() string {
+	switch {
+	case f.rocm != nil && f.rocm.isUnpacked():
+		return "rocmup install " + quote(f.rocm.Name)
+	case f.release.IsZero():
+		return "rocmup install"
+	}
+	return "rocmup install " + f.release.Series()
+}
+
+// restoreCommand gets a whole tree in place of a damaged one.
+func (f *facts) restoreCommand() string {
+	if f.rocm != nil && f.rocm.isUnpacked() && !f.rocm.staged {
+		return fmt.Sprintf("rocmup verify %s --repair", quote(f.rocm.Name))
+	}
+	return f.installCommand()
+}
+
+// addCommand gets a component that is absent.
+func (f *facts) addCommand(component toolchain.Component) string {
+	if f.rocm != nil && f.rocm.isUnpacked() && slices.Contains(f.rocm.Components, component) && !f.rocm.staged {
+		return f.restoreCommand()
+	}
+	return fmt.Sprintf("%s --with %s", f.installCommand(), component)
+}
+
+// hostLibraryFix gets a library that is not ROCm's.
+func (f *facts) hostLibraryFix(soname string) string {
+	if retired := f.remedy(manifest.RemedyName(soname), f.restoreCommand()); retired != "" && strings.Contains(soname, ".so") {
+		return retired
+	}
+	entry, _ := f.Manifest.HostPackage(soname, f.distro.Distro.Format)
+	fix := cmp.Or(f.distro.CommandFor(entry), f.remedy("library", quote(soname)))
+	if f.rocm != nil && f.rocm.isUnpacked() && !f.rocm.staged && !entry.HostOnly && f.distro.Distro.Format != "" {
+		return lines(fix, "# or, without root: "+f.restoreCommand())
+	}
+	return fix
+}
+
+// installWhere names the newest release that passes a test, and the range of those that do.
+func (f *facts) installWhere(suits func(manifest.Release) bool, what string) string {
+	var runs [][2]version.Version
+	joined := false
+	for _, release := range filter(f.Manifest.Releases, func(r manifest.Release) bool { return !r.Inferred }) {
+		switch {
+		case !suits(release):
+			joined = false
+		case joined:
+			runs[len(runs)-1][1] = release.Version
+		default:
+			runs, joined = append(runs, [2]version.Version{release.Version, release.Version}), true
+		}
+	}
+	if len(runs) == 0 {
+		return ""
+	}
+	var ranges []string
+	for _, run := range runs {
+		ranges = append(ranges, strings.Join(slices.Compact([]string{run[0].Series(), run[1].Series()}), " to "))
+	}
+	return fmt.Sprintf("rocmup install %s  # %s: %s", runs[len(runs)-1][1].Series(), what, strings.Join(ranges, ", "))
+}
+
+// installFor names the releases that serve a GPU as it is.
+func (f *facts) installFor(g gpu) string {
+	return f.installWhere(func(r manifest.Release) bool { return g.spec.WorksWith(r.Version) }, "releases for "+string(g.spec.Target))
+}

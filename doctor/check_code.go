@@ -1,0 +1,175 @@
+package doctor
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"rocmup/doctor/internal/gpucode"
+	"rocmup/internal/loader"
+	"rocmup/internal/plain"
+	"rocmup/internal/toolchain"
+)
+
+// portableTarget is SPIR-V, which is compiled for the GPU as the program starts.
+const portableTarget = "amdgcnspirv"
+
+// runs reports whether a GPU can run the code for a target.
+func (f *facts) runs(g gpu, id gpucode.TargetID) bool {
+	target := f.target(g)
+	generic := id.Processor() == f.hardware.GenericOf(target) && f.hardware.Behaves("generic-targets", f.release)
+	if id.Processor() != target && !generic {
+		return id.Processor() == portableTarget
+	}
+	if len(g.Nodes) > 0 {
+		if on, known := g.Nodes[0].SRAMECC(); known && !id.Allows("sramecc", on) {
+			return false
+		}
+	}
+	return id.Allows("xnack", f.env["HSA_XNACK"] == "1")
+}
+
+// targetID spells a GPU as HIP's errors do, with the features that matter to the code at hand.
+func (f *facts) targetID(g gpu, ids []gpucode.TargetID) string {
+	id := string(f.target(g))
+	if !slices.ContainsFunc(ids, func(other gpucode.TargetID) bool { return string(other.Processor()) == id }) {
+		return id
+	}
+	sign := map[bool]string{true: "+", false: "-"}
+	if len(g.Nodes) > 0 {
+		if on, known := g.Nodes[0].SRAMECC(); known {
+			id += ":sramecc" + sign[on]
+		}
+	}
+	return id + ":xnack" + sign[f.env["HSA_XNACK"] == "1"]
+}
+
+func checkBinaryCode(f *facts) (findings []Finding) {
+	if f.binary == nil {
+		return nil
+	}
+	for i, code := range f.binary.codes {
+		if len(code.Targets)+len(code.Packs) == 0 || i == 0 && f.binary.unreadable != nil {
+			continue
+		}
+		for _, g := range f.inView() {
+			if g.spec.Target == "" || slices.ContainsFunc(code.Targets, func(id gpucode.TargetID) bool { return f.runs(g, id) }) {
+				continue
+			}
+			finding := f.noCode(g, filepath.Base(code.path), code.Targets)
+			if len(code.Packs) > 0 {
+				finding.Evidence = lines(finding.Evidence, "its code is sought in "+plain.Join(code.Packs))
+			}
+			if i == 0 && len(code.Packs) == 0 {
+				finding.Fix = lines(finding.Fix, fmt.Sprintf("hipcc --offload-arch=%s ...  # build it again; with CMake: -DCMAKE_HIP_ARCHITECTURES=%[1]s", g.spec.Target))
+			} else {
+				finding.Fix = lines(finding.Fix, f.kernelsFix(g))
+			}
+			// A library that is loaded need not be called.
+			if i > 0 {
+				finding.Severity = Warning
+			}
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+// noCode has a fix only if a variable makes up for the lack.
+func (f *facts) noCode(g gpu, what string, ids []gpucode.TargetID) Finding {
+	finding := Finding{
+		ID: noCodeForGPU, Severity: errorIf(!f.isSidelined(g)), Summary: fmt.Sprintf("%s holds no code for %s", what, f.targetID(g, ids)),
+		Evidence: fmt.Sprintf("it has code for: %s", plain.Join(ids)),
+	}
+	if len(ids) == 0 {
+		finding.Evidence = "it has code for no GPU"
+	}
+	has := func(target toolchain.Target) bool {
+		return slices.ContainsFunc(ids, func(id gpucode.TargetID) bool { return id.Processor() == target })
+	}
+	cards := filter(f.visible, func(n node) bool { return isWorkhorse(n.gpu) })
+	overrides := filter(f.overridesFor(g), func(value string) bool { return has(parseOverride(value)) })
+	switch {
+	case f.isSidelined(g) && len(cards) > 0:
+		finding.Fix = lines(f.showOnly(cards), "# or:")
+	case f.target(g) != g.spec.Target && has(g.spec.Target):
+		finding.Fix = lines("unset "+f.overrideVariable(g), "# or:")
+	case len(overrides) > 0:
+		finding.Fix = lines(fmt.Sprintf("export %s=%s", overrideAll, overrides[0]), "# or:")
+	case slices.ContainsFunc(ids, func(id gpucode.TargetID) bool { return id.Processor() == f.target(g) && !id.Allows("xnack", false) }) && f.env["HSA_XNACK"] != "1":
+		finding.Fix = lines("export HSA_XNACK=1", "# or:")
+	}
+	return finding
+}
+
+// kernelsFix gets a library's kernels for a GPU.
+func (f *facts) kernelsFix(g gpu) string {
+	if g.known && !f.release.IsZero() && !g.spec.WorksWith(f.release) && f.installFor(g) != "" {
+		return f.installFor(g)
+	}
+	return fmt.Sprintf("%s --gpu %s", f.installCommand(), g.spec.Target)
+}
+
+var targetInName = regexp.MustCompile(`gfx[0-9a-f]{3,4}\b|gfx\d+(-\d)?-generic`)
+
+// rocBLASTargets lists the GPUs that rocBLAS has files for: the truth about what it supports.
+func (in *installation) rocBLASTargets() (ids []gpucode.TargetID) {
+	var files []loader.File
+	for _, dir := range append(slices.Clone(in.Layout.Libraries), "rocblas/lib") {
+		for _, pattern := range []string{"rocblas/library", "rocblas/*/library", "library"} {
+			for _, library := range globIn(in.root.Join(dir), pattern) {
+				files = append(files, library.Find("*gfx*")...)
+			}
+		}
+	}
+	for _, file := range files {
+		if name := targetInName.FindString(strings.ReplaceAll(filepath.Base(file.Path), "_", ".")); name != "" {
+			ids = appendNew(ids, gpucode.TargetID(name))
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func checkKernelFiles(f *facts) (findings []Finding) {
+	if f.rocm == nil || len(f.inUse()) == 0 {
+		return nil
+	}
+	ids := f.rocm.rocBLASTargets()
+	for _, g := range f.inUse() {
+		if len(ids) == 0 || f.isLeftOut(g) || slices.ContainsFunc(ids, func(id gpucode.TargetID) bool { return f.runs(g, id) }) {
+			continue
+		}
+		finding := f.noCode(g, "rocBLAS", ids)
+		finding.Fix = lines(finding.Fix, f.kernelsFix(g))
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// isLeftOut reports whether the toolchain was installed for other GPUs than this one.
+func (f *facts) isLeftOut(g gpu) bool {
+	chosen := f.rocm.Selection.GPUs
+	return len(chosen) > 0 && !slices.Contains(chosen, f.target(g))
+}
+
+func checkOmittedGPUs(f *facts) (findings []Finding) {
+	if f.rocm == nil {
+		return nil
+	}
+	for _, g := range filter(f.inUse(), f.isLeftOut) {
+		finding := Finding{
+			ID: noCodeForGPU, Severity: Warning, Summary: fmt.Sprintf("%s was installed for other GPUs than %s", f.rocm.Name, g),
+			Evidence: "it holds and builds code for: " + plain.Join(f.rocm.Selection.GPUs), Fix: fmt.Sprintf("%s --gpu %s", f.installCommand(), f.target(g)),
+		}
+		// A receipt that cannot be read omits nothing.
+		if receipt, _ := toolchain.ReadReceipt(f.rocm.Prefix); slices.Contains(receipt.OmittedGPUs, f.target(g)) {
+			finding.Severity, finding.loses = Error, []string{g.Address}
+			finding.Evidence = lines(finding.Evidence, fmt.Sprintf("the kernel files for %s were left out", f.target(g)))
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}

@@ -1,0 +1,100 @@
+package doctor
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/internal/host"
+	"rocmup/internal/loader"
+	"rocmup/internal/version"
+	"rocmup/manifest"
+)
+
+const glibcPrefix = "GLIBC_"
+
+// checkGlibc goes by the version, which is known also where the C library's file is not at hand.
+func checkGlibc(f *facts) (findings []Finding) {
+	for _, l := range f.loads {
+		var neediest *loader.Object
+		need := f.distro.Glibc
+		for _, object := range l.Objects {
+			// The host's own libraries suit it.
+			if v := glibcNeededBy(object); v.Compare(need) > 0 && !(object.Machine == f.Machine && host.IsDefaultLibraryDir(filepath.Dir(object.Path))) {
+				neediest, need = object, v
+			}
+		}
+		if neediest != nil && !f.distro.Glibc.IsZero() {
+			findings = append(findings, Finding{
+				ID: hostIncompatible, Severity: l.severity, breaks: l.component != "" && l.severity == Error,
+				Summary:  fmt.Sprintf("this build needs glibc %s, and the machine has %s", need.Series(), f.distro.Glibc.Series()),
+				Evidence: lines(chain(neediest), "-> needs "+glibcPrefix+need.Series()), Fix: f.installForGlibc(),
+			})
+		}
+	}
+	return findings
+}
+
+func glibcNeededBy(object *loader.Object) (newest version.Version) {
+	for _, names := range object.ELF.Requires {
+		for _, name := range names {
+			if number, ok := strings.CutPrefix(name, glibcPrefix); ok {
+				if v, err := version.Parse(number); err == nil && v.Compare(newest) > 0 {
+					newest = version.Version{Major: v.Major, Minor: v.Minor}
+				}
+			}
+		}
+	}
+	return newest
+}
+
+func (f *facts) installForGlibc() string {
+	fix := f.installWhere(func(r manifest.Release) bool { return slices.ContainsFunc(f.Manifest.Builds(r), f.distro.CanRun) }, "releases built for this glibc")
+	if fix == "" {
+		return "# use a newer distro, or a container of one"
+	}
+	return fix
+}
+
+func checkReleaseGlibc(f *facts) []Finding {
+	if !f.judgedByManifest() {
+		return nil
+	}
+	builds := f.builds()
+	if len(builds) == 0 || f.distro.Glibc.IsZero() || slices.ContainsFunc(builds, f.distro.CanRun) {
+		return nil
+	}
+	oldest := slices.MinFunc(builds, func(a, b manifest.Build) int { return a.Glibc.Compare(b.Glibc) })
+	return []Finding{{
+		ID: hostIncompatible, Severity: Error, Fix: f.installForGlibc(),
+		Summary:  fmt.Sprintf("%s needs glibc %s, and the machine has %s", f.releaseName(), oldest.Glibc.Series(), f.distro.Glibc.Series()),
+		Evidence: fmt.Sprintf("its least demanding build is that for %s", oldest.Platform),
+	}}
+}
+
+func checkExecutableStack(f *facts) (findings []Finding) {
+	const tunable = "glibc.rtld.execstack=2"
+	if f.distro.Glibc.IsZero() || !f.hardware.Behaves("glibc-refuses-execstack", f.distro.Glibc) || strings.Contains(f.env["GLIBC_TUNABLES"], tunable) {
+		return nil
+	}
+	for _, l := range f.loads {
+		for _, object := range l.Objects {
+			isProgram := l.Objects[0].ELF.Interpreter != "" && !strings.Contains(l.Objects[0].Name, ".so")
+			opened := !isProgram && l.imported || slices.ContainsFunc(object.Chain(), func(link *loader.Object) bool { return link.Opened })
+			if !object.ELF.ExecutableStack || isProgram && (!opened || l.Objects[0].ELF.ExecutableStack) {
+				continue
+			}
+			finding := Finding{
+				ID: hostIncompatible, Severity: errorIf(opened && l.severity == Error), Evidence: object.Path + " has an executable PT_GNU_STACK, or none",
+				Summary: fmt.Sprintf("%s asks for an executable stack, so glibc %s will not dlopen it", filepath.Base(object.Real().Path), f.distro.Glibc.Series()),
+				Fix:     "export GLIBC_TUNABLES=" + tunable,
+			}
+			if f.rocm == nil || !f.rocm.isUnpacked() || !f.rocm.holds(object.File) {
+				finding.Fix = lines("patchelf --clear-execstack "+quote(object.Path), "# or: "+finding.Fix)
+			}
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}

@@ -1,0 +1,128 @@
+package doctor
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/internal/host"
+	"rocmup/internal/loader"
+	"rocmup/manifest"
+)
+
+func checkLibraries(f *facts) (findings []Finding) {
+	for _, l := range f.loads {
+		for _, problem := range l.Problems {
+			finding, found := f.diagnose(problem)
+			if found {
+				finding.Severity, finding.breaks = l.severity, l.component != "" && l.severity == Error
+				findings = append(findings, finding)
+			}
+		}
+	}
+	return findings
+}
+
+// chain spells how the loader came to an object, one step on each line.
+func chain(object *loader.Object) string {
+	var steps []string
+	for _, link := range object.Chain() {
+		steps = append(steps, step(link.Parent, link.Opened, link.Path))
+	}
+	return lines(steps...)
+}
+
+func step(parent *loader.Object, opened bool, what string) string {
+	switch {
+	case parent == nil:
+		return what
+	case opened:
+		return "-> opens " + what
+	}
+	return "-> needs " + what
+}
+
+// diagnose is false where a recorded machine does not say enough.
+func (f *facts) diagnose(p loader.Problem) (Finding, bool) {
+	finding := Finding{ID: missingLibrary}
+	trail := func(outcome string) string { return lines(chain(p.NeededBy), step(p.NeededBy, p.Opened, outcome)) }
+	switch {
+	case p.Damaged != nil:
+		finding.Summary, finding.Evidence = filepath.Base(p.Library)+" is damaged", trail(p.Found.Path+": it is cut off, or its tables make no sense")
+		if finding.Fix = f.restoreCommand(); f.rocm == nil || !f.rocm.holds(p.Found) {
+			finding.Fix = "# install again what brought " + quote(p.Found.Path)
+		}
+		return finding, true
+	case p.Versions != nil:
+		lacking := filter(p.Versions, func(name string) bool { return !strings.HasPrefix(name, glibcPrefix) || f.distro.Glibc.IsZero() })
+		finding.Summary = fmt.Sprintf("%s is too old for %s: it lacks %s", p.Library, p.NeededBy.Name, strings.Join(lacking, ", "))
+		finding.Evidence, finding.Fix = trail(p.Found.Path+", which lacks "+strings.Join(lacking, ", ")), f.newerLibraryFix(p)
+		return finding, len(lacking) > 0 // checkGlibc has the rest.
+	}
+	finding.Summary, finding.Evidence = p.Library+" is not found", trail(p.Library+": not found")
+	if p.NeededBy != nil {
+		finding.Summary = fmt.Sprintf("%s needs %s, which is not found", filepath.Base(p.NeededBy.Name), p.Library)
+	}
+	if file, found := f.unsearched(p.Library); found {
+		finding.Summary = fmt.Sprintf("%s is installed, but the loader does not search its directory", p.Library)
+		finding.Evidence, finding.Fix = lines(finding.Evidence, "it is "+file.Path), searchFirst(filepath.Dir(file.Path))
+		return finding, true
+	}
+	if part, ours := f.hardware.PartOf(p.Library); ours {
+		return f.diagnoseOwn(finding, part, p.Library)
+	}
+	finding.Fix = f.hostLibraryFix(p.Library)
+	// A tree made by hand without the whole C library says nothing of those that always come with one.
+	entry, _ := f.Manifest.HostPackage(p.Library, "")
+	return finding, f.Machine.LibrariesKnown() && (!entry.HostOnly || f.Machine.IsLocal() || f.Machine.HasLibrary("libm.so.6"))
+}
+
+// diagnoseOwn explains a library of ROCm's that is nowhere in the tree.
+func (f *facts) diagnoseOwn(finding Finding, part manifest.Part, soname string) (Finding, bool) {
+	switch {
+	case f.rocm == nil && (f.judgedByManifest() || !f.Machine.LibrariesKnown()):
+		return finding, false
+	case f.rocm == nil && part.Core:
+		finding.Evidence, finding.Fix = lines(finding.Evidence, "no ROCm is installed"), f.installCommand()
+	case f.rocm == nil || !f.rocm.has(part.Component) || part.Libraries.Match(soname) && len(f.rocm.parts[part.Component].libraries) == 0:
+		return f.absent(part.Component, "", finding.Evidence), true
+	default:
+		file, _ := f.rocm.parts[part.Component].main()
+		finding.Evidence = lines(finding.Evidence, fmt.Sprintf("%s has %s, and no such file", f.releaseName(), filepath.Base(file.Real().Path)))
+		finding.Fix = lines("# if the program was built for another release, get its build for "+f.releaseName()+", or find its release in:",
+			"rocmup list --available", "# if the file should be there: "+f.restoreCommand())
+	}
+	return finding, true
+}
+
+// unsearched finds a library in the tree, for one that the loader did not find.
+func (f *facts) unsearched(soname string) (loader.File, bool) {
+	if f.rocm == nil || strings.Contains(soname, "/") {
+		return loader.File{}, false
+	}
+	for _, dir := range f.rocm.Layout.Libraries {
+		file := f.rocm.root.Join(dir).Join(soname)
+		if object, err := file.Machine.Object(file.Path); file.Exists() && (err != nil || !object.Foreign) {
+			return file, true
+		}
+	}
+	return loader.File{}, false
+}
+
+func searchFirst(dir string) string {
+	return fmt.Sprintf(`export LD_LIBRARY_PATH=%s"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"`, quote(dir))
+}
+
+func (f *facts) newerLibraryFix(p loader.Problem) string {
+	dir := filepath.Dir(p.Found.Path)
+	switch {
+	case slices.ContainsFunc(f.env.dirs("CONDA_PREFIX"), func(prefix string) bool { return within(dir, prefix) }) && strings.HasPrefix(p.Library, "libstdc++"):
+		return "conda install -c conda-forge libstdcxx-ng"
+	case f.isROCmLibrary(p.Library):
+		return "rocmup list --available  # use the release that the program was built with, or a later one"
+	case !host.IsDefaultLibraryDir(dir) && f.Machine.HasLibrary(p.Library):
+		return fmt.Sprintf("export LD_PRELOAD=%s  # the host's copy; or update the one in %s", quote(f.Machine.FindLibrary(p.Library)), quote(dir))
+	}
+	return "rocmup list --available  # take a release that was built for this distro, or get a newer " + quote(p.Library)
+}

@@ -1,0 +1,122 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rocmup/internal/fetch"
+	"rocmup/internal/host"
+	"rocmup/internal/version"
+)
+
+var (
+	// From 4.1 on, AMD ends a package's version with the release: 1.0.0.50400-72 is of 5.4.
+	releaseInVersion = regexp.MustCompile(`\.(\d{1,2})(\d\d)\d\d-`)
+	// These have the release as their whole version.
+	metapackage = regexp.MustCompile(`^rocm(-(dev|libs|utils|dkms|core))?$`)
+	rocmPackage = regexp.MustCompile(`^(rocm|roc(blas|fft|rand|sparse|solver|prim|thrust|profiler|tracer)|hip(-|cc|blas|fft|rand|sparse|solver|cub)|hsa|comgr|miopen|rccl)`)
+	// A package with the release in its name is meant to stand beside others.
+	sideBySide = regexp.MustCompile(`\d+\.\d+`)
+	// Debian and Ubuntu use these names too.
+	sharedPackages = []string{"rocminfo", "hipcc", "rocm-cmake", "rocm-device-libs", "rocm-smi"}
+)
+
+const distroOrigin = "the distro"
+
+// originOfPackage names the release that a package of ROCm's is from, or nothing.
+func originOfPackage(p host.DpkgPackage) string {
+	if !rocmPackage.MatchString(p.Name) || sideBySide.MatchString(p.Name) {
+		return ""
+	}
+	if match := releaseInVersion.FindStringSubmatch(p.Version); match != nil {
+		minor, _ := strconv.Atoi(match[2]) // Two digits.
+		return fmt.Sprintf("%s.%d", match[1], minor)
+	}
+	v, err := version.Parse(p.Version)
+	switch {
+	case err != nil:
+		return ""
+	case metapackage.MatchString(p.Name):
+		return v.Series()
+	case slices.Contains(sharedPackages, p.Name) && v.Major >= 5:
+		return distroOrigin // AMD numbers these from 0 or 1.
+	}
+	return ""
+}
+
+func checkPackages(f *facts) []Finding {
+	origins := map[string][]string{}
+	for _, p := range f.packages() {
+		if origin := originOfPackage(p); origin != "" {
+			origins[origin] = append(origins[origin], p.Name)
+		}
+	}
+	if len(origins) < 2 {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(origins))
+	finding := Finding{ID: mixedInstalls, Severity: Warning, Summary: "the system's ROCm packages come from " + strings.Join(names, " and from ")}
+	var all []string
+	for _, origin := range names {
+		finding.Evidence = lines(finding.Evidence, fmt.Sprintf("from %s: %s", origin, strings.Join(origins[origin], " ")))
+		for _, name := range origins[origin] {
+			all = append(all, quote(name))
+		}
+	}
+	finding.Fix = lines(fmt.Sprintf("sudo apt install --only-upgrade %s", strings.Join(all, " ")), "# or remove them, and: rocmup install")
+	return []Finding{finding}
+}
+
+// amdRepository finds the release in the address of one of AMD's repositories, or of a mirror of one.
+var amdRepository = regexp.MustCompile(`(?:radeon\.com|/rocm)/(?:.*/)?(?:apt|yum|zyp|(?:rh)?el\d+|centos\d+)/(?:\.?[a-z]*_)?(\d+(?:\.\d+)*|latest|debian|rpm|zypper)(?:/|$)`)
+
+// repository is a source of AMD's ROCm packages in the system's package manager.
+type repository struct{ file, url, release string }
+
+func (f *facts) amdRepositories() (repositories []repository) {
+	add := func(file, url string) {
+		// The driver's repositories, under amdgpu/ and graphics/, have numbers of their own.
+		if match := amdRepository.FindStringSubmatch(url); match != nil && !strings.Contains(url, "/amdgpu/") && !strings.Contains(url, "/graphics/") {
+			repositories = append(repositories, repository{file, fetch.Redact(url), match[1]})
+		}
+	}
+	for _, source := range f.Machine.AptSources() {
+		add(source.File, source.URI)
+	}
+	for _, source := range f.Machine.RPMRepositories() {
+		for _, url := range source.BaseURLs {
+			if source.Enabled {
+				add(source.File, url)
+			}
+		}
+	}
+	return repositories
+}
+
+func checkRepositories(f *facts) (findings []Finding) {
+	repositories := f.amdRepositories()
+	var releases, evidence, edits []string
+	for _, r := range repositories {
+		releases, evidence, edits = appendNew(releases, r.release), appendNew(evidence, r.file+": "+r.url), appendNew(edits, quote(r.file))
+	}
+	if len(releases) > 1 {
+		findings = append(findings, Finding{
+			ID: mixedRepositories, Severity: Warning, Evidence: lines(evidence...),
+			Summary: "the package manager has several ROCm repositories: " + strings.Join(releases, ", "),
+			Fix:     fmt.Sprintf("sudoedit %s  # keep one release; rocmup needs none of them", strings.Join(edits, " ")),
+		})
+	}
+	// Only a distro that has packages with AMD's names has this remedy.
+	if pin := f.remedy("pin-amd", ""); len(releases) > 0 && pin != "" && !f.Machine.AptPins("radeon") {
+		findings = append(findings, Finding{
+			ID: mixedRepositories, Severity: Warning, Summary: "apt prefers the distro's ROCm packages to AMD's of the same names",
+			Evidence: lines(evidence[0], "nothing in /etc/apt/preferences.d pins it; both have names such as rocminfo and rocm-cmake"),
+			Fix:      pin,
+		})
+	}
+	return findings
+}

@@ -1,0 +1,83 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	atomicsFix = "# move the card to a slot that is wired to the CPU, not to the chipset, and use no riser"
+	cratFix    = "# turn on the IOMMU in the firmware and update the firmware; or boot Linux 6.6 or later, which needs neither"
+)
+
+// needsCRAT reports whether a GPU depends on the table under this kernel, or may if that is unknown.
+func (f *facts) needsCRAT(g gpu) bool {
+	if !g.spec.NeedsCRAT || f.kernel().IsZero() {
+		return g.spec.NeedsCRAT && len(g.Nodes) == 0
+	}
+	if len(g.Nodes) > 0 {
+		return f.hardware.Behaves("kernel-needs-crat", f.kernel())
+	}
+	return f.hardware.Behaves("kernel-reads-crat", f.kernel())
+}
+
+func (f *facts) lacksCRAT(g gpu) bool {
+	present, known := f.Machine.HasCRAT()
+	rejected := len(g.Nodes) == 0 && f.topology.Present && g.Driver == "amdgpu" && f.topology.Denied+f.topology.Unreadable == 0
+	return f.needsCRAT(g) && (known && !present || rejected)
+}
+
+func checkCRAT(f *facts) (findings []Finding) {
+	for _, g := range filter(f.gpus, f.lacksCRAT) {
+		finding := Finding{
+			ID: platform, Severity: errorIf(len(g.Nodes) == 0 && len(f.reachable) == 0), Fix: cratFix,
+			Summary:  fmt.Sprintf("%s needs a CRAT table, and the firmware has none", g),
+			Evidence: lines(g.where(), "there is no /sys/firmware/acpi/tables/CRAT"),
+		}
+		if present, known := f.Machine.HasCRAT(); present || !known {
+			finding.Summary = fmt.Sprintf("KFD has refused %s, which needs the IOMMU and a sound CRAT table", g)
+			finding.Evidence = lines(g.where()+" has no KFD node", f.logged("error getting iommu info", "NOT added"))
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// warnOfCRAT is for where only a PCI id is known.
+func warnOfCRAT(f *facts) (findings []Finding) {
+	for _, g := range f.gpus {
+		if _, known := f.Machine.HasCRAT(); !known && len(g.Nodes) == 0 && f.needsCRAT(g) && !f.lacksCRAT(g) {
+			findings = append(findings, Finding{
+				ID: platform, Severity: Warning, Summary: fmt.Sprintf("%s needs a CRAT table, which many boards lack", g), Evidence: g.where(), Fix: cratFix,
+			})
+		}
+	}
+	return findings
+}
+
+func checkAtomics(f *facts) (findings []Finding) {
+	for _, n := range f.visible {
+		if n.NoAtomics && !n.gpu.spec.Integrated {
+			findings = append(findings, Finding{
+				ID: platform, Severity: Warning, Fix: atomicsFix,
+				Summary:  fmt.Sprintf("%s has no PCIe atomics: kernels that call the host (printf, assert, RCCL) will fail", n.gpu),
+				Evidence: fmt.Sprintf("the link of %s says so in KFD node %d", n.gpu.where(), n.Number),
+			})
+		}
+	}
+	return findings
+}
+
+func checkIOMMU(f *facts) []Finding {
+	cards := filter(f.inView(), func(g gpu) bool { return len(g.Nodes) > 0 && !g.spec.Integrated })
+	i := slices.IndexFunc(cards, func(g gpu) bool { return strings.HasPrefix(g.IOMMU, "DMA") })
+	if len(cards) < 2 || i < 0 || slices.Contains(f.driver.Arguments, "iommu=pt") {
+		return nil
+	}
+	return []Finding{{
+		ID: platform, Severity: Warning, Summary: "the IOMMU is not in pass-through mode, which can hang transfers between GPUs",
+		Evidence: fmt.Sprintf("there are %d GPUs, and the IOMMU group of %s has the type %s", len(cards), cards[i].Address, cards[i].IOMMU),
+		Fix:      f.remedy("add-argument", "iommu=pt"),
+	}}
+}

@@ -1,0 +1,154 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"rocmup/internal/host"
+	"rocmup/manifest"
+)
+
+func checkSupport(f *facts) (findings []Finding) {
+	for _, g := range f.inView() {
+		finding, found := f.judge(g)
+		if !found {
+			continue
+		}
+		finding.ID = gpuUnsupported
+		finding.Evidence = lines(g.where(), finding.Evidence)
+		// The toolchain still works if it serves another card.
+		served := slices.ContainsFunc(f.inView(), func(other gpu) bool {
+			verdict, faulted := f.judge(other)
+			return other.spec.Target != "" && !f.isSidelined(other) && (!faulted || verdict.Severity != Error)
+		})
+		if f.isSidelined(g) && finding.Severity != Error {
+			continue // checkIntegrated has the better advice.
+		}
+		if served {
+			finding.Severity = Warning
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// judge is false for a GPU that the release serves, and for one of which nothing is known.
+func (f *facts) judge(g gpu) (Finding, bool) {
+	switch {
+	case g.hopeless():
+		return Finding{
+			Severity: Error, Summary: fmt.Sprintf("no ROCm release has ever supported %s", g), Evidence: cmp.Or(g.spec.Hazard, g.spec.Caveat),
+			Fix: "# use another GPU; for OpenCL alone, Mesa's Rusticl may drive this one", loses: []string{g.Address},
+		}, true
+	case !g.known || f.release.IsZero() || g.spec.WorksWith(f.release):
+		return Finding{}, false
+	case !g.spec.DrivenBy(f.release):
+		return Finding{
+			Severity: Error, Summary: fmt.Sprintf("%s cannot drive %s", f.releaseName(), g),
+			Evidence: fmt.Sprintf("the runtime knows it in releases %s", g.spec.Runtime), Fix: f.installFor(g), loses: []string{g.Address},
+		}, true
+	}
+	finding := Finding{
+		Severity: Warning, Summary: fmt.Sprintf("%s drives %s, but does not support it", f.releaseName(), g),
+		Evidence: cmp.Or(g.spec.Caveat, "its libraries hold no code for it"), Fix: f.installFor(g),
+	}
+	name, value := f.helpingVariable(g)
+	if name == "" {
+		return finding, true
+	}
+	finding.Fix = lines(fmt.Sprintf("export %s=%s", name, value), orElse(finding.Fix))
+	// With an override in force, checkOverride says whether it is a good one.
+	return finding, f.env[name] != value && (name != overrideAll || f.overrideVariable(g) == "")
+}
+
+func orElse(fix string) string {
+	if fix == "" {
+		return ""
+	}
+	return "# or: " + strings.Replace(fix, "  # ", "; ", 1)
+}
+
+// helpingVariable returns a setting with which the release serves a GPU, or nothing.
+func (f *facts) helpingVariable(g gpu) (name, value string) {
+	if enable := g.spec.Enable; enable.Variable != "" && enable.Releases.Matches(f.release) {
+		return enable.Variable, enable.Value
+	}
+	for _, override := range f.overridesFor(g) {
+		if f.release.IsZero() || f.hardware.Suits(f.release, parseOverride(override)) {
+			return overrideAll, override
+		}
+	}
+	return "", ""
+}
+
+func checkFaults(f *facts) (findings []Finding) {
+	for _, fault := range f.hardware.Faults {
+		if !fault.Releases.IsZero() && (f.release.IsZero() || !fault.Releases.Matches(f.release)) {
+			continue
+		}
+		for _, g := range f.exposedTo(fault) {
+			evidence, applies := f.showFault(fault, g)
+			if !applies {
+				continue
+			}
+			finding := Finding{
+				ID: ID(fault.Finding), Severity: errorIf(fault.Fatal), Evidence: evidence, Fix: fault.Fix,
+				Summary: strings.NewReplacer("{gpu}", g.String(), "{release}", f.releaseName()).Replace(fault.Summary),
+			}
+			for _, other := range f.gpus {
+				if fault.Fatal && (fault.Spreads || other.Address == g.Address) {
+					finding.loses = append(finding.loses, other.Address)
+				}
+			}
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+// exposedTo lists the cards on which a fault would show.
+func (f *facts) exposedTo(fault manifest.Fault) []gpu {
+	gpus := f.inView()
+	if fault.Spreads {
+		gpus = filter(f.gpus, func(g gpu) bool {
+			unknown := !f.topology.Present && !isPassedThrough(g) && g.Driver != "radeon"
+			return len(f.gpus) > 1 && (unknown || slices.ContainsFunc(f.reachable, func(n node) bool { return n.gpu.Address == g.Address }))
+		})
+	}
+	return filter(gpus, func(g gpu) bool { return fault.Targets == nil || slices.Contains(fault.Targets, g.spec.Target) })
+}
+
+// showFault returns the evidence for each of a fault's conditions, and false if one does not hold.
+func (f *facts) showFault(fault manifest.Fault, g gpu) (string, bool) {
+	var evidence []string
+	holds := true
+	condition := func(asked, met bool, format string, args ...any) {
+		if asked {
+			evidence, holds = append(evidence, fmt.Sprintf(format, args...)), holds && met
+		}
+	}
+	kernel := f.upstreamKernel()
+	condition(fault.Targets != nil, true, "%s", g.where())
+	condition(!fault.Kernels.IsZero(), !kernel.IsZero() && fault.Kernels.Matches(kernel), "the kernel is %s, with its own driver", f.driver.Kernel)
+	condition(fault.MESFirmware != 0 && g.MESFirmware != 0, g.MESFirmware&mesVersionMask == fault.MESFirmware, "its MES firmware is %#x", g.MESFirmware)
+	if fault.MESFirmware != 0 && g.MESFirmware == 0 {
+		condition(true, f.hasFirmwarePackage(fault.FirmwarePackage), "the firmware package is that of %s", fault.FirmwarePackage)
+	}
+	condition(fault.LacksProperty != "", slices.ContainsFunc(g.Nodes, func(n host.Node) bool {
+		_, has := n.Properties[fault.LacksProperty]
+		return !has
+	}), "its KFD node has no %s", fault.LacksProperty)
+	condition(fault.MemorylessNode, f.topology.FirstNodeMemoryless, "NUMA node 0 has no memory")
+	return lines(evidence...), holds
+}
+
+// mesVersionMask leaves out the interface's version, which the driver keeps in the upper bits.
+const mesVersionMask = 0xfff
+
+func (f *facts) hasFirmwarePackage(date string) bool {
+	return date != "" && slices.ContainsFunc(f.packages(), func(p host.DpkgPackage) bool {
+		return strings.Contains(p.Name, "firmware") && strings.Contains(p.Version, date)
+	})
+}

@@ -1,0 +1,75 @@
+// Package doctor names the causes for which ROCm would fail on a machine, and
+// their fixes. Facts are gathered once, and each check is a function of them.
+package doctor
+
+import (
+	"context"
+	"time"
+
+	"rocmup/internal/host"
+	"rocmup/internal/toolchain"
+	"rocmup/internal/version"
+	"rocmup/manifest"
+	"rocmup/shims"
+)
+
+// Request says what to examine.
+type Request struct {
+	Machine  *host.Machine
+	Manifest *manifest.Manifest
+	// Toolchain is on the machine that rocmup runs on. Without one, Release is
+	// judged by the manifest; without that too, the ROCm that Machine has by itself is examined.
+	Toolchain toolchain.Toolchain
+	Release   version.Version
+	// Installed is the home, and Current the toolchain that applies there now.
+	Installed shims.Installed
+	Current   toolchain.Toolchain
+
+	// Binary is a program or library to hold against the GPUs, and Explain the text of an error.
+	Binary, Explain string
+	// ProbeTimeout limits each program that is run. With zero, nothing is run.
+	ProbeTimeout time.Duration
+	// Say, if set, is told of each probe as it starts.
+	Say func(format string, args ...any)
+}
+
+type check func(*facts) []Finding
+
+// treeChecks look at the toolchain's own files, and machineChecks at all else.
+var (
+	treeChecks    = []check{checkComponents, checkLibraries, checkGlibc, checkExecutableStack, checkLoadedTogether, checkBitcode}
+	machineChecks = []check{
+		checkNoGPU, checkDriver, checkUnbinders, checkDevices, checkWSL, checkHidden, checkOverride, checkSupport, checkFaults,
+		checkDriverWindow, checkCRAT, checkAtomics, checkIOMMU, checkIntegrated,
+		checkKernelFiles, checkOmittedGPUs, checkBinaryCode, checkCompilerAge, checkHeaders, checkBuildTarget,
+		checkReleaseGlibc, checkVariables, checkBitcodeVariable, checkSearchPaths, checkCommands, checkPackages, checkRepositories, checkICDs,
+	}
+)
+
+// Examine runs every check. It fails only if Binary cannot be read or ctx ends.
+func Examine(ctx context.Context, request Request) (Report, error) {
+	f := gather(request, request.Machine.Environ())
+	symptoms := matchSymptoms(request.Explain)
+	f.addSymptoms(symptoms)
+	if request.Binary != "" {
+		if err := f.addBinary(request.Binary); err != nil {
+			return Report{}, err
+		}
+	}
+	report := f.report()
+	report.Findings = f.run(machineChecks, treeChecks)
+	if request.ProbeTimeout > 0 && request.Machine.IsLocal() && f.rocm != nil {
+		report.Probes, report.Findings = f.probe(ctx, report.Findings)
+	}
+	report.Findings = f.explain(symptoms, report.Findings)
+	return report, ctx.Err()
+}
+
+func (f *facts) run(groups ...[]check) (findings []Finding) {
+	for _, group := range groups {
+		for _, check := range group {
+			findings = append(findings, check(f)...)
+		}
+	}
+	return settle(findings)
+}

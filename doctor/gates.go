@@ -1,0 +1,89 @@
+package doctor
+
+import (
+	"slices"
+
+	"rocmup/internal/host"
+	"rocmup/internal/toolchain"
+	"rocmup/internal/version"
+	"rocmup/manifest"
+)
+
+// CheckHardware holds a release against a machine's GPUs before it is
+// downloaded. It needs no driver, and returns only warnings.
+func CheckHardware(machine *host.Machine, m *manifest.Manifest, release version.Version) []Finding {
+	f := gather(Request{Machine: machine, Manifest: m, Release: release}, machine.Environ())
+	findings := f.run([]check{checkSupport, checkFaults, checkCRAT, warnOfCRAT})
+	for i := range findings {
+		findings[i].Severity = Warning
+	}
+	return findings
+}
+
+// CheckStaged examines a tree that is not yet committed, at t.Prefix, without
+// the user's variables. Only what surely breaks a chosen component is an error.
+// It also returns the sonames that the tree takes from the host.
+func CheckStaged(machine *host.Machine, m *manifest.Manifest, t toolchain.Toolchain) (findings []Finding, hostLibraries []string) {
+	f := gather(Request{Machine: machine, Manifest: m, Toolchain: t}, nil)
+	if f.rocm == nil {
+		return nil, nil
+	}
+	f.rocm.staged = true
+	findings = f.run(treeChecks)
+	for i, finding := range findings {
+		if finding.Severity == Error && !finding.breaks {
+			findings[i].Severity = Warning
+		}
+	}
+	for _, load := range f.loads {
+		for _, object := range load.Objects {
+			if !f.rocm.holds(object.File) {
+				hostLibraries = appendNew(hostLibraries, object.Name)
+			}
+		}
+	}
+	slices.Sort(hostLibraries)
+	return settle(findings), hostLibraries
+}
+
+// CheckSwitch runs the checks that execute nothing. A switch is blocked if its
+// target is broken, or would lose a GPU that from can use; other findings are
+// notes. A toolchain without a prefix is the system's, to which any switch is allowed.
+func CheckSwitch(machine *host.Machine, m *manifest.Manifest, from, to toolchain.Toolchain) (blocking, notes []Finding) {
+	if to.Prefix == "" {
+		return nil, nil
+	}
+	request := Request{Machine: machine, Manifest: m, Toolchain: to, Current: from}
+	findings := filter(gather(request, machine.Environ()).run(machineChecks, treeChecks), func(f Finding) bool { return f.Severity != Info })
+	// What only the user's variables break is not the toolchain's fault.
+	broken := slices.ContainsFunc(findings, Finding.isBreaking) && slices.ContainsFunc(gather(request, nil).run(treeChecks), Finding.isBreaking)
+	var usable []string
+	if slices.ContainsFunc(findings, func(f Finding) bool { return len(f.loses) > 0 }) {
+		usable = gather(Request{Machine: machine, Manifest: m, Toolchain: from}, machine.Environ()).usableGPUs()
+	}
+	for _, finding := range findings {
+		if broken && finding.isBreaking() || slices.ContainsFunc(finding.loses, func(address string) bool { return slices.Contains(usable, address) }) {
+			finding.Severity = Error
+			blocking = append(blocking, finding)
+		} else {
+			notes = append(notes, finding)
+		}
+	}
+	return blocking, notes
+}
+
+func (f Finding) isBreaking() bool { return f.breaks && f.Severity == Error }
+
+// usableGPUs lists the addresses of the GPUs that the toolchain is not known to lose.
+func (f *facts) usableGPUs() (addresses []string) {
+	if f.release.IsZero() {
+		return nil
+	}
+	findings := f.run([]check{checkSupport, checkFaults, checkOmittedGPUs})
+	for _, gpu := range f.gpus {
+		if !slices.ContainsFunc(findings, func(finding Finding) bool { return slices.Contains(finding.loses, gpu.Address) }) {
+			addresses = append(addresses, gpu.Address)
+		}
+	}
+	return addresses
+}

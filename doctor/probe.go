@@ -1,0 +1,130 @@
+package doctor
+
+import (
+	"context"
+	_ "embed"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rocmup/doctor/internal/gpucode"
+	"rocmup/internal/toolchain"
+	"rocmup/manifest"
+)
+
+//go:embed probe.hip
+var probeSource []byte
+
+// probeFile has the ending that every release's hipcc takes for HIP.
+const probeFile = "probe.cpp"
+
+// compileAllowance is how much longer than a query a compiler may take.
+const compileAllowance = 4
+
+// Probe is one run of a program of the toolchain.
+type Probe struct {
+	// Name is the program, or "compile" or "kernel". GPU is empty where there is none.
+	Name string `json:"name"`
+	GPU  string `json:"gpu,omitempty"`
+	// Result is ok, failed, crashed, hung, or "skipped: " and a reason.
+	Result string `json:"result"`
+}
+
+const passed = "ok"
+
+type prober struct {
+	*facts
+	ctx      context.Context
+	dir      string
+	probes   []Probe
+	findings []Finding
+}
+
+// probe runs the toolchain's programs, one GPU at a time, and adds to the findings.
+func (f *facts) probe(ctx context.Context, findings []Finding) ([]Probe, []Finding) {
+	dir, err := os.MkdirTemp("", "rocmup-probe-")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		err = os.WriteFile(filepath.Join(dir, probeFile), probeSource, 0o644)
+	}
+	if err != nil {
+		return []Probe{{Name: "all", Result: "skipped: " + err.Error()}}, findings
+	}
+	p := &prober{facts: f, ctx: ctx, dir: dir, findings: findings}
+	programs := map[toolchain.Target]string{}
+	for _, target := range p.probeTargets() {
+		programs[target] = p.compile(target)
+	}
+	// The runtime starts up every GPU that it can reach, whichever one is asked for.
+	if i := slices.IndexFunc(f.gpus, func(g gpu) bool { return g.spec.Hazard != "" && !isPassedThrough(g) }); i >= 0 {
+		p.probes = append(p.probes, Probe{Name: "queries", GPU: f.gpus[i].String(), Result: "skipped: " + f.gpus[i].spec.Hazard})
+		return p.probes, settle(p.findings)
+	}
+	// Of a partitioned card, one partition speaks for all.
+	nodes := slices.CompactFunc(slices.Clone(f.visible), func(a, b node) bool { return a.gpu.Nodes[0].Number == b.gpu.Nodes[0].Number })
+	if len(nodes) == 0 {
+		p.query(nil)
+	}
+	for _, n := range nodes {
+		if p.query(&n); programs[f.target(n.gpu)] != "" {
+			p.runKernel(programs[f.target(n.gpu)], &n)
+		}
+	}
+	return p.probes, settle(p.findings)
+}
+
+// probeTargets falls back on the oldest target that the release supports, for a build machine.
+func (p *prober) probeTargets() []toolchain.Target {
+	if !p.rocm.has(hipcc) {
+		return nil
+	}
+	targets := filter(p.buildTargets(), func(target toolchain.Target) bool { return overrideFor(target) != "" })
+	i := slices.IndexFunc(p.hardware.GPUs, func(spec manifest.GPU) bool {
+		return !spec.Integrated && !spec.Official.IsZero() && (p.release.IsZero() && spec.Works.Matches(p.Manifest.Newest().Version) || !p.release.IsZero() && spec.Official.Matches(p.release))
+	})
+	if len(targets) == 0 && i >= 0 {
+		return []toolchain.Target{p.hardware.GPUs[i].Target}
+	}
+	return targets
+}
+
+// compile returns the program that it built, or nothing.
+func (p *prober) compile(target toolchain.Target) string {
+	flag := "--amdgpu-target="
+	if p.hardware.Behaves("offload-arch", p.release) {
+		flag = "--offload-arch="
+	}
+	command, _ := p.rocm.command("hipcc")
+	program := filepath.Join(p.dir, "probe-"+string(target))
+	run := attempt{
+		Probe: Probe{Name: "compile", GPU: string(target)}, subject: "hipcc for " + string(target), mustSucceed: true,
+		path: command.Path, args: []string{flag + string(target), probeFile, "-o", program}, timeout: compileAllowance * p.ProbeTimeout,
+	}
+	if !p.attempt(run) {
+		return ""
+	}
+	code, err := gpucode.Read(program)
+	// Old releases keep their code where it is not looked for.
+	if holds := slices.ContainsFunc(code.Targets, func(id gpucode.TargetID) bool { return id.Processor() == target }); err != nil || len(code.Targets) > 0 && !holds {
+		p.probes[len(p.probes)-1].Result = "unknown: hipcc made no program for it"
+		return ""
+	}
+	return program
+}
+
+// query asks the runtime about one GPU, or about none.
+func (p *prober) query(n *node) {
+	for _, name := range []string{"rocminfo", "clinfo"} {
+		command, found := p.rocm.command(name)
+		if !found && name == "clinfo" && p.rocm.has(openCL) {
+			command, found = p.lookPath(name)
+		}
+		if found && !p.isShim(command) {
+			p.attempt(p.on(n, attempt{Probe: Probe{Name: name}, subject: name, path: command.Path}))
+		}
+	}
+}
+
+func (p *prober) runKernel(program string, n *node) {
+	p.attempt(p.on(n, attempt{Probe: Probe{Name: "kernel"}, subject: "a test kernel", path: program}))
+}

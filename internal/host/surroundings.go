@@ -1,0 +1,79 @@
+package host
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Container names the kind of container that a process runs in. It is empty outside one.
+type Container string
+
+// The kinds whose flags differ.
+const (
+	Docker     Container = "Docker"
+	Podman     Container = "Podman"
+	Apptainer  Container = "Apptainer"
+	Kubernetes Container = "Kubernetes"
+)
+
+// Getenv returns one of the user's variables, and whether it is set.
+func (m *Machine) Getenv(name string) (value string, set bool) {
+	for _, entry := range slices.Backward(m.Environ()) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Container tells from markers that runtimes leave. An unknown one is taken for Docker.
+func (m *Machine) Container() Container {
+	value := func(name string) string {
+		value, _ := m.Getenv(name)
+		return value
+	}
+	switch {
+	case value("APPTAINER_CONTAINER") != "" || value("SINGULARITY_CONTAINER") != "" || m.Exists("/.singularity.d"):
+		return Apptainer
+	case value("KUBERNETES_SERVICE_HOST") != "":
+		return Kubernetes
+	case m.Exists("/run/.containerenv") || value("container") == "podman":
+		return Podman
+	case m.Exists("/.dockerenv") || value("container") != "":
+		return Docker
+	}
+	return ""
+}
+
+// IsWSL reports whether the machine is a guest of Windows, where the GPU is /dev/dxg.
+func (m *Machine) IsWSL() bool {
+	return m.Exists("/dev/dxg") || strings.Contains(strings.ToLower(m.Value("/proc/sys/kernel/osrelease")), "microsoft")
+}
+
+// AptPins reports whether any of apt's preferences pins an origin whose name holds the word.
+func (m *Machine) AptPins(word string) bool {
+	for _, path := range append(m.Glob("/etc/apt/preferences.d/*"), "/etc/apt/preferences") {
+		for line := range strings.Lines(strings.ToLower(m.Value(path))) {
+			if strings.HasPrefix(line, "pin:") && strings.Contains(line, word) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// ProcessesWith lists the ids of the user's processes that were started with a variable, given as NAME=value.
+func (m *Machine) ProcessesWith(variable string) (ids []int) {
+	for _, dir := range m.Find("/proc", "[0-9]*") {
+		id, err := strconv.Atoi(filepath.Base(dir))
+		if err == nil && slices.Contains(strings.Split(m.Value(dir+"/environ"), "\x00"), variable) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// DevicesKnown reports whether a device that is not found is absent.
+func (m *Machine) DevicesKnown() bool { return m.Exists("/dev") }
