@@ -205,6 +205,7 @@ func TestRefusesWhatAnIndexCannotMean(t *testing.T) {
 		"is not a SHA-256":  {URL: server.URL, SHA256: "../../escape"},
 		"outside the limit": {URL: server.URL, SHA256: digest(payload), Size: 1 << 50},
 		"only https, http":  pinned("git::" + server.URL),
+		"percent-encoded":   pinned("file://me:12/34@host/a"),
 		"absolute path":     pinned("file://relative/path"),
 		"not a regular":     pinned("file://" + t.TempDir()),
 	} {

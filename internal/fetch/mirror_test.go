@@ -38,7 +38,9 @@ func TestRedact(t *testing.T) {
 		"me:secret@a.test":                       "a.test",
 		"https://a.test/x?secret":                "https://a.test/x?xxxxx",
 		"https://a.test/x?repo=f42&token=secret": "https://a.test/x?repo=f42&xxxxx",
-		"https://a.test:8080/a@1.deb":            "https://a.test:8080/a@1.deb",
+		"https://me:12/secret@a.test/x":          "https://a.test/x",
+		"https://me:/secret@a.test/x":            "https://a.test/x",
+		"https://a.test/a@1.deb":                 "https://a.test/a@1.deb",
 		"file:///home/me@site/x":                 "file:///home/me@site/x",
 	} {
 		if got := Redact(raw); got != want {
@@ -47,7 +49,7 @@ func TestRedact(t *testing.T) {
 	}
 }
 
-var oddNames = []string{"a_1~22.04+b1.deb", "a_1%3a2.deb", "100%.deb", "a b#c.deb", "a?archive=zip&checksum=md5:0", "git::a.tar.gz", "sub//dir.deb", "./dot.deb", "../../../up.deb"}
+var oddNames = []string{"a_1~22.04+b1.deb", "a_1%3a2.deb", "100%.deb", "a@1.deb", "a b#c.deb", "a?archive=zip&checksum=md5:0", "git::a.tar.gz", "sub//dir.deb", "./dot.deb", "../../../up.deb"}
 
 func TestNamesStayTextThroughAMirror(t *testing.T) {
 	origin := serve(t, func(w http.ResponseWriter, r *http.Request) {

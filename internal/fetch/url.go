@@ -14,7 +14,7 @@ import (
 func Join(baseURL string, elements ...string) string {
 	base, query, hasQuery := strings.Cut(baseURL, "?")
 	relative := strings.TrimLeft(path.Join(elements...), "/")
-	joined := strings.TrimRight(base, "/") + (&url.URL{Path: "/" + relative}).EscapedPath()
+	joined := strings.TrimRight(base, "/") + strings.ReplaceAll((&url.URL{Path: "/" + relative}).EscapedPath(), "@", "%40")
 	if hasQuery {
 		joined += "?" + query
 	}
@@ -44,7 +44,7 @@ func withoutUser(rawURL string) string {
 	if err == nil && u.User != nil {
 		u.User = nil
 		rawURL = u.String()
-	} else if at := strings.LastIndex(rawURL, "@"); at >= 0 && (err != nil || u.Opaque != "") {
+	} else if at := strings.LastIndex(rawURL, "@"); at >= 0 && (err != nil || u.Opaque != "" || hasStrayPassword(u, rawURL)) {
 		// A password with an unescaped / or # is the likely reason that it did not parse.
 		scheme, _, found := strings.Cut(rawURL[:at], "://")
 		if rawURL = rawURL[at+1:]; found {
@@ -52,6 +52,11 @@ func withoutUser(rawURL string) string {
 		}
 	}
 	return rawURL
+}
+
+// hasStrayPassword knows user:12/34@host, which parses as the host "user" with a port.
+func hasStrayPassword(u *url.URL, rawURL string) bool {
+	return u.User == nil && strings.Contains(u.Host, ":") && strings.Contains(rawURL, "@")
 }
 
 // Rewrite returns the URL that is really asked for. It may hold a password.
@@ -90,7 +95,7 @@ func rootURL(place string) string {
 func parseURL(rawURL string) (*url.URL, error) {
 	u, err := url.Parse(rawURL)
 	switch {
-	case err != nil:
+	case err != nil || hasStrayPassword(u, rawURL):
 		// The parser's message would quote a password.
 		return nil, errors.New("it is not a valid URL (special characters in a password must be percent-encoded)")
 	case u.Scheme == "file" && (u.Opaque != "" || u.Host != "" && u.Host != "localhost"):
@@ -116,7 +121,7 @@ func mirrorPath(u *url.URL) string {
 		name = path.Join(name, "index.html")
 	}
 	if u.RawQuery != "" {
-		name += "@" + digest([]byte(u.RawQuery))[:16]
+		name += "_" + digest([]byte(u.RawQuery))[:16]
 	}
 	return name
 }

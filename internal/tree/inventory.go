@@ -157,26 +157,13 @@ func decodeInventory(r io.Reader) (Inventory, error) {
 	return inventory, nil
 }
 
-// Size is the sum of the files' sizes.
-func (i Inventory) Size() (bytes int64) {
-	for _, e := range i.entries {
-		bytes += e.Size
-	}
-	return bytes
-}
-
 // Files lists the paths of a package's files and links.
-func (i Inventory) Files(pkg string) []string { return pathsOf(i.owned[pkg]) }
-
-func pathsOf(entries []*entry) []string {
+func (i Inventory) Files(pkg string) []string {
 	var names []string
-	for _, e := range entries {
+	for _, e := range i.owned[pkg] {
 		if e.Kind != kindDir {
 			names = append(names, string(e.Path))
 		}
 	}
 	return names
 }
-
-// Paths lists the paths of all files and links.
-func (i Inventory) Paths() []string { return pathsOf(i.entries) }

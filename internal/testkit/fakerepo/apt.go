@@ -53,6 +53,8 @@ func (s Site) WriteUnder(dir string) error {
 type Apt struct {
 	Suite    string
 	Packages []Package
+	// Listed are in the index, but their files are not on the server.
+	Listed []Package
 	// Key signs InRelease and Release.gpg. Without one there is only Release.
 	Key *Key
 	// Indexes are the forms that Packages comes in: plain and gzip if empty.
@@ -69,6 +71,9 @@ func (a Apt) Site() Site {
 		deb := p.Deb()
 		site[path.Clean(p.Filename())] = deb
 		index.WriteString(p.stanza(map[string]string{"Filename": p.Filename(), "Size": fmt.Sprint(len(deb)), "SHA256": SHA256(deb)}) + "\n")
+	}
+	for _, p := range a.Listed {
+		index.WriteString(p.stanza(map[string]string{"Filename": p.Filename(), "Size": "1", "SHA256": SHA256([]byte(p.Name))}) + "\n")
 	}
 	fields := map[string]string{"Suite": a.Suite, "Codename": a.Suite, "Architectures": "amd64", "Components": "main", "Date": epoch.Format(time.RFC1123)}
 	maps.Copy(fields, a.Fields)

@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"io"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"rocmup/internal/testkit"
+)
+
+var eraseBars = regexp.MustCompile("\r\x1b\\[([0-9])A\x1b\\[J")
+
+// installOnTerminal returns everything that was written to a terminal of that width.
+func installOnTerminal(t *testing.T, w *testkit.World, columns uint16) string {
+	t.Helper()
+	command := w.Command("rocmup", "install", trialVersion)
+	terminal, err := pty.StartWithSize(command, &pty.Winsize{Rows: 24, Cols: columns})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer terminal.Close()
+	written, _ := io.ReadAll(terminal) // It ends with EIO.
+	if err := command.Wait(); err != nil {
+		t.Fatalf("%v\n%s", err, written)
+	}
+	return strings.ReplaceAll(string(written), "\r\n", "\n")
+}
+
+// replayBars returns the lines that stay on the screen, and those that were erased.
+func replayBars(written string) (screen, erased []string) {
+	moves := eraseBars.FindAllStringSubmatch(written, -1)
+	for i, text := range eraseBars.Split(written, -1) {
+		for line := range strings.Lines(text) {
+			screen = append(screen, strings.TrimSuffix(line, "\n"))
+		}
+		if i < len(moves) {
+			top := len(screen) - int(moves[i][1][0]-'0')
+			erased, screen = append(erased, screen[top:]...), screen[:top]
+		}
+	}
+	return screen, erased
+}
+
+func TestProgressBarsFitTheTerminalAndLeaveNoTrace(t *testing.T) {
+	t.Parallel()
+	for columns, wantBar := range map[uint16]bool{80: true, 20: false} {
+		screen, erased := replayBars(installOnTerminal(t, worldWith(t, trialVersion), columns))
+		for _, line := range erased {
+			if len(line) >= int(columns) || strings.Contains(line, "Installing") {
+				t.Errorf("at %d columns, erased %q", columns, line)
+			}
+		}
+		if shown := strings.Join(erased, "\n"); strings.Contains(shown, "% [") != wantBar || !strings.Contains(shown, "B of ") {
+			t.Errorf("at %d columns, showed:\n%s", columns, shown)
+		}
+		if left := strings.Join(screen, "\n"); strings.Contains(left, "B of ") || !strings.Contains(left, "Installing") {
+			t.Errorf("at %d columns, left:\n%s", columns, left)
+		}
+	}
+}
+
+func TestProgressIsPlainWhereAskedFor(t *testing.T) {
+	t.Parallel()
+	for variable, value := range map[string]string{"NO_COLOR": "1", "TERM": "dumb"} {
+		w := worldWith(t, trialVersion)
+		w.Env[variable] = value
+		if written := installOnTerminal(t, w, 80); strings.ContainsAny(written, "\r\x1b") || strings.Contains(written, "% [") {
+			t.Errorf("under %s: %q", variable, written)
+		}
+	}
+	worldWith(t, trialVersion).Rocmup("install", trialVersion).OK().Omits("\r", "\x1b", "% [")
+}
