@@ -1,6 +1,50 @@
 package e2e
 
-import "testing"
+import (
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"rocmup/internal/testkit"
+	"rocmup/internal/testkit/fakerepo"
+)
+
+// dryRun is the promised JSON of a plan.
+type dryRun struct {
+	Version, Source string
+	Packages        []struct {
+		Name, Version, URL, SHA256, Reason string
+		Size                               int64
+		ForHost                            bool `json:"for_host"`
+	}
+}
+
+func (d dryRun) names() (names []string) {
+	for _, p := range d.Packages {
+		names = append(names, p.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func planned(w *testkit.World, args ...string) (plan dryRun) {
+	w.T.Helper()
+	w.Rocmup(append([]string{"install", "--dry-run", "--json"}, args...)...).OK().Decode(&plan)
+	return plan
+}
+
+// changedRelease serves 6.4.4 with one of its packages changed.
+func changedRelease(name string, change func(*fakerepo.Package)) fakerepo.Site {
+	packages := fakerepo.ReleasePackages("6.4.4")
+	change(&packages[slices.IndexFunc(packages, func(p fakerepo.Package) bool { return p.Name == name })])
+	return fakerepo.Release(releaseKey, "6.4.4", packages)
+}
 
 func TestInstallMakesTheFirstToolchainTheDefault(t *testing.T) {
 	t.Parallel()
@@ -8,12 +52,162 @@ func TestInstallMakesTheFirstToolchainTheDefault(t *testing.T) {
 	w.Rocmup("install", "6.2").OK().Says("to download", "Installed 6.2.4 (dev)", "It is the default")
 	w.Rocmup("install", "6").OK().Says("Installed 6.4.4", "rocmup use 6.4.4")
 	w.Sh("hipcc").OK().Prints("hipcc 6.2.4")
+	w.MirrorAMD("file:///nowhere")
 	w.Rocmup("install", "6.2").OK().Says("already installed")
 }
 
-func TestRealROCmRunsThroughShims(t *testing.T) {
+func TestDryRunShowsThePlanAndInstallsNothing(t *testing.T) {
 	t.Parallel()
-	w := worldWithRealROCm(t)
-	w.Sh("hipconfig --version").OK().Prints("5.2.")
-	w.Rocmup("install", "5.2").OK().Says("already installed")
+	site := fakerepo.Releases(releaseKey, "6.4.4")
+	w := worldServing(t, site)
+	plan := planned(w, "6.4", "--profile", "runtime")
+	if diff := cmp.Diff([]string{"comgr", "hip-runtime-amd", "hsa-rocr", "rocm-core", "rocm-smi-lib", "rocminfo"}, plan.names()); diff != "" {
+		t.Error(diff)
+	}
+	for _, p := range plan.Packages {
+		served := site[strings.TrimPrefix(p.URL, "https://")]
+		if plan.Version != "6.4.4" || plan.Source != "amd" || p.SHA256 != fakerepo.SHA256(served) || p.Size != int64(len(served)) || p.Reason == "" {
+			t.Errorf("%s from %s: %+v", plan.Version, plan.Source, p)
+		}
+	}
+	w.Rocmup("list", "--json").OK().Prints(`"toolchains": []`)
+}
+
+func TestAddingAComponentSharesTheOldFiles(t *testing.T) {
+	t.Parallel()
+	w := worldWith(t, "6.4.4")
+	w.Rocmup("install", "6.4", "--profile", "runtime").OK()
+	inode := func() string { return w.Sh("stat -c %i $ROCMUP_HOME/current/bin/rocminfo").OK().Stdout }
+	before := inode()
+	w.Rocmup("install", "6.4", "--with", "rocblas").OK().Says("1 package,", "runtime with rocblas")
+	if after := inode(); after != before {
+		t.Errorf("rocminfo was copied: inode %s, was %s", after, before)
+	}
+	// A profile that lacks what is there takes nothing away.
+	w.Rocmup("install", "6.4", "--profile", "opencl").OK()
+	w.Sh("cd $ROCMUP_HOME/current; ls lib/librocblas.so lib/libamdocl64.so bin/rocminfo; ! ls bin/hipcc").OK()
+	w.Sh("rocmup rollback && rocmup rollback && ! ls $ROCMUP_HOME/current/lib/librocblas.so").OK()
+}
+
+func TestOfflineInstallsFromTheCacheAlone(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t)
+	server := w.ServeAMD(fakerepo.Releases(releaseKey, "6.2.4", "6.4.4"), w.Write("key.asc", string(releaseKey.Armored())))
+	w.Sh("rocmup install 6.4 && rocmup uninstall 6.4").OK()
+	server.Close()
+	w.Rocmup("install", "6.4").Exits(1).Says("6.4.4", server.URL)
+	w.Rocmup("install", "6.2", "--offline").Exits(1).Says("not in the cache")
+	w.Rocmup("install", "6.4", "--offline").OK()
+	w.Sh("hipcc").OK().Prints("hipcc 6.4.4")
+}
+
+func TestEveryPayloadUnpacksAndNoScriptRuns(t *testing.T) {
+	t.Parallel()
+	testkit.NeedTools(t, "bzip2")
+	marker := filepath.Join(t.TempDir(), "script-ran")
+	packages := fakerepo.ReleasePackages("6.4.4")
+	compressions := []fakerepo.Compression{fakerepo.Plain, fakerepo.Gzip, fakerepo.XZ, fakerepo.Zstd, fakerepo.Bzip2}
+	for i := range packages {
+		packages[i].Compression = compressions[i%len(compressions)]
+		packages[i].Scripts = map[string]string{"preinst": "#!/bin/sh\ntouch " + marker, "postinst": "#!/bin/sh\ntouch " + marker}
+	}
+	packages[0].Files = append(packages[0].Files, fakerepo.File("."+marker, "outside the root"))
+	w := worldServing(t, fakerepo.Release(releaseKey, "6.4.4", packages))
+	w.Rocmup("install", "6.4").OK()
+	w.Sh("rocminfo; rocm-smi; hipcc; cat $ROCMUP_HOME/current/lib/*.so*").OK().
+		Prints("rocminfo 6.4.4", "rocm-smi 6.4.4", "hipcc 6.4.4", "libhsa-runtime64.so.1 6.4.4", "libamd_comgr.so.3 6.4.4", "libamdhip64.so 6.4.4")
+	if _, err := os.Stat(marker); err == nil {
+		t.Errorf("%s was written", marker)
+	}
+}
+
+func TestBadRequestsNameTheNearest(t *testing.T) {
+	t.Parallel()
+	w := worldWith(t)
+	for request, want := range map[string]string{
+		"3.4":                       "3.3.0 and 3.5.0",
+		"six":                       "is not a ROCm version",
+		"6.4 --with rocblass":       "the nearest are rocblas",
+		"6.4 --profile runtim":      "the nearest are runtime",
+		"6.4 --from amdd":           "the nearest are amd",
+		"6.4 --gpu gfx9006":         "gfx906",
+		"6.4 --from therock":        "only 7.9.0 to",
+		"3.1 --with hipblaslt":      "has no hipblaslt",
+		"99":                        "the nearest known release is",
+		"7.10 --gpu gfx1151":        "--allow-unsigned",
+		"7.10 --gpu gfx942,gfx1151": "no one tarball",
+	} {
+		w.Sh("rocmup install " + request).Exits(1).Says(want)
+	}
+	w.Rocmup("install", "6.4", "6.2").Exits(2)
+	w.Rocmup("install", "--sysroot", "/").Exits(2)
+}
+
+func TestFailedInstallsLeaveTheStateAsItWas(t *testing.T) {
+	t.Parallel()
+	tampered := fakerepo.Releases(releaseKey, "6.4.4")
+	for name, data := range tampered {
+		if strings.Contains(name, "/hipcc_") {
+			data[len(data)-1] ^= 1
+		}
+	}
+	for name, c := range map[string]struct {
+		site fakerepo.Site
+		says []string
+	}{
+		"another's signature": {fakerepo.Releases(fakerepo.NewKey(), "6.4.4"), []string{"InRelease", "unknown key"}},
+		"no signature":        {fakerepo.Releases(nil, "6.4.4"), []string{"not signed"}},
+		"wrong hash":          {tampered, []string{"hipcc", "SHA-256"}},
+		"no repository":       {fakerepo.Site{}, []string{"404", "rocm/apt/6.4.4", "--from"}},
+		"package not in the index": {
+			changedRelease("rocminfo", func(p *fakerepo.Package) { p.Name = "renamed" }),
+			[]string{"no package rocminfo", "rocm/apt/6.4.4", "--profile"},
+		},
+		"unmet dependency": {
+			changedRelease("rocm-core", func(p *fakerepo.Package) { p.Depends = "comgr (>= 99)" }),
+			[]string{"rocm-core needs comgr (>= 99)", "site manifest"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := worldServing(t, fakerepo.Releases(releaseKey, "6.2.4").Mount("", c.site))
+			w.Rocmup("install", "6.2").OK()
+			snapshot := func() string {
+				return w.Sh("cd $ROCMUP_HOME; find . -path ./cache -prune -o -printf '%p %l\\n' | sort; cat state/state.json").OK().Stdout
+			}
+			before := snapshot()
+			w.Rocmup("install", "6.4").Exits(1).Says("6.4.4").Says(c.says...)
+			if diff := cmp.Diff(before, snapshot()); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestOnlyAnUnnamedVersionFallsBackOnTheDistro(t *testing.T) {
+	t.Parallel()
+	needDebian12(t)
+	w := testkit.NewWorld(t)
+	w.Env["ROCMUP_CACHE"] = realCache(t)
+	down := httptest.NewServer(nil)
+	down.Close()
+	w.MirrorAMD(down.URL)
+	w.Rocmup("install", "--dry-run").OK().Says("AMD's server cannot be reached", "rocmup install 10.").Prints("5.2.3", "libamdhip64-5")
+	w.Rocmup("install", "latest", "--dry-run").Exits(1).Says(down.URL)
+}
+
+func TestInfoShowsFixesAndWhatIsInferred(t *testing.T) {
+	t.Parallel()
+	w := worldWith(t)
+	w.Rocmup("info", "3.0").OK().Prints("https://repo.radeon.com/rocm/apt/3.0", "rocm-opencl: add comgr", "finds no devices", "zyp (inferred)", "only --with")
+	w.Rocmup("info", "2.7.1").OK().Prints("2.7.1 (inferred)")
+	var available struct {
+		Releases []struct{ Version, Source string }
+	}
+	w.Rocmup("list", "--available", "--json").OK().Decode(&available)
+	for _, want := range []string{"{2.1.0 amd}", "{7.10.0 therock}", "{10.2.0 amd}"} {
+		if !strings.Contains(fmt.Sprint(available.Releases), want) {
+			t.Errorf("%s is not among %v", want, available.Releases)
+		}
+	}
 }

@@ -78,8 +78,8 @@ func (a *app) installRequest(wanted requestFlags, args []string) (installers.Req
 	}
 	a.say("%s asks for ROCm %s.", pin.Path, pin.Version)
 	request.Version = pin.Version
-	if locked := pin.LockedToolchain(); locked != "" && request.From == "" {
-		request.Version = locked
+	if lock, _, err := pin.ReadLock(); err == nil && lock.Pin == pin.Request() && request.From == "" {
+		request.Version, request.From = lock.Version.String(), lock.Build
 	}
 	if request.Selection.Profile == "" {
 		request.Selection.Profile = pin.Selection.Profile

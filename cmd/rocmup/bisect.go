@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/installers"
+	"rocmup/internal/bisect"
+	"rocmup/internal/plain"
+	"rocmup/internal/toolchain"
+)
+
+func init() { register(bisectCommand) }
+
+// These statuses mean what they do to git bisect run.
+const (
+	statusSkip  = 125
+	statusAbort = 128
+)
+
+func bisectCommand(a *app) *cobra.Command {
+	var network networkFlags
+	var wanted requestFlags
+	var good, bad string
+	command := &cobra.Command{
+		Use:     "bisect --good V --bad V -- COMMAND..",
+		GroupID: groupProject,
+		Short:   "Find the release in which your test began to fail",
+		Long: `Search the releases between a good one and a bad one, running COMMAND under each
+that it tries. As for git bisect run, status 0 is good, 125 skips the release, 128
+and above stop the search, and any other is bad. A COMMAND that a signal kills,
+such as by a segfault, is bad too. A release that cannot be installed is skipped.
+
+It installs what it needs, leaves the default as it was, and shows which packages
+differ between the last good release and the first bad one.`,
+		Example: `  rocmup bisect --good 2.10 --bad 3.3 --profile opencl -- ./check-results
+  rocmup bisect --good 6.0 --bad 6.4 -- sh -c 'make clean && make test'`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, argv []string) error {
+			if good == "" || bad == "" {
+				return usageError{errors.New("bisect needs both --good and --bad")}
+			}
+			in, err := a.installer(network)
+			if err != nil {
+				return err
+			}
+			defer in.Close()
+			found, err := in.Bisect(command.Context(), good, bad, wanted.request(""), func(t toolchain.Toolchain) (bisect.Verdict, error) {
+				return a.judge(command.Context(), t, argv)
+			})
+			if len(found.Installed) > 0 {
+				a.say("The search installed %s.\n\tto remove one, run: rocmup uninstall VERSION", plain.Join(found.Installed))
+			}
+			if err != nil {
+				return err
+			}
+			return a.reportBisection(found)
+		},
+	}
+	command.Flags().SetInterspersed(false)
+	command.Flags().StringVar(&good, "good", "", "the test passes under release `V`")
+	command.Flags().StringVar(&bad, "bad", "", "the test fails under release `V`")
+	wanted.add(a, command)
+	network.add(command)
+	a.jsonFlag(command)
+	return command
+}
+
+// judge runs the user's test under a toolchain. Its output goes to stderr, which leaves stdout to the result.
+func (a *app) judge(ctx context.Context, t toolchain.Toolchain, argv []string) (bisect.Verdict, error) {
+	a.say("Testing %s: %s", t.Name, strings.Join(argv, " "))
+	test, err := a.commandUnder(ctx, t, argv)
+	if err == nil {
+		test.Stdout = a.stderr
+		err = test.Run()
+	}
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited || ctx.Err() != nil {
+		return 0, errors.Join(err, ctx.Err())
+	}
+	switch status := test.ProcessState.ExitCode(); {
+	case status == 0:
+		a.say("%s is good.", t.Name)
+		return bisect.Good, nil
+	case status == statusSkip:
+		a.say("%s is skipped.", t.Name)
+		return bisect.Skip, nil
+	case status >= statusAbort:
+		return 0, fmt.Errorf("the test stopped the search under %s, with status %d\n\tif that means bad, end the test with: || exit 1", t.Name, status)
+	default:
+		a.say("%s is bad (%v).", t.Name, err)
+		return bisect.Bad, nil
+	}
+}
+
+type bisectionJSON struct {
+	LastGood    string                  `json:"last_good"`
+	FirstBad    string                  `json:"first_bad"`
+	Skipped     []string                `json:"skipped"`
+	Differences []installers.Difference `json:"differences"`
+}
+
+func (a *app) reportBisection(found installers.Bisection) error {
+	var skipped []string
+	for _, release := range found.Skipped {
+		skipped = append(skipped, release.String())
+	}
+	if len(skipped) > 0 {
+		a.say("warning: %s could not be judged, so the fault may have begun there", plain.Join(skipped))
+	}
+	if a.json {
+		return a.printJSON(bisectionJSON{found.LastGood.Name, found.FirstBad.Name, list(skipped), list(found.Differences)})
+	}
+	a.print("Last good: %s\nFirst bad: %s", found.LastGood.Name, found.FirstBad.Name)
+	if len(found.Differences) > 0 {
+		a.print("Packages that differ:")
+	}
+	for _, difference := range found.Differences {
+		a.print("  %s", difference)
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"rocmup/internal/testkit"
+	"rocmup/internal/testkit/fakerepo"
+)
+
+// lockedProject returns the pin and the lock file that sync writes for 6.4.4's runtime.
+func lockedProject(t *testing.T) (w *testkit.World, pin, lock string) {
+	t.Helper()
+	w, pin = worldWith(t, "6.4.4"), "version = 6.4\nprofile = \"runtime\"\n"
+	w.Write("rocm-toolchain.toml", pin)
+	w.Rocmup("sync", "--locked").Exits(1).Says("does not exist", "run: rocmup sync")
+	w.Rocmup("sync").OK().Says("Wrote", "6.4.4")
+	return w, pin, w.Sh("cat rocm-toolchain.lock").OK().Stdout
+}
+
+func TestLockedSyncGivesTheSameFilesElsewhere(t *testing.T) {
+	t.Parallel()
+	first, pin, lock := lockedProject(t)
+	second := worldWith(t, "6.4.4")
+	second.Write("rocm-toolchain.toml", pin)
+	// Git on Windows would check it out like this.
+	second.Write("rocm-toolchain.lock", strings.ReplaceAll(lock, "\n", "\r\n"))
+	second.Rocmup("sync", "--locked").OK().Omits("Wrote")
+	const files = "cd $ROCMUP_HOME/toolchains/6.4.4/; find . -name .rocmup -prune -o -type f -exec sha256sum {} + | sort"
+	if diff := cmp.Diff(first.Sh(files).OK().Prints("rocminfo").Stdout, second.Sh(files).OK().Stdout); diff != "" {
+		t.Error(diff)
+	}
+	second.MirrorAMD("file:///nowhere")
+	second.Rocmup("sync", "--locked").OK()
+}
+
+func TestLockedSyncSaysWhatDiffers(t *testing.T) {
+	t.Parallel()
+	_, pin, lock := lockedProject(t)
+	same := fakerepo.Releases(releaseKey, "6.4.4")
+	hash := strings.Split(lock[strings.Index(lock, "sha256"):], `"`)[1]
+	for name, c := range map[string]struct {
+		site      fakerepo.Site
+		pin, lock string
+		says      string
+	}{
+		"rebuilt under one version": {
+			changedRelease("rocminfo", func(p *fakerepo.Package) { p.Files[0].Data += "# rebuilt\n" }), pin, lock, "rocminfo: 6.4.4-1, rebuilt with other contents",
+		},
+		"gone from the index": {changedRelease("comgr", func(p *fakerepo.Package) { p.Version = "6.4.4-2" }), pin, lock, "comgr: 6.4.4-1 -> 6.4.4-2"},
+		"a new dependency":    {changedRelease("comgr", func(p *fakerepo.Package) { p.Fields = map[string]string{"Depends": "rocm-llvm"} }), pin, lock, "rocm-llvm: added"},
+		"a hash in no index":  {same, pin, strings.Replace(lock, hash, strings.Repeat("0", 64), 1), "comgr: 6.4.4-1, rebuilt"},
+		"a package in no index": {
+			same, pin, lock + "\n[[package]]\nname = \"extra\"\nversion = \"1\"\nsha256 = \"" + hash + "\"\n", "extra: removed",
+		},
+		"another release": {same, pin, strings.ReplaceAll(lock, `"6.4.4"`, `"6.2.4"`), "does not select"},
+		"a changed pin":   {same, "version = 6.4\n", lock, `written for "6.4 --profile runtime"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := worldServing(t, c.site)
+			w.Write("rocm-toolchain.toml", c.pin)
+			path := w.Write("rocm-toolchain.lock", c.lock)
+			w.Rocmup("sync", "--locked").Exits(1).Says(c.says)
+			w.Rocmup("list", "--json").OK().Prints(`"toolchains": []`)
+			if text, err := os.ReadFile(path); err != nil || string(text) != c.lock {
+				t.Errorf("the lock file changed: %v\n%s", err, text)
+			}
+			w.Rocmup("sync").OK().Says(c.says, "Wrote")
+			w.Rocmup("sync", "--locked").OK()
+		})
+	}
+}
+
+func TestLockFileCannotNameAURLOrANewerFormat(t *testing.T) {
+	t.Parallel()
+	w, _, lock := lockedProject(t)
+	for text, says := range map[string]string{
+		lock + "url = \"https://elsewhere.example/x.deb\"\n":          "url",
+		strings.Replace(lock, "format = 1", "format = 2\nnew = 1", 1): "format 2",
+	} {
+		w.Write("rocm-toolchain.lock", text)
+		w.Rocmup("sync").Exits(1).Says("rocm-toolchain.lock", says)
+		w.Sh("cat rocm-toolchain.lock").OK().Prints(text)
+	}
+}
+
+func TestLockHoldsAProjectAtItsPatch(t *testing.T) {
+	t.Parallel()
+	w := worldWith(t, "6.4.2", "6.4.4")
+	w.Rocmup("install", "6.4.2").OK()
+	w.WorkDir = filepath.Dir(w.Write("project/.rocm-version", "6.4\n"))
+	w.Rocmup("sync").OK().Says("6.4.2")
+	w.Rocmup("install", "6.4.4").OK()
+	w.Sh("rocmup sync && hipcc").OK().Prints("hipcc 6.4.2")
+	w.Sh("rm rocm-toolchain.lock && rocmup sync && hipcc").OK().Prints("hipcc 6.4.4")
+}
+
+func TestSyncKeepsWhatElseTheToolchainHas(t *testing.T) {
+	t.Parallel()
+	_, pin, lock := lockedProject(t)
+	w := worldWith(t, "6.4.4")
+	w.Rocmup("install", "6.4", "--with", "rocblas").OK()
+	w.Write("rocm-toolchain.toml", pin)
+	w.Rocmup("sync").OK()
+	w.Sh("ls $ROCMUP_HOME/current/lib/librocblas.so").OK()
+	if diff := cmp.Diff(lock, w.Sh("cat rocm-toolchain.lock").Stdout); diff != "" {
+		t.Errorf("the lock file depends on what else is installed:\n%s", diff)
+	}
+}

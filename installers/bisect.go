@@ -1,0 +1,130 @@
+package installers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+
+	"rocmup/internal/bisect"
+	"rocmup/internal/fetch"
+	"rocmup/internal/toolchain"
+	"rocmup/internal/version"
+)
+
+// Bisection is where a test began to fail.
+type Bisection struct {
+	LastGood, FirstBad toolchain.Toolchain
+	// Skipped are the releases between the two that could not be judged.
+	Skipped     []version.Version
+	Differences []Difference
+	// Installed names the toolchains that the search added.
+	Installed []string
+}
+
+// Test judges one toolchain.
+type Test func(toolchain.Toolchain) (bisect.Verdict, error)
+
+// Bisect searches the releases from good to bad, which may be the older one. It
+// installs what it tests, with the selection and source of each, and never changes the default.
+func (in *Installer) Bisect(ctx context.Context, good, bad string, each Request, test Test) (Bisection, error) {
+	steps, err := in.stepsBetween(good, bad, each)
+	if err != nil {
+		return Bisection{}, err
+	}
+	var found Bisection
+	tested := make([]toolchain.Toolchain, len(steps))
+	result, err := bisect.Search(len(steps), func(i int) (bisect.Verdict, error) {
+		t, err := in.provide(ctx, steps[i], &found)
+		if err == nil {
+			tested[i] = t
+			return test(t)
+		}
+		if i == 0 || i == len(steps)-1 || ctx.Err() != nil || stopsEveryInstall(err) {
+			return 0, err
+		}
+		in.say("Skipping %s: %v", steps[i].release, err)
+		return bisect.Skip, nil
+	})
+	switch {
+	case errors.Is(err, bisect.ErrFirstNotGood):
+		return found, fmt.Errorf("the test fails under %s too, which was given as good\n\tcheck it with: rocmup run %[1]s -- COMMAND", tested[0].Name)
+	case errors.Is(err, bisect.ErrLastNotBad):
+		return found, fmt.Errorf("the test passes under %s, which was given as bad\n\tcheck it with: rocmup run %[1]s -- COMMAND", tested[len(steps)-1].Name)
+	case err != nil:
+		return found, err
+	}
+	found.LastGood, found.FirstBad = tested[result.LastGood], tested[result.FirstBad]
+	for _, skipped := range steps[result.LastGood+1 : result.FirstBad] {
+		found.Skipped = append(found.Skipped, skipped.release)
+	}
+	found.Differences = Differences(in.receiptOf(found.LastGood).Packages, in.receiptOf(found.FirstBad).Packages)
+	return found, nil
+}
+
+// stopsEveryInstall tells a fault of the machine from one of a release.
+func stopsEveryInstall(err error) bool {
+	return errors.Is(err, fetch.ErrUnreachable) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// step is a release to test: an installed toolchain, or a request for one.
+type step struct {
+	release version.Version
+	request Request
+	linked  toolchain.Toolchain
+}
+
+func (in *Installer) provide(ctx context.Context, s step, found *Bisection) (toolchain.Toolchain, error) {
+	if s.linked.Name != "" {
+		return s.linked, nil
+	}
+	outcome, err := in.install(ctx, s.request, false)
+	if outcome.Changed {
+		found.Installed = append(found.Installed, outcome.Toolchain.Name)
+	}
+	return outcome.Toolchain, err
+}
+
+func (in *Installer) stepsBetween(good, bad string, each Request) ([]step, error) {
+	first, err := in.endStep(good, each)
+	if err != nil {
+		return nil, err
+	}
+	last, err := in.endStep(bad, each)
+	if err != nil {
+		return nil, err
+	}
+	direction := last.release.Compare(first.release)
+	if direction == 0 {
+		return nil, fmt.Errorf("--good and --bad are both ROCm %s\n\tname two releases from: rocmup list --available", first.release)
+	}
+	var between []step
+	for _, release := range in.options.Manifest.Releases {
+		if !release.Inferred && release.Version.Compare(first.release) == direction && last.release.Compare(release.Version) == direction {
+			each.Version = release.Version.String()
+			between = append(between, step{release: release.Version, request: each})
+		}
+	}
+	if direction < 0 {
+		slices.Reverse(between)
+	}
+	return slices.Concat([]step{first}, between, []step{last}), nil
+}
+
+// endStep prefers an installed toolchain: that is the one which the user saw pass or fail.
+func (in *Installer) endStep(name string, request Request) (step, error) {
+	state, err := in.options.Home.Load()
+	if err != nil {
+		return step{}, err
+	}
+	request.Version = name
+	if installed, err := state.Find(name); err == nil && !installed.Version.IsZero() {
+		if installed.Source == toolchain.Linked {
+			return step{release: installed.Version, linked: installed}, nil
+		}
+		request.Version, request.From = installed.Version.String(), installed.Build
+	}
+	t, err := in.targetOf(request)
+	return step{release: t.build.Release.Version, request: request}, err
+}
