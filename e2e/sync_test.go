@@ -49,7 +49,7 @@ func TestLockedSyncSaysWhatDiffers(t *testing.T) {
 		says      string
 	}{
 		"rebuilt under one version": {
-			changedRelease("rocminfo", func(p *fakerepo.Package) { p.Files[0].Data += "# rebuilt\n" }), pin, lock, "rocminfo: 6.4.4-1, rebuilt with other contents",
+			changedRelease("rocminfo", func(p *fakerepo.Package) { p.Files = append(p.Files, fakerepo.File("./opt/rocm-6.4.4/new", "")) }), pin, lock, "rocminfo: 6.4.4-1, rebuilt with other contents",
 		},
 		"gone from the index": {changedRelease("comgr", func(p *fakerepo.Package) { p.Version = "6.4.4-2" }), pin, lock, "comgr: 6.4.4-1 -> 6.4.4-2"},
 		"a new dependency":    {changedRelease("comgr", func(p *fakerepo.Package) { p.Fields = map[string]string{"Depends": "rocm-llvm"} }), pin, lock, "rocm-llvm: added"},
