@@ -37,6 +37,7 @@ func (in *Installer) Plan(ctx context.Context, request Request) (*Plan, error) {
 func (in *Installer) planIn(ctx context.Context, state home.State, request Request) (plan *Plan, err error) {
 	err = in.withFallback(request, func(t target) (err error) {
 		if t, _, err = in.extend(state, t, request.From); err == nil {
+			in.warnOfHardware(t.build)
 			plan, err = in.plan(ctx, t)
 		}
 		return err
@@ -139,6 +140,7 @@ func (in *Installer) ensure(ctx context.Context, j job) (Outcome, error) {
 	}
 	name := t.build.ToolchainName()
 	if !done {
+		in.warnOfHardware(t.build)
 		plan, err := in.plan(ctx, t)
 		if err != nil {
 			return Outcome{}, err

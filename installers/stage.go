@@ -59,7 +59,11 @@ func (in *Installer) stage(ctx context.Context, change *store.Change, plan *Plan
 		return err
 	}
 	t.Tree, t.Layout = id, shape.Describe(dir, s.layout, t)
-	if err := s.seal(nil); err != nil {
+	hostLibraries, err := in.checkStaged(t, dir)
+	if err != nil {
+		return err
+	}
+	if err := s.seal(hostLibraries); err != nil {
 		return err
 	}
 	change.Put(t)

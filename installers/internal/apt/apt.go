@@ -66,7 +66,7 @@ func (s suite) release(ctx context.Context) (release, error) {
 		}
 		return parsed.checkDates(s.source, time.Now())
 	}
-	_, inlineErr := s.client.Document(ctx, s.url+"/InRelease", func(signed []byte) error {
+	inlineErr := s.document(ctx, "InRelease", func(signed []byte) error {
 		if s.source.Trusted {
 			return accept(withoutArmour(signed))
 		}
@@ -83,7 +83,7 @@ func (s suite) release(ctx context.Context) (release, error) {
 	if !repo.IsAbsent(inlineErr) {
 		return parsed, inlineErr
 	}
-	_, err := s.client.Document(ctx, s.url+"/Release", func(text []byte) error {
+	err := s.document(ctx, "Release", func(text []byte) error {
 		if err := s.verifyDetached(ctx, text); err != nil {
 			return err
 		}
@@ -93,6 +93,18 @@ func (s suite) release(ctx context.Context) (release, error) {
 		return parsed, inlineErr
 	}
 	return parsed, err
+}
+
+// document fetches a file of the suite, and names it if accept refuses it.
+func (s suite) document(ctx context.Context, name string, accept func([]byte) error) error {
+	url := s.url + "/" + name
+	_, err := s.client.Document(ctx, url, func(data []byte) error {
+		if err := accept(data); err != nil {
+			return fmt.Errorf("cannot trust %q: %w", fetch.Redact(s.client.Rewrite(url)), err)
+		}
+		return nil
+	})
+	return err
 }
 
 func (s suite) verifyDetached(ctx context.Context, text []byte) error {

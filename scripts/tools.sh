@@ -1,0 +1,37 @@
+# shellcheck shell=sh
+# Fetches what the tests and the linters need. Source it from the top of the checkout.
+
+command -v go >/dev/null || {
+	echo "the tests need Go $(sed -n 's/^go //p' go.mod) or later: see https://go.dev/doc/install" >&2
+	exit 1
+}
+tools=$PWD/.tools
+export CGO_ENABLED=0 PATH="$tools/bin:$PATH:/usr/sbin:/sbin"
+
+# install_packages NAME..: installs those that are missing, if it may.
+install_packages() {
+	if ! command -v dpkg-query >/dev/null; then
+		echo "this is no Debian: what needs a program that is missing is skipped" >&2
+		return
+	fi
+	for package; do
+		shift
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || set -- "$@" "$package"
+	done
+	if [ "$(id -u)" != 0 ]; then
+		[ $# = 0 ] || printf 'without root, what needs these is skipped; to have them, run:\n\tsudo apt install %s\n' "$*" >&2
+		return
+	fi
+	# Some tests read apt's lists too. A third party's source that is down is no reason to stop.
+	apt-get -qq update || true
+	[ $# = 0 ] || DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$@" >/dev/null
+}
+
+# install_go_tool PACKAGE VERSION: builds it into .tools once.
+install_go_tool() {
+	stamp=$tools/${1##*/}@$2
+	[ -e "$stamp" ] && return
+	echo "building ${1##*/} $2" >&2
+	GOBIN=$tools/bin go install "$1@$2"
+	: >"$stamp"
+}

@@ -1,0 +1,18 @@
+#!/bin/sh
+# Runs every test. As root on Debian or Ubuntu it first installs the programs that
+# the tests drive; as another user it says which tests it skips for want of them.
+# With CI set, a test that would be skipped fails instead.
+#
+# Arguments go to go test:  ./test.sh -run Bisect ./e2e
+set -eu
+cd "$(dirname "$0")"
+. ./scripts/tools.sh
+
+install_packages apt-utils bzip2 clinfo cmake cpio createrepo-c curl debootstrap dnf \
+	environment-modules fish g++ git gpg libpci3 make man-db perl python3 rpm strace tcsh \
+	util-linux xz-utils zsh zstd
+install_go_tool gotest.tools/gotestsum v1.13.0
+
+[ $# -gt 0 ] || { ./scripts/fuzz.sh; set -- ./...; }
+# Most tests wait for programs that they start, so more run at once than there are cores.
+gotestsum --format pkgname --format-hide-empty-pkg -- -count=1 -timeout 30m -parallel 4 "$@"
