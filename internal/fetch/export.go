@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/go-getter/v2"
+	"golang.org/x/sys/unix"
 )
 
 // Export writes everything that the client has handed out as dir/HOST/PATH,
@@ -57,7 +58,13 @@ func (c *Client) export(ctx context.Context, dir string) error {
 			return err
 		}
 	}
-	return nil
+	// The disk may be unplugged as soon as the command ends.
+	top, err := root.Open(".")
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	return unix.Syncfs(int(top.Fd()))
 }
 
 func exportFile(ctx context.Context, root *os.Root, url string, content io.Reader) (int64, error) {
@@ -76,7 +83,7 @@ func exportFile(ctx context.Context, root *os.Root, url string, content io.Reade
 	}
 	size, err := getter.Copy(ctx, file, content)
 	if err == nil {
-		// The disk may be unplugged as soon as the command ends.
+		// It may replace a good file, so it must be on the disk before its name is.
 		err = file.Sync()
 	}
 	if closeErr := file.Close(); err == nil {

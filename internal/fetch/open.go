@@ -26,25 +26,23 @@ type response struct {
 	validator string
 }
 
-// locate applies the mirrors to a URL.
+// locate applies the mirrors to a URL. Every request starts here, so this is where Offline is enforced.
 func (c *Client) locate(origin string) (*url.URL, error) {
 	u, err := parseURL(c.Rewrite(origin))
 	if err != nil {
 		return nil, &failure{cause: err.Error(), advice: "correct it where it is set: --mirror, [mirrors] in config.toml, or the host's package sources"}
 	}
+	if c.options.Offline && u.Scheme != "file" {
+		return nil, &failure{cause: "it is not in the cache, and rocmup is offline", kind: ErrOffline}
+	}
 	return u, nil
 }
 
-// open is the one way to the network, so Offline is enforced here.
 func (c *Client) open(ctx context.Context, r request) (*response, error) {
-	switch {
-	case r.url.Scheme == "file":
+	if r.url.Scheme == "file" {
 		return openFile(r)
-	case c.options.Offline:
-		return nil, &failure{cause: "it is not in the cache, and rocmup is offline", kind: ErrOffline}
-	default:
-		return c.openHTTP(ctx, r)
 	}
+	return c.openHTTP(ctx, r)
 }
 
 func openFile(r request) (*response, error) {

@@ -29,6 +29,8 @@ const (
 	recordsDir = ".rocmup"
 	// asideDir holds files whose place is taken, until Settle decides.
 	asideDir = recordsDir + "/aside"
+	// Files from this size on are few, and most of a tree's bytes.
+	earlyWriteback = 1 << 20
 )
 
 // Builder fills a directory. Unpack and Reuse may run concurrently. After the
@@ -144,6 +146,10 @@ func writeNew(ctx context.Context, dir *os.Root, name string, c *content, data i
 		// Python's compiled files are valid only beside a source of the same date. Nothing else depends on it.
 		when := unix.Timeval{Sec: modified.Unix()}
 		_ = unix.Futimes(int(file.Fd()), []unix.Timeval{when, when})
+	}
+	if err == nil && c.Size >= earlyWriteback {
+		// Only a hint: the disk works while we decode, and the store's flush finds little left.
+		_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
 	}
 	if closeErr := file.Close(); err == nil {
 		err = closeErr

@@ -9,8 +9,9 @@ const (
 	maxTreeSize  = 256 << 30
 	maxEntries   = 500_000
 	maxNameBytes = 48 << 20
-	// maxPath is Linux's PATH_MAX.
-	maxPath = 4096
+	// maxPath is Linux's PATH_MAX. Depth is bounded too, since its cost is quadratic.
+	maxPath  = 4096
+	maxDepth = 128
 
 	// Declared sizes are estimates, so a package may be this many times its own, and the slack more.
 	declaredFactor = 4

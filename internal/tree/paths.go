@@ -16,8 +16,8 @@ const maxHops = 40
 // cleanArchivePath drops a leading slash, as tar does. The archive's root is ".".
 func cleanArchivePath(name string) (string, error) {
 	switch {
-	case len(name) > maxPath:
-		return "", fmt.Errorf("its path is over the limit of %d bytes", maxPath)
+	case len(name) > maxPath || strings.Count(name, "/") > maxDepth:
+		return "", fmt.Errorf("its path is over the limit of %d bytes or %d directories", maxPath, maxDepth)
 	case slices.Contains(strings.Split(name, "/"), ".."):
 		return "", errors.New(`its path has ".." and could lead outside the prefix`)
 	}
