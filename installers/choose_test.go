@@ -19,6 +19,9 @@ func installerOn(t *testing.T, known *manifest.Manifest, machineText string) *In
 		"etc/os-release":                     {Data: []byte("ID=" + words[0] + "\nVERSION_ID=" + words[1])},
 		"usr/lib64/libc-" + words[2] + ".so": {},
 	}
+	if words[2] == "musl" {
+		files["lib/ld-musl-x86_64.so.1"] = &fstest.MapFile{}
+	}
 	if len(words) > 3 {
 		for name, text := range map[string]string{"vendor": "0x1002", "class": "0x030000", "device": "0x" + words[3]} {
 			files["sys/bus/pci/devices/0000:03:00.0/"+name] = &fstest.MapFile{Data: []byte(text)}
@@ -80,6 +83,7 @@ func TestChoose(t *testing.T) {
 		{"opensuse-leap 15.6 2.38", Request{Version: "6.4"}, "6.4.4 zyp"},
 		{"opensuse-leap 15.5 2.31", Request{Version: "6.4"}, "6.4.4 el8"},
 		{"arch 0 2.42", Request{Version: "6.4"}, "6.4.4 noble"},
+		{"alpine 3.22 musl", Request{Version: "6.4"}, "need glibc, and alpine has musl"},
 		{"slackware 15 2.33", Request{Version: "5.7"}, "5.7.3 focal"},
 	} {
 		chosen, err := installerOn(t, known, c.machine).targetOf(c.request)

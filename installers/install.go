@@ -83,6 +83,9 @@ func (in *Installer) withFallback(request Request, work func(target) error) erro
 }
 
 func (in *Installer) targetOf(request Request) (t target, err error) {
+	if err := in.checkMachine(); err != nil {
+		return t, err
+	}
 	spec, from, err := in.parseVersion(request)
 	if err != nil {
 		return t, err

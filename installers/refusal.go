@@ -2,6 +2,7 @@ package installers
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -10,6 +11,18 @@ import (
 	"rocmup/internal/version"
 	"rocmup/manifest"
 )
+
+// checkMachine refuses a machine that can run no build at all.
+func (in *Installer) checkMachine() error {
+	machine := in.options.Machine
+	switch {
+	case machine.IsLocal() && runtime.GOARCH != "amd64":
+		return fmt.Errorf("ROCm's builds are for x86-64, and this machine is %s\n\tto plan for another machine, use --sysroot", runtime.GOARCH)
+	case in.host.Glibc.IsZero() && len(machine.Glob("/lib/ld-musl-*")) > 0:
+		return fmt.Errorf("ROCm's builds need glibc, and %s has musl\n\tuse a container of a distro that has glibc", in.hostName())
+	}
+	return nil
+}
 
 func (in *Installer) glibcTooOld(build manifest.Build) error {
 	refusal := fmt.Sprintf("%s needs glibc %s, and this machine has %s", describe(build), build.Glibc.Series(), in.host.Glibc.Series())
