@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rocmup/doctor"
 	"rocmup/internal/home"
+	"rocmup/internal/host"
 	"rocmup/internal/toolchain"
 	"rocmup/shims"
 )
@@ -84,7 +87,23 @@ func (a *app) use(ctx context.Context, request string, force bool, test string) 
 }
 
 func (a *app) checkSwitch(state home.State, target toolchain.Toolchain, force bool) error {
-	return nil
+	// The way back to the system stays open even while config.toml is unreadable.
+	if target.Name == toolchain.System {
+		return nil
+	}
+	_, known, err := a.settings()
+	if err != nil {
+		return err
+	}
+	present, _ := state.Named(state.Default)
+	blocking, notes := doctor.CheckSwitch(host.Local(), known, present, target)
+	for _, finding := range slices.Concat(notes, blocking) {
+		a.say("%s", finding)
+	}
+	if len(blocking) == 0 || force {
+		return nil
+	}
+	return fmt.Errorf("cannot use %q: %s\n\tthe default is still %s; to switch all the same, run: rocmup use %[1]s --force", target.Name, blocking[0].Summary, state.Default)
 }
 
 func (a *app) runTest(ctx context.Context, target toolchain.Toolchain, test string) error {

@@ -26,12 +26,12 @@ func (s *Store) changeOwn(ctx context.Context, description string, edit func(*ho
 	if _, err := s.home.Load(); err != nil {
 		return before, after, err
 	}
-	if err := os.MkdirAll(s.home.UserState, 0o700); err != nil {
-		return before, after, fmt.Errorf("cannot keep a default of your own, which the read-only home %s calls for: %w"+advice, s.home.Dir, err)
+	var held *lock
+	if err = os.MkdirAll(s.home.UserState, 0o700); err == nil {
+		held, err = acquire(ctx, s.ownLock(), description, s.options.Say)
 	}
-	held, err := acquire(ctx, s.ownLock(), description, s.options.Say)
 	if err != nil {
-		return before, after, err
+		return before, after, fmt.Errorf("cannot keep a default of your own, which the read-only home %s calls for: %w"+advice, s.home.Dir, err)
 	}
 	defer held.release()
 	own, before, err := s.loadOwn()
