@@ -1,0 +1,139 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"rocmup/internal/testkit/tracer"
+)
+
+// A kill before a close or a lock leaves the same disk as one before the next of these.
+var killPoints = []tracer.Kind{tracer.Create, tracer.Write, tracer.Modify, tracer.Rename, tracer.Remove, tracer.Flush, tracer.FlushAll}
+
+func TestKillAtEveryStep(t *testing.T) {
+	forEachScenario(t, newStoreWorld, func(t *testing.T, r rehearsal) {
+		r.atEveryStep(killPoints, func() tracer.Verdict { return tracer.Verdict{Kill: true} }, func(trace tracer.Trace, when string) {
+			if trace.Status != -1 {
+				t.Fatalf("%s, it was not killed:\n%s", when, trace.Output)
+			}
+			r.wantOldOrNew(when)
+			if r.command == "gc" {
+				r.wantHistoryIsWhole(when)
+			}
+			r.wantRecovery(when)
+		})
+	})
+}
+
+// wantHistoryIsWhole checks that gc never leaves a generation with half a tree.
+func (r rehearsal) wantHistoryIsWhole(when string) {
+	r.T.Helper()
+	restore := r.checkpoint()
+	defer restore()
+	if r.line("rollback").Status == 0 {
+		if result := r.line("verify"); result.Status != 0 {
+			r.T.Fatalf("%s, a rollback reaches a damaged tree:\n%s", when, result)
+		}
+	}
+}
+
+// Unlike the tracer, the clock also kills inside a call, and while other threads run.
+func TestKillAtRandomMoments(t *testing.T) {
+	const kills = 10
+	forEachScenario(t, newStoreWorld, func(t *testing.T, r rehearsal) {
+		random := rand.New(rand.NewPCG(6, uint64(len(r.command))))
+		r.restore()
+		started := time.Now()
+		r.do(r.command)
+		duration := time.Since(started)
+		for killed := 0; killed < kills; {
+			r.restore()
+			command := r.Command("rocmup", strings.Fields(r.command)...)
+			r.must(command.Start())
+			delay := time.Duration(random.Float64() * float64(duration))
+			time.Sleep(delay)
+			_ = command.Process.Kill() // It may have finished.
+			if command.Wait() == nil {
+				// The machine is less busy than when the command was timed.
+				duration = duration * 9 / 10
+				continue
+			}
+			killed++
+			when := fmt.Sprintf("after a kill at %v", delay)
+			// With the lock released, nothing tells this run from one that was not killed.
+			if isNew := r.wantOldOrNew(when); !isNew || r.diedHoldingLock() {
+				r.wantRecovery(when)
+			}
+		}
+	})
+}
+
+func (w storeWorld) diedHoldingLock() bool { return w.Exec("test", "-s", w.inHome("lock")).Status == 0 }
+
+// A kill cannot show what a power cut would lose, so this reads the order of the calls.
+func TestKillFlushesComeBeforeRenames(t *testing.T) {
+	forEachScenario(t, newStoreWorld, func(t *testing.T, r rehearsal) {
+		r.restore()
+		trace := r.trace(r.command, func(tracer.Call) tracer.Verdict { return tracer.Verdict{} })
+		// The cache is checked by hash on every use, and the lock and reserve hold no state.
+		calls := slices.DeleteFunc(trace.Calls, func(call tracer.Call) bool {
+			return !call.IsUnder(r.Home) || call.IsUnder(r.inHome("cache")) || call.Path == r.inHome("lock") || call.Path == r.inHome("reserve")
+		})
+		unflushed := map[string]tracer.Call{}
+		var switches, wholeFlushes int
+		for _, call := range calls {
+			switch call.Kind {
+			case tracer.Write:
+				unflushed[call.Path] = call
+			case tracer.Create:
+				unflushed[filepath.Dir(call.Path)] = call
+			case tracer.Flush:
+				delete(unflushed, call.Path)
+			case tracer.FlushAll:
+				wholeFlushes++
+				clear(unflushed)
+			case tracer.Rename:
+				if filepath.Dir(call.From) != filepath.Dir(call.Path) && !strings.Contains(call.Path, "/.stage-") {
+					t.Errorf("%s was not staged beside its target, but at %s", call.Path, call.From)
+				}
+				isSwitch := call.Path == r.inHome("state")
+				for path, cause := range unflushed {
+					// The switch needs everything else on disk; the home's own entries are flushed with it.
+					if (tracer.Call{Path: path}).IsUnder(call.From) && !strings.Contains(call.Path, "/.stage-") || isSwitch && path != r.Home {
+						t.Errorf("%q comes before a flush of %q", call, cause)
+					}
+				}
+				if isSwitch {
+					switches++
+				}
+				unflushed[filepath.Dir(call.Path)] = call
+			}
+		}
+		if len(unflushed) > 0 || switches == 0 || wholeFlushes > 1 {
+			t.Errorf("got %d switches and %d whole flushes; never flushed: %v", switches, wholeFlushes, unflushed)
+		}
+	}, "first install", "install", "update", "use", "rollback", "uninstall", "link", "repair")
+}
+
+func TestKillGCFlushesGenerationsBeforeItTouchesTrees(t *testing.T) {
+	forEachScenario(t, newStoreWorld, func(t *testing.T, r rehearsal) {
+		r.restore()
+		var order []string
+		r.trace(r.command, func(call tracer.Call) tracer.Verdict {
+			for _, dir := range []string{"generations", "trees"} {
+				if call.IsUnder(r.inHome(dir)) {
+					order = append(order, string(call.Kind)+" "+dir)
+				}
+			}
+			return tracer.Verdict{}
+		})
+		if got := strings.Join(slices.Compact(order), ", "); got != "remove generations, flush generations, remove trees" {
+			t.Errorf("got %s", got)
+		}
+	}, "gc")
+}

@@ -1,0 +1,33 @@
+package e2e
+
+import (
+	"testing"
+
+	"rocmup/internal/host"
+	"rocmup/internal/testkit"
+)
+
+// In a mount namespace of its own, the host looks as it does after `apt-get remove zlib1g`.
+func TestVerifyRepairsALibraryThatTheHostHasLost(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRoot(t, "hide a library in a mount namespace")
+	testkit.NeedTools(t, "unshare")
+	w := worldWithRealROCm(t)
+	w.Env["LIBRARY"] = host.Local().RealPath(host.Local().FindLibrary("libz.so.1"))
+	const removeZlib = `
+		mkdir -p upper
+		mount -t tmpfs tmpfs upper && mkdir upper/files upper/work
+		mount -t overlay overlay -o "lowerdir=${LIBRARY%/*},upperdir=$PWD/upper/files,workdir=$PWD/upper/work" "${LIBRARY%/*}"
+		rm "${LIBRARY%/*}"/libz.so*
+		awk -v RS= -v ORS='\n\n' '!/^Package: zlib1g\n/' /var/lib/dpkg/status > status
+		mount --bind status /var/lib/dpkg/status
+		`
+	withoutZlib := func(script string) testkit.Result {
+		return w.Exec("unshare", "--mount", "--propagation", "private", "sh", "-ec", removeZlib+script)
+	}
+	const clang = "rocmup run 5.2 -- hipcc --offload-arch=gfx906 --version"
+
+	withoutZlib(clang + " || true").Says("libz.so.1")
+	withoutZlib("rocmup verify").Exits(1).Prints("gone from the host: libz.so.1").Says("--repair")
+	withoutZlib("rocmup verify --repair; "+clang).OK().Prints("repaired", "clang version")
+}
