@@ -129,8 +129,7 @@ func TestInstallShFromSourceToACompiledKernel(t *testing.T) {
 		w.MirrorAMD(closedServer())
 		w.Sh("git clone -q "+sourceRepository(t)+" clone; cd clone; ./install.sh; test -z \"$(git status --porcelain)\"").OK().
 			Says("5.2.3-debian", ".bashrc").Prints("rocmup doctor")
-		delete(w.Env, "ROCMUP_HOME")
-		w.Exec("bash", "-elc", `test "$(id -u)" != 0
+		w.Exec("env", "-u", "ROCMUP_HOME", "bash", "-elc", `test "$(id -u)" != 0
 			rocmup install 5.2
 			`+tracing+`sh -c 'hipcc --offload-arch=gfx906 kernel.hip -o kernel && ./kernel'
 			rocmup use system; test -z "${ROCM_PATH-}${LD_LIBRARY_PATH-}"; if ./kernel; then exit 9; fi

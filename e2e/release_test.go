@@ -26,11 +26,11 @@ var releaseFiles = testkit.Once("release", func(dir string) error {
 func TestReleaseFilesEachLeadToACompiledKernel(t *testing.T) {
 	t.Parallel()
 	needDebian12(t)
-	testkit.NeedTools(t, "dpkg-deb", "rpm", "rpm2cpio", "cpio", "man")
+	testkit.NeedTools(t, "dpkg-deb", "rpm", "rpm2archive", "man")
 	for format, install := range map[string]string{
 		"tarball": `mkdir usr; tar -xf $RELEASE/*.tar.gz -C usr --strip-components=1; sh < usr/install.sh -s -- 5.2 --tarball $RELEASE/*.tar.gz; . ./.profile`,
 		"deb":     `test "$(dpkg-deb -f $RELEASE/*.deb Version)" = $NUMBER; dpkg-deb -x $RELEASE/*.deb .; PATH=$PWD/usr/bin:$PATH; rocmup install 5.2; eval "$(rocmup env)"`,
-		"rpm":     `test "$(rpm --dbpath $PWD/db -qp --qf %{version} $RELEASE/*.rpm)" = $NUMBER; rpm2cpio $RELEASE/*.rpm | cpio -id --no-absolute-filenames; usr/bin/rocmup self setup; . ./.profile; rocmup install 5.2`,
+		"rpm":     `test "$(rpm --dbpath $PWD/db -qp --qf %{version} $RELEASE/*.rpm)" = $NUMBER; rpm2archive - < $(echo $RELEASE/*.rpm) | tar -xz; usr/bin/rocmup self setup; . ./.profile; rocmup install 5.2`,
 	} {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()

@@ -203,6 +203,10 @@ func TestShellEnvReportsAndRefuses(t *testing.T) {
 	if changes.Set["ROCMUP_TOOLCHAIN"] != "3.1.0" || changes.Set["HCC_AMDGPU_TARGET"] != "gfx906" {
 		t.Errorf("got %q", changes.Set)
 	}
+	screen := typeInto(w, w.Command("rocmup", "env"))
+	if !strings.Contains(screen, "export ROCM_PATH=") || !strings.Contains(screen, "changed nothing") || strings.Contains(screen, "__rocmup") {
+		t.Errorf("a terminal wants the variables and no hook:\n%s", screen)
+	}
 	w.Rocmup("env", "--shell", "powershell").Exits(2).Says("sh, bash, zsh, fish and csh")
 	w.Rocmup("env", "6.2").Exits(1).Says("rocmup install 6.2").Omits("export")
 	w.Write(w.Home+"/config.toml", "\r\nlibary_path = false")

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -55,6 +56,9 @@ func addScriptedToolchain(w *testkit.World, name, target string, moreCommands ..
 		PathVariables: map[string]string{"ROCM_PATH": ".", "ROCM_HOME": "."},
 		Variables:     map[string]string{"HCC_AMDGPU_TARGET": target},
 	}})
+	// Commit copies the shim. A fork meanwhile would make running it fail with ETXTBSY.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	if err := change.Commit(); err != nil {
 		w.T.Fatal(err)
 	}
