@@ -16,7 +16,7 @@ var cshHook string
 type csh struct{}
 
 // quote uses backslashes, which hold up whether csh reads the text from a file
-// or from backquotes. Control characters need the $'..' of tcsh 6.23.
+// or from backquotes. Control characters need the $'..' of tcsh 6.24.
 func (csh) quote(text string) string {
 	if text == "" {
 		return "''"
