@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"rocmup/installers"
+	"rocmup/internal/plain"
+)
+
+func init() { register(checkManifestCommand) }
+
+func checkManifestCommand(a *app) *cobra.Command {
+	var from string
+	command := &cobra.Command{
+		Use:     "check-manifest [VERSION..]",
+		GroupID: groupUpkeep,
+		Short:   "Check the manifest against the servers",
+		Long: `Check the manifest against the servers; this is for its maintainers.
+
+For every build of the given releases, or of all, it verifies the index,
+resolves each profile, and fetches and verifies the smallest package. Of a
+tarball it checks that it is there. Nothing is installed.
+
+  ok        signed, and every profile resolves
+  unsigned  the same, but not signed, as the manifest says
+  absent    not on the server, and only inferred in the manifest
+  skipped   in a distro for which this machine has no package source
+  failed    anything else; the exit status is then 1
+
+LACKS lists optional components for which the index has no package.`,
+		Example: `  rocmup check-manifest
+  rocmup check-manifest 6.4 '>=7.11' --from amd --json`,
+		RunE: func(command *cobra.Command, versions []string) error {
+			installer, err := a.installer(networkFlags{})
+			if err != nil {
+				return err
+			}
+			defer installer.Close()
+			checks, err := installer.CheckManifest(command.Context(), versions, from)
+			if err != nil {
+				return err
+			}
+			return a.printBuildChecks(checks)
+		},
+	}
+	command.Flags().StringVar(&from, "from", "", "check only the builds of this `SOURCE` or platform")
+	a.jsonFlag(command)
+	return command
+}
+
+func (a *app) printBuildChecks(checks []installers.BuildCheck) error {
+	rows := [][]string{{"RELEASE", "SOURCE", "PLATFORM", "STATUS", "PROFILES", "LACKS"}}
+	var failures []string
+	for _, check := range checks {
+		rows = append(rows, []string{
+			check.Version.String(), string(check.Source), check.Platform, string(check.Status), plain.Join(check.Profiles), plain.Join(check.Lacks),
+		})
+		if check.Status == installers.CheckFailed {
+			failures = append(failures, fmt.Sprintf("%s for %s:\n  %s", check.Version, check.Platform, strings.Join(check.Problems, "\n  ")))
+		}
+	}
+	if a.json {
+		if err := a.printJSON(map[string][]installers.BuildCheck{"builds": checks}); err != nil {
+			return err
+		}
+	} else {
+		a.printTable(rows)
+		for _, failure := range failures {
+			a.print("\n%s", failure)
+		}
+	}
+	if len(failures) > 0 {
+		return fmt.Errorf("%d of %d builds differ from the manifest\n\tcorrect manifest/data, or a site manifest", len(failures), len(checks))
+	}
+	return nil
+}
