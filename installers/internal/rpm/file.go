@@ -16,8 +16,20 @@ import (
 	"rocmup/internal/signature"
 )
 
-// packageFile is the repo.Format of one package.
+// Pinned is the repo.Format of a package that is known by its SHA-256 from an earlier install.
+type Pinned struct{}
+
+// Compare orders two package versions.
+func (Pinned) Compare(a, b string) int { return compareVersions(a, b) }
+
+// Open reads the package, and checks no signature.
+func (Pinned) Open(path string) (repo.Payload, error) {
+	return openFile(path, func(*io.SectionReader) error { return nil })
+}
+
+// packageFile is the repo.Format of one package of an index.
 type packageFile struct {
+	Pinned
 	repository *repository
 	listed     *repo.Package
 	checksum   checksum
@@ -25,41 +37,52 @@ type packageFile struct {
 	vouched bool
 }
 
-func (*packageFile) Compare(a, b string) int { return compareVersions(a, b) }
-
 func (p *packageFile) Open(path string) (repo.Payload, error) {
-	file, err := os.Open(path)
+	files, err := openFile(path, p.check)
 	if err != nil {
-		return nil, err
-	}
-	files, err := p.read(file)
-	if err != nil {
-		file.Close()
 		return nil, fmt.Errorf("cannot use the package %s: %w", fetch.Redact(p.listed.URL), err)
 	}
 	return files, nil
 }
 
-func (p *packageFile) read(file *os.File) (repo.Payload, error) {
+func (p *packageFile) check(whole *io.SectionReader) error {
+	if p.listed.SHA256 == "" {
+		if err := p.checksum.check(from(whole, 0)); err != nil {
+			p.repository.client.Forget(fetch.File{URL: p.listed.URL})
+			return fmt.Errorf("%w\n\tthe download was discarded; run the same command again", err)
+		}
+	}
+	if p.vouched {
+		return nil
+	}
+	parts, err := split(whole)
+	if err != nil {
+		return err
+	}
+	return p.verify(parts)
+}
+
+func openFile(path string, check func(whole *io.SectionReader) error) (_ repo.Payload, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			file.Close()
+		}
+	}()
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
 	whole := io.NewSectionReader(file, 0, info.Size())
-	if p.listed.SHA256 == "" {
-		if err := p.checksum.check(from(whole, 0)); err != nil {
-			p.repository.client.Forget(fetch.File{URL: p.listed.URL})
-			return nil, fmt.Errorf("%w\n\tthe download was discarded; run the same command again", err)
-		}
+	if err := check(whole); err != nil {
+		return nil, err
 	}
 	parts, err := split(whole)
 	if err != nil {
 		return nil, err
-	}
-	if !p.vouched {
-		if err := p.verify(parts); err != nil {
-			return nil, err
-		}
 	}
 	stream, err := parts.decompress()
 	if err != nil {
