@@ -55,7 +55,7 @@ func TestRealAptAcceptsTheRepositories(t *testing.T) {
 		key                 amdrepo.Key
 		request, dependency string
 	}{
-		{amdrepo.Apt("3.1.0", "xenial"), "xenial", amdrepo.RadeonKey, "rocm-opencl", "hsakmt-roct"},
+		{amdrepo.Apt("3.1.1", "xenial"), "xenial", amdrepo.RadeonKey, "rocm-opencl", "hsakmt-roct"},
 		{amdrepo.Apt("4.3.0", "ubuntu"), "ubuntu", amdrepo.RadeonKey, "rocm-opencl", "comgr"},
 		{amdrepo.Apt("6.4.4", "jammy"), "jammy", amdrepo.RadeonKey, "rocm-opencl-runtime", "hsa-rocr"},
 		{amdrepo.Core("debian12", "7.12.0"), "stable", amdrepo.CoreKey, "amdrocm-core7.12-gfx110x", "amdrocm-sparse7.12-gfx110x"},
@@ -75,7 +75,7 @@ func TestRealDnfAcceptsTheRepositories(t *testing.T) {
 		key                       amdrepo.Key
 		checks, request, wantFile string
 	}{
-		{amdrepo.RPM("3.1.0", "yum"), amdrepo.RadeonKey, "gpgcheck=0", "rocm-opencl-devel", "opt/rocm-3.1.0/lib/libhsakmt.so.1"},
+		{amdrepo.RPM("3.1.1", "yum"), amdrepo.RadeonKey, "gpgcheck=0", "rocm-opencl-devel", "opt/rocm-3.1.0/lib/libhsakmt.so.1"},
 		{amdrepo.RPM("6.4.4", "el9"), amdrepo.RadeonKey, "gpgcheck=1", "rocm-opencl-runtime", "usr/lib64/libdrm_amdgpu.so.1"},
 		{amdrepo.RPM("6.2.4", "zyp"), amdrepo.RadeonKey, "gpgcheck=0\nrepo_gpgcheck=1", "rocminfo", "opt/rocm-6.2.4/lib/libhsa-runtime64.so.1"},
 		{amdrepo.Core("rhel9", "10.1.0"), amdrepo.CoreKey, "gpgcheck=1\nrepo_gpgcheck=1", "amdrocm-core10.1-gfx942", "opt/rocm/core-10.1/.kpack/solver_gfx942.kpack"},

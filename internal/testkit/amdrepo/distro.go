@@ -34,6 +34,8 @@ func aptDistro() contents {
 		{name: "libnuma1", files: emptyLibraries(hostLibraries, "libnuma.so.1")},
 		{name: "libelf1", files: emptyLibraries(hostLibraries, "libelf.so.1")},
 		{name: "libdrm-dev", files: text("/usr/include/libdrm/drm.h", "\n")},
+		{name: "libcholmod3", depends: "libsuitesparseconfig5", files: emptyLibraries(hostLibraries, "libcholmod.so.3")},
+		{name: "libsuitesparseconfig5", files: emptyLibraries(hostLibraries, "libsuitesparseconfig.so.5")},
 		{name: "libfile-which-perl", files: module("File/Which")}, {name: "libfile-basedir-perl", files: module("File/BaseDir")},
 		{name: "libfile-listing-perl", files: module("File/Listing")}, {name: "libfile-copy-recursive-perl", files: module("File/Copy/Recursive")},
 		{name: "liburi-encode-perl", files: module("URI/Encode")},

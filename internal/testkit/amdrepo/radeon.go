@@ -18,7 +18,7 @@ type radeon struct {
 func radeonContents(r release, versionSuffix string) contents {
 	d := radeon{
 		release:       r,
-		root:          r.by("/opt/rocm", "3.1", "/opt/rocm-"+r.String()),
+		root:          r.by("/opt/rocm", "3.1", "/opt/rocm-3.1.0", "3.3", "/opt/rocm-"+r.String()),
 		runpath:       r.by("", "5.2", "$ORIGIN:$ORIGIN/../lib"),
 		hipDir:        r.by("hip", "5.2", "."),
 		llvmDir:       r.by("llvm", "6.0", "lib/llvm"),
@@ -37,7 +37,7 @@ func radeonContents(r release, versionSuffix string) contents {
 	// A package's own version says little about the release.
 	build := fmt.Sprintf("%d%02d%02d", r.Major, r.Minor, r.Patch)
 	packages := present(slices.Concat(d.runtime(), d.openCL(), d.compiler(), d.hipPackages(), d.libraries(), d.tools(), d.metaPackages(versionSuffix)),
-		r.by("1.1."+build+".0-rocm-rel-"+r.Series()+"-35-ecafeba1", "4.5", "1.0.0."+build+"-93"+versionSuffix))
+		r.by("2.0."+build+".0-rocm-rel-"+r.Series()+"-35-ecafeba1", "4.5", "2.0.0."+build+"-93"+versionSuffix))
 	for _, p := range packages {
 		if r.since("3.3") && slices.Contains([]string{"comgr", "rocminfo", "rocm-opencl", "rocm-smi-lib64"}, p.name) {
 			packages = append(packages, pkg{name: p.name + r.String(), version: p.version, files: p.files})

@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"rocmup/internal/testkit/amdrepo"
+)
+
+func TestAKeyIsJudgedByTheDayThatItSigned(t *testing.T) {
+	t.Parallel()
+	served := []amdrepo.Repository{amdrepo.Apt("3.1.1", "xenial"), amdrepo.Apt("6.4.4", "jammy"), amdrepo.RPM("6.4.4", "el9")}
+	for _, c := range []struct {
+		key              amdrepo.Key
+		request, refusal string
+	}{
+		{amdrepo.ExpiredRadeonKey, "3.1", ""},
+		{amdrepo.ExpiredRadeonKey, "6.4", "expired"},
+		{amdrepo.ExpiredRadeonKey, "6.4 --from el9", "expired"},
+		{amdrepo.RevokedRadeonKey, "3.1", "revoked"},
+		// The server offers the key that signed, which is not the one that the manifest pins.
+		{amdrepo.CoreKey, "6.4", "CA8BB4727A47B4D09B4EE8969386B48A1A693C5C"},
+		{amdrepo.CoreKey, "6.4 --from el9 --allow-unsigned", "CA8BB4727A47B4D09B4EE8969386B48A1A693C5C"},
+	} {
+		w := amdWorld(t)
+		w.ServeAMD(amdrepo.Handler(t, served...), c.key.Path(t))
+		result := w.Rocmup(strings.Fields("install --profile opencl " + c.request)...)
+		if c.refusal == "" {
+			result.OK()
+			continue
+		}
+		result.Exits(1).Says(c.refusal)
+		wantNothingInstalled(w)
+	}
+}
+
+func TestPinnedKeysAreFetchedAndTheirSubkeysAccepted(t *testing.T) {
+	t.Parallel()
+	w := amdWorld(t)
+	// The copy at hand has expired, and the server has the renewed one.
+	w.ServeAMD(amdrepo.Handler(t, amdrepo.RPM("6.4.4", "el9"), amdrepo.Core("debian12", "10.1.0", "10.2.0")), amdrepo.ExpiredRadeonKey.Path(t))
+	withSiteManifest(w, fmt.Sprintf(`[key]
+radeon = { fingerprints = [%q], urls = ["https://repo.radeon.com/rocm/rocm.gpg.key"] }
+amd = { fingerprints = [%q], urls = ["https://stable.repo.amd.com/rocm/gpg/packages.gpg"] }
+`, amdrepo.RadeonKey.Fingerprint(t), amdrepo.CoreKey.Fingerprint(t)))
+	w.Rocmup("install", "10.2").OK()
+	w.Rocmup("install", "6.4", "--from", "el9").OK()
+	wantWorkingStandIn(w, "10.2.0", "10.2.0")
+}
+
+func TestWhatAMDDoesNotSignNeedsAHashOrConsent(t *testing.T) {
+	t.Parallel()
+	tarball := amdrepo.Tarball("7.10.0", "gfx1151")
+	w := amdWorld(t, tarball, amdrepo.RPM("3.1.1", "yum"))
+	w.Rocmup("install", "3.1", "--from", "el7").Exits(1).Says("--allow-unsigned")
+	w.Rocmup("install", "7.10", "--gpu", "gfx1151").Exits(1).Says("--allow-unsigned")
+
+	vouch := func(content []byte) {
+		amdrepo.Serve(w, tarball)
+		withSiteManifest(w, fmt.Sprintf(`tarball = [{ version = "7.10.0", family = "gfx1151", sha256 = "%x" }]`, sha256.Sum256(content)))
+	}
+	vouch(nil)
+	w.Rocmup("install", "7.10", "--gpu", "gfx1151", "--allow-unsigned").Exits(1).Says("SHA-256")
+	wantNothingInstalled(w)
+
+	content, err := os.ReadFile(filepath.Join(tarball.Dir(t), "therock-dist-linux-gfx1151-7.10.0.tar.gz"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	vouch(content)
+	w.Rocmup("install", "7.10", "--gpu", "gfx1151").OK()
+	wantWorkingStandIn(w, "7.10.0-therock", "7.10.0")
+}
+
+func TestMissingRepositoriesAndPackages(t *testing.T) {
+	t.Parallel()
+	w := amdWorld(t)
+	whole := amdrepo.Handler(t, amdrepo.Apt("3.1.1", "xenial"), amdrepo.Apt("6.4.4", "jammy"))
+	w.ServeAMD(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		if strings.Contains(request.URL.Path, "/3.1.1/pool/main/c/comgr/") {
+			http.NotFound(response, request)
+			return
+		}
+		whole.ServeHTTP(response, request)
+	}), amdrepo.RadeonKey.Path(t))
+	withSiteManifest(w, "[[era]]\nversions = \"6.4\"\ncomponents = { rocblas = [\"rocblas-renamed\"] }\n")
+
+	for request, says := range map[string][]string{
+		"6.3.3":                               {"6.3.3", "rocm/apt/6.3.3", "404"},
+		"6.3.3 --from el9":                    {"6.3.3", "rocm/el9/6.3.3/main", "404"},
+		"7.14":                                {"7.14.1", "packages-multi-arch/debian12", "403"},
+		"7.10 --gpu gfx1150 --allow-unsigned": {"7.10.0", "therock-dist-linux-gfx1150-7.10.0.tar.gz", "403"},
+		"3.1":                                 {"3.1.1", "pool/main/c/comgr/", "404"},
+		"6.4 --with rocblas":                  {"6.4.4", "rocm/apt/6.4.4", "rocblas-renamed"},
+	} {
+		// The way around it stands on a line of its own.
+		w.Rocmup(strings.Fields("install " + request)...).Exits(1).Says(append(says, "\n\t")...)
+		wantNothingInstalled(w)
+	}
+}

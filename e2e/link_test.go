@@ -1,0 +1,35 @@
+package e2e
+
+import (
+	"testing"
+
+	"rocmup/internal/testkit"
+	"rocmup/internal/testkit/amdrepo"
+)
+
+func TestTreesUnderOptArePointedOutAndLinked(t *testing.T) {
+	t.Parallel()
+	testkit.NeedTools(t, "unshare")
+	w := testkit.NewWorld(t)
+	w.Exec("sh", "-ec", `for name in rocm-core hsa-rocr rocminfo comgr rocm-opencl; do dpkg-deb -x "$0"/pool/main/?/$name/*.deb root; done`,
+		amdrepo.Apt("6.4.4", "jammy").Dir(t)).OK()
+	// Read-only, as it is to a user.
+	withOpt := func(script string) testkit.Result {
+		return w.Exec("unshare", "--map-root-user", "--mount", "sh", "-ec", "mount --bind -o ro root/opt /opt; "+script)
+	}
+	withOpt("rocmup list 2>&1").OK().Prints("rocmup link", "/opt/rocm-6.4.4")
+	withOpt("rocmup link system-wide /opt/rocm-6.4.4; rocmup use 6.4; rocminfo; clinfo").
+		OK().Prints("runtime 6.4.4 at ", "stand-in device of ROCm 6.4.4")
+	withOpt("rocmup list 2>&1").OK().Prints("system-wide", "6.4.4").Omits("rocmup link")
+	withOpt("rocmup uninstall system-wide; rocmup gc; /opt/rocm-6.4.4/bin/rocminfo").OK().Prints("rocminfo 6.4.4")
+}
+
+func TestLinkRefusesWhatIsNoROCm(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t)
+	w.Write("notes/readme", "")
+	for _, dir := range []string{"absent", "notes", "notes/readme"} {
+		w.Rocmup("link", "mine", dir).Exits(1).Says(dir)
+	}
+	wantNothingInstalled(w)
+}
