@@ -37,7 +37,7 @@ func TestEveryEraInstallsAndRuns(t *testing.T) {
 		t.Run(c.request, func(t *testing.T) {
 			t.Parallel()
 			w := amdWorld(t, c.repository)
-			request := append(strings.Fields(c.request), "--profile", "ml")
+			request := append(strings.Fields(c.request), "--profile", "full")
 			amdPlanOf(w, request...).has(t, c.planned+neverPlanned)
 			w.Rocmup(append([]string{"install"}, request...)...).OK()
 			release := strings.TrimSuffix(c.release, "-therock")
@@ -47,6 +47,14 @@ func TestEveryEraInstallsAndRuns(t *testing.T) {
 			w.Rocmup("verify").OK()
 		})
 	}
+}
+
+func TestADebuggerWithoutItsPythonDoesNotFailTheProfile(t *testing.T) {
+	t.Parallel()
+	w := amdWorld(t, amdrepo.Apt("6.4.4", "jammy"))
+	w.Rocmup("install", "6.4", "--profile", "full").OK().Says("warning", "libpython3.10.so.1.0")
+	w.Rocmup("use", "system").OK()
+	w.Rocmup("use", "6.4").OK()
 }
 
 func TestUpdateTakesTheNewestPatchWithTheSameComponents(t *testing.T) {

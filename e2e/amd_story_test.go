@@ -45,4 +45,10 @@ func TestOpenCLOf3_0GetsWhatItDoesNotDeclare(t *testing.T) {
 	w.Sh("exec clinfo").Exits(-1)
 	w.Rocmup("rollback").OK()
 	w.Sh("clinfo").OK().Prints("Number of devices: 1")
+
+	// Each of the three is really needed.
+	for _, library := range []string{"libamd_comgr.so.1.0", "librocm_smi64.so.2.0", "libtinfo.so.5.0"} {
+		w.Exec("sh", "-ec", `file=$(find "$ROCMUP_HOME/current/" -name "$0"); mv "$file" aside; clinfo; mv aside "$file"`, library).
+			OK().Prints("Number of devices: 0")
+	}
 }

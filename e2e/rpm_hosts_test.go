@@ -101,3 +101,20 @@ func TestMirrorCarriesAnRPMBuildAndTheHostsLibraries(t *testing.T) {
 	w.Rocmup("install", "5.0", "--profile", "opencl", "--mirror", "disk").OK()
 	w.Sh("clinfo").OK().Prints("stand-in device of ROCm 5.0.2")
 }
+
+func TestAnRPMToolchainIsExtendedRepairedAndInstalledOffline(t *testing.T) {
+	t.Parallel()
+	w, server := rpmHost(t, map[string]string{"os-release": rocky9, "yum.repos.d/a.repo": metalinkRepo}, amdrepo.RPM("5.0.2", "centos8"))
+	w.Rocmup("install", "5.0").OK()
+	w.Rocmup("install", "5.0", "--with", "rocblas").OK()
+	wantWorkingStandIn(w, "5.0.2", "5.0.2")
+
+	server.Close()
+	w.Sh(`cd "$ROCMUP_HOME/current"; rm -f .host/lib64/libtinfo.so.5.0 lib/libhsa-runtime64.so.1.0`).OK()
+	w.Rocmup("verify").Exits(1)
+	w.Rocmup("verify", "--repair").OK()
+	wantWorkingStandIn(w, "5.0.2", "5.0.2")
+	w.Rocmup("uninstall", "5.0").OK()
+	w.Rocmup("install", "5.0", "--offline").OK()
+	wantWorkingStandIn(w, "5.0.2", "5.0.2")
+}

@@ -51,7 +51,7 @@ func (d radeon) tools() []pkg {
 	return []pkg{
 		{name: d.by("rocr_debug_agent", "3.0", "rocm-debug-agent"), files: shared("librocm-debug-agent.so.2")},
 		{name: d.by("", "3.5", "rocm-dbgapi"), depends: "comgr", files: shared("librocm-dbgapi.so.0")},
-		{name: d.by("", "3.5", "rocm-gdb"), files: d.tool("bin/rocgdb"),
+		{name: d.by("", "3.5", "rocm-gdb"), files: d.tool("bin/rocgdb", stubs(d.by("", "3.8", "libpython3.8.so.1.0", "5.3", "libpython3.10.so.1.0"))...),
 			depends: "rocm-dbgapi, " + d.by("libncurses5, libtinfo5", "5.3", "libncurses6") + d.by("", "3.8", ", libpython3.8", "5.3", ", libpython3.10")},
 		{name: "hsa-amd-aqlprofile", files: shared("libhsa-amd-aqlprofile64.so.1")},
 		{name: d.by("rocm-profiler", "3.0", ""), files: d.tool("profiler/bin/rcprof")},
