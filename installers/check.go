@@ -214,4 +214,3 @@ func (in *Installer) openOnce(ctx context.Context, planned item) error {
 	}
 	return files.Close()
 }
-
