@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"rocmup/internal/testkit"
+	"rocmup/internal/testkit/fakerepo"
+)
+
+func TestKillOrCtrlCDuringADownloadIsResumed(t *testing.T) {
+	t.Parallel()
+	noise := make([]byte, 1<<20)
+	rand.Read(noise)
+	packages := fakerepo.ReleasePackages(oldPatch)
+	packages[0].Files = append(packages[0].Files, fakerepo.File("./opt/rocm-"+oldPatch+"/share/noise", string(noise)))
+	site := fakerepo.Release(releaseKey, oldPatch, packages)
+	half := len(noise) / 2
+
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			var resumedAt atomic.Value
+			var stalled atomic.Bool
+			w := storeWorld{World: testkit.NewWorld(t)}
+			w.ServeAMD(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+				data := site[strings.TrimPrefix(request.URL.Path, "/")]
+				if len(data) > half && request.Method == http.MethodGet {
+					if !stalled.Swap(true) {
+						response.Header().Set("Content-Length", strconv.Itoa(len(data)))
+						_, _ = response.Write(data[:half])
+						response.(http.Flusher).Flush()
+						<-request.Context().Done()
+						return
+					}
+					resumedAt.Store(request.Header.Get("Range"))
+				}
+				site.ServeHTTP(response, request)
+			}), w.Write("release-key.asc", string(releaseKey.Armored())))
+
+			install := w.Command("rocmup", "install", oldPatch)
+			w.must(install.Start())
+			w.awaitFileOfSize(w.inHome("cache/*/partial/*"), half)
+			signalled := time.Now()
+			w.must(install.Process.Signal(signal))
+			// The server stays silent, so only the signal can end it before its own timeout.
+			if err := install.Wait(); err == nil || resumedAt.Load() != nil {
+				t.Fatalf("it went on, and ended with %v", err)
+			}
+			t.Logf("ended after %v", time.Since(signalled))
+			w.wantSummary("")
+
+			w.do("install "+oldPatch, "verify")
+			w.wantNoDebris("after the second run")
+			if want := fmt.Sprintf("bytes=%d-", half); resumedAt.Load() != want {
+				t.Errorf("the second run asked for %q, want %q", resumedAt.Load(), want)
+			}
+		})
+	}
+}
+
+func (w storeWorld) awaitFileOfSize(pattern string, size int) {
+	w.T.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			if info, err := os.Stat(path); err == nil && info.Size() == int64(size) {
+				return
+			}
+		}
+	}
+	w.T.Errorf("no %s reached %d bytes", pattern, size)
+}
