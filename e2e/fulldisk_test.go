@@ -121,6 +121,8 @@ func TestFullDiskCanBeEmptiedByUninstallAndGC(t *testing.T) {
 	t.Parallel()
 	w := newSmallDiskWorld(t)
 	w.do(installTwo...)
+	// rocmup has been upgraded since, and has no room for its new shim.
+	w.Sh(`printf older >> "$ROCMUP_HOME/bin/rocmup-shim"`).OK()
 	w.fillDisk(0)
 	w.line("gc").OK().Prints("nothing to free")
 	w.do("use "+otherRelease, "rollback", "uninstall "+otherRelease)

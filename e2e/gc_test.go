@@ -98,7 +98,8 @@ func TestGCSparesWhatARunningProcessUses(t *testing.T) {
 			t.Parallel()
 			w := newStoreWorld(t)
 			w.do(installTwo...)
-			job := start(w, w.inHome("toolchains", otherRelease))
+			prefix := w.inHome("toolchains", otherRelease)
+			job := start(w, prefix)
 			stdin, err := job.StdinPipe()
 			w.must(err)
 			defer stdin.Close()
@@ -112,11 +113,17 @@ func TestGCSparesWhatARunningProcessUses(t *testing.T) {
 			if got := w.gc(""); len(got.Trees) != 0 || len(got.Spared) != 1 || got.Spared[0].PID != job.Process.Pid || len(w.trees()) != 2 {
 				t.Fatalf("got %+v, and the trees %v", got, w.trees())
 			}
+			// The job finds what it has not loaded yet, through later changes too.
+			w.do("use system", "rollback")
+			w.Exec(prefix + "/bin/" + versionCommand).OK().Prints(otherRelease)
+			w.wantSummary("*" + oldPatch)
+
 			stdin.Close()
 			_ = job.Wait() // read fails at the end of its input.
 			if got := w.gc(""); len(got.Trees) != 1 || len(w.trees()) != 1 {
 				t.Fatalf("after the job: got %+v, and the trees %v", got, w.trees())
 			}
+			w.Exec("ls", w.inHome("toolchains")+"/").OK().Omits(otherRelease)
 		})
 	}
 }

@@ -93,5 +93,6 @@ func TestVerifyLinkedDirectory(t *testing.T) {
 	w.line("verify --repair").Exits(1).Prints("missing: bin/rocminfo").Says("never writes to a linked directory")
 	w.must(os.RemoveAll(build))
 	w.line("verify").Exits(1).Prints(build + " is gone")
+	w.line("list").OK().Says("the files of mine are gone")
 	w.do("uninstall mine", "verify")
 }

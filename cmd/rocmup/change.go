@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	"rocmup/internal/host"
 	"rocmup/internal/store"
 )
 
@@ -19,7 +18,7 @@ func (a *app) store() (*store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot find rocmup's own file: %w", err)
 	}
-	return store.Open(h, store.Options{Say: a.say, HostICDs: host.Local().OtherVendorICDs, Shim: store.ShimBeside(executable)}), nil
+	return store.Open(h, store.Options{Say: a.say, Shim: store.ShimBeside(executable)}), nil
 }
 
 // begin takes the home's lock and starts a change, which the caller must close.

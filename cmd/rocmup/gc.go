@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/host"
 	"rocmup/internal/plain"
 	"rocmup/internal/progress"
 	"rocmup/internal/store"
@@ -42,7 +41,6 @@ gc keeps
 			if dryRun {
 				collect = s.FindGarbage
 			}
-			retention.Machine = host.Local()
 			garbage, err := collect(command.Context(), retention)
 			if err != nil {
 				return err

@@ -68,6 +68,11 @@ func (a *app) printInstalled(state home.State, adoptable []string) {
 			a.say("%s", defaultText(state))
 		}
 	}
+	for _, t := range state.Toolchains {
+		if !host.Local().IsDir(t.Prefix) {
+			a.say("warning: the files of %s are gone\n\trun: rocmup verify %[1]s", t.Name)
+		}
+	}
 	for _, dir := range adoptable {
 		a.say("%s is a ROCm that rocmup can adopt\n\trun: rocmup link opt-%s %s", dir, filepath.Base(dir), dir)
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/host"
 	"rocmup/internal/progress"
 	"rocmup/internal/store"
 	"rocmup/internal/toolchain"
@@ -34,7 +33,7 @@ A linked directory is only forgotten, and never deleted.`,
 			if err != nil {
 				return err
 			}
-			done, err := s.Uninstall(command.Context(), host.Local(), args[0])
+			done, err := s.Uninstall(command.Context(), args[0])
 			if err != nil {
 				return err
 			}

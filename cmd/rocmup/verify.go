@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/host"
 	"rocmup/internal/store"
 	"rocmup/internal/toolchain"
 )
@@ -103,7 +102,7 @@ func (a *app) verify(ctx context.Context, s *store.Store, toolchains []toolchain
 	}
 	for _, t := range toolchains {
 		a.say("verifying %s", t.Name)
-		found, err := s.Verify(ctx, host.Local(), t)
+		found, err := s.Verify(ctx, t)
 		if err != nil {
 			return err
 		}
@@ -145,7 +144,7 @@ func (a *app) dealWith(ctx context.Context, s *store.Store, found store.Conditio
 	if t, err = state.Find(t.Name); err != nil {
 		return err
 	}
-	after, err := s.Verify(ctx, host.Local(), t)
+	after, err := s.Verify(ctx, t)
 	if err != nil {
 		return err
 	}

@@ -41,8 +41,10 @@ func (m *Machine) ProcessesUsing(dirs ...string) []Process {
 // processText joins every path that a process holds. A process can end, or
 // belong to another user, so whatever cannot be read is left out.
 func (m *Machine) processText(dir string) []byte {
-	var text [][]byte
-	for _, name := range []string{"maps", "environ", "cmdline"} {
+	arguments, _ := m.ReadFile(filepath.Join(dir, "cmdline"))
+	// A script given to sh -c mentions paths that it is done with, or is about to remove.
+	text := slices.DeleteFunc(bytes.Split(arguments, []byte{0}), func(argument []byte) bool { return bytes.ContainsAny(argument, " \t\n") })
+	for _, name := range []string{"maps", "environ"} {
 		data, _ := m.ReadFile(filepath.Join(dir, name))
 		text = append(text, data)
 	}

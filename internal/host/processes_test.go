@@ -19,7 +19,8 @@ func TestProcessesUsing(t *testing.T) {
 		"9/exe":      "-> /h/trees/b/bin/x",
 		"11/cwd":     "-> /h/trees/c",
 		"12/fd/7":    "-> /h/trees/d/share/kernel.dat",
-		"13/cmdline": "sh\x00-c\x00/h/toolchains/e/bin/x --flag\x00",
+		"13/cmdline": "perl\x00/h/toolchains/e/bin/hipcc\x00",
+		"15/cmdline": "sh\x00-c\x00du /h/toolchains/e; rocmup gc\x00",
 		"14/environ": "A=/h/trees\x00B=/h/trees/\x00C=/h/trees2/a\x00D=/other/h/trees/a\x00",
 		"self/exe":   "-> /h/trees/f/bin/x",
 	} {

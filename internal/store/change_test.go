@@ -12,12 +12,15 @@ import (
 
 func TestCommitMakesLinksShimsAndVendors(t *testing.T) {
 	f := newFixture(t)
-	f.options.HostICDs = func() map[string]string { return map[string]string{"nvidia.icd": "libnvidia-opencl.so.1\n"} }
+	for name, library := range map[string]string{"nvidia.icd": "libnvidia-opencl.so.1", "amdocl64_6.icd": "libamdocl64.so", "mesa.icd": "libMesaOpenCL.so.1"} {
+		f.write("../etc/OpenCL/vendors/"+name, library)
+	}
 	f.install("a", "b")
 	f.change("use b", func(change *Change) { change.SetDefault("b") })
 
 	f.wantEntries("", "bin current generations lock opencl reserve shims state toolchains trees")
 	f.wantEntries(home.ShimsDir, "a-tool b-tool")
+	f.wantEntries("opencl/a", "amdocl64.icd nvidia.icd")
 	f.wantFile(f.path("shims/a-tool"), "shim 1")
 	f.wantFile(f.path("opencl/a/amdocl64.icd"), f.path("toolchains/a/lib/libamdocl64.so")+"\n")
 	f.wantFile(f.path("opencl/a/nvidia.icd"), "libnvidia-opencl.so.1\n")
@@ -127,7 +130,7 @@ func TestBeginRefusesBeforeWriting(t *testing.T) {
 		f.write(name, "mine")
 		_, err := f.Begin(t.Context(), "test")
 		wantError(t, err, "rocmup did not make it")
-		_, err = f.Collect(t.Context(), Retention{Machine: f.machine})
+		_, err = f.Collect(t.Context(), Retention{})
 		wantError(t, err, "rocmup did not make it")
 		if len(entryNames(f.home.Dir)) != 1 {
 			t.Errorf("beside %s there is now %v", name, entryNames(f.home.Dir))

@@ -58,14 +58,21 @@ func (e entry) isAt(path string) bool {
 // contents is all that a generation's directory holds, by relative path.
 type contents map[string]entry
 
-// contentsNow gives a generation's files for where the home is, and which
-// OpenCL drivers the host has, now.
+// contentsNow gives a generation's files for where the home is, which OpenCL
+// drivers the host has, and what is running, now.
 func (s *Store) contentsNow(state home.State) (contents, error) {
 	if state.WrittenIn == "" || s.home.HasMoved(state) {
 		state.WrittenIn = s.home.Dir
 	}
-	return contentsOf(state, s.options.HostICDs())
+	files, err := contentsOf(state, s.options.Machine.OtherVendorICDs())
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(files, s.lingeringPrefixes(state))
+	return files, nil
 }
+
+func treeLink(id string) string { return filepath.Join(toHome, home.TreesDir, id) }
 
 func contentsOf(state home.State, hostICDs map[string]string) (contents, error) {
 	if state.Toolchains == nil {
@@ -82,7 +89,7 @@ func contentsOf(state home.State, hostICDs map[string]string) (contents, error) 
 	for _, t := range state.Toolchains {
 		target := t.LinkedDir
 		if t.Tree != "" {
-			target = filepath.Join(toHome, home.TreesDir, t.Tree)
+			target = treeLink(t.Tree)
 		}
 		c[filepath.Join(home.ToolchainsDir, t.Name)] = entry{target: target}
 		for command := range t.Layout.Commands {

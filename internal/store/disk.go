@@ -36,10 +36,13 @@ func FreeSpace(dir string) (int64, error) {
 
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
-// explain adds the next step to the error of a full disk.
+// explain adds the next step to the error of a write, where one is known.
 func explain(err error) error {
-	if isFull(err) {
+	switch {
+	case isFull(err):
 		return fmt.Errorf("%w\n\tfree some space, or run: rocmup gc", err)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w\n\tcheck who owns that; sudo, or another user's umask, may have made it", err)
 	}
 	return err
 }

@@ -13,11 +13,10 @@ import (
 	"rocmup/internal/toolchain"
 )
 
-// fixture is a store in a new home, on a machine with no processes.
+// fixture is a store in a new home, whose parent is the root of its machine.
 type fixture struct {
 	*Store
-	t       *testing.T
-	machine *host.Machine
+	t *testing.T
 
 	mutex sync.Mutex
 	said  []string
@@ -29,11 +28,11 @@ func newFixture(t *testing.T) *fixture {
 	must(t, err)
 	t.Cleanup(func() { must(t, removeAll(dir)) })
 	f := &fixture{t: t}
-	f.machine, err = host.Open(dir)
+	machine, err := host.Open(dir)
 	must(t, err)
 	shim := filepath.Join(dir, shimName)
 	must(t, os.WriteFile(shim, []byte("shim 1"), 0o755))
-	f.Store = Open(home.Home{Dir: filepath.Join(dir, "home"), Cache: filepath.Join(dir, "cache")}, Options{Shim: shim, Say: f.say})
+	f.Store = Open(home.Home{Dir: filepath.Join(dir, "home"), Cache: filepath.Join(dir, "cache")}, Options{Shim: shim, Say: f.say, Machine: machine})
 	return f
 }
 
@@ -96,7 +95,7 @@ func (f *fixture) install(names ...string) {
 
 func (f *fixture) uninstall(name string) {
 	f.t.Helper()
-	_, err := f.Uninstall(f.t.Context(), f.machine, name)
+	_, err := f.Uninstall(f.t.Context(), name)
 	must(f.t, err)
 }
 
@@ -107,7 +106,7 @@ func (f *fixture) rollback(to Destination) error {
 
 func (f *fixture) collect(rollbacks uint) Garbage {
 	f.t.Helper()
-	garbage, err := f.Collect(f.t.Context(), Retention{Rollbacks: rollbacks, Machine: f.machine})
+	garbage, err := f.Collect(f.t.Context(), Retention{Rollbacks: rollbacks})
 	must(f.t, err)
 	return garbage
 }

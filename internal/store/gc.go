@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"rocmup/internal/home"
@@ -22,6 +23,8 @@ type Garbage struct {
 	Bytes int64 `json:"bytes"`
 
 	keptTrees map[string]bool
+	// prefixes have lingered for processes that have ended.
+	prefixes []string
 }
 
 // UnusedTree is a tree that nothing needs.
@@ -98,7 +101,7 @@ func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, e
 		garbage.UnfinishedBytes += space.add(path)
 	}
 	garbage.Bytes = garbage.UnfinishedBytes
-	users := s.treeUsers(retention.Machine, inForce)
+	users := s.treeUsers(inForce)
 	for _, id := range s.treeIDs() {
 		name, _ := toolchainOf(id)
 		dir := s.home.Tree(id)
@@ -113,6 +116,11 @@ func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, e
 			garbage.Bytes += tree.Bytes
 		}
 	}
+	for name, id := range s.prefixesBeyond(inForce) {
+		if _, isUsed := users[id]; !isUsed {
+			garbage.prefixes = append(garbage.prefixes, s.home.Prefix(name))
+		}
+	}
 	staying := slices.Concat(promised, costingNothing(generations, garbage.keptTrees))
 	for _, number := range s.generationNumbers() {
 		if !slices.ContainsFunc(staying, func(state home.State) bool { return state.Generation == number }) {
@@ -124,7 +132,12 @@ func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, e
 }
 
 func (s *Store) remove(ctx context.Context, garbage Garbage) error {
-	// The generations go first, and for good, so that none is ever left with half a tree.
+	for _, prefix := range garbage.prefixes {
+		if err := os.Remove(prefix); err != nil {
+			return err
+		}
+	}
+	// The generations go before the trees, and for good, so that none is left with half of one.
 	for _, number := range garbage.Generations {
 		if err := s.removeGeneration(number); err != nil {
 			return err

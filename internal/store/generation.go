@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"rocmup/internal/home"
 )
@@ -86,7 +87,10 @@ func (s *Store) publish(state home.State, trees []string) error {
 	}
 	// Flush before the renames: a power cut may otherwise keep the new names and lose the contents.
 	if len(trees) > 0 {
-		if err := flushFileSystem(s.path(home.TreesDir)); err != nil {
+		slow := time.AfterFunc(time.Second, func() { s.options.Say("waiting for the disk to take the new files") })
+		err := flushFileSystem(s.path(home.TreesDir))
+		slow.Stop()
+		if err != nil {
 			return err
 		}
 	}

@@ -45,7 +45,7 @@ func TestRollbackIsTheWayOutOfADamagedState(t *testing.T) {
 		f := newFixture(t)
 		f.install("a", "b")
 		must(t, damage(f))
-		_, err := f.Collect(t.Context(), Retention{Machine: f.machine})
+		_, err := f.Collect(t.Context(), Retention{})
 		wantError(t, err, "rocmup rollback")
 		_, err = f.Begin(t.Context(), "test")
 		wantError(t, err, "rocmup rollback")
@@ -63,7 +63,7 @@ func TestNewerGenerationStopsGC(t *testing.T) {
 	f.install("a", "b")
 	must(t, f.rollback(Previous()))
 	f.write("generations/2/state.json", `{"format": 2}`)
-	if _, err := f.Collect(t.Context(), Retention{Machine: f.machine}); !errors.Is(err, home.ErrNewerFormat) || len(f.treeIDs()) != 2 {
+	if _, err := f.Collect(t.Context(), Retention{}); !errors.Is(err, home.ErrNewerFormat) || len(f.treeIDs()) != 2 {
 		t.Errorf("got %v, and the trees %v", err, f.treeIDs())
 	}
 }

@@ -43,7 +43,13 @@ func (s *Store) copyShim() error {
 	if err := os.MkdirAll(s.home.Bin(), 0o777); err != nil {
 		return err
 	}
-	return replace(s.ownShim(), func(path string) error { return writeFile(path, program, 0o777) })
+	err = replace(s.ownShim(), func(path string) error { return writeFile(path, program, 0o777) })
+	// An older shim reads the same format, and must not stand in the way of an uninstall.
+	if isFull(err) && exists(s.ownShim()) {
+		s.options.Say("warning: the disk is full, so the home keeps its older %s", shimName)
+		return nil
+	}
+	return err
 }
 
 // linkProgram lets the shim, which hands some pins to rocmup, find one in a

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"rocmup/internal/home"
+	"rocmup/internal/host"
 )
 
 // The entries of a home that only the store knows.
@@ -34,9 +35,8 @@ var fixedLinks = []string{home.ToolchainsDir, home.ShimsDir, home.OpenCLDir, hom
 type Options struct {
 	// Say tells the user of waits and of trouble that stops nothing.
 	Say func(format string, args ...any)
-	// HostICDs gives the host's OpenCL drivers for other vendors' hardware: the
-	// name of each ICD file, and the library that it names.
-	HostICDs func() map[string]string
+	// Machine shows the host's OpenCL drivers and libraries, and the running processes.
+	Machine *host.Machine
 	// Shim is the rocmup-shim of which the home keeps a copy.
 	Shim string
 }
@@ -52,8 +52,8 @@ func Open(h home.Home, options Options) *Store {
 	if options.Say == nil {
 		options.Say = func(string, ...any) {}
 	}
-	if options.HostICDs == nil {
-		options.HostICDs = func() map[string]string { return nil }
+	if options.Machine == nil {
+		options.Machine = host.Local()
 	}
 	return &Store{home: h, options: options}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"rocmup/internal/home"
-	"rocmup/internal/host"
 	"rocmup/internal/toolchain"
 )
 
@@ -17,7 +16,7 @@ type Uninstalled struct {
 }
 
 // Uninstall takes the toolchain that request selects out of the state. Its files stay until Collect.
-func (s *Store) Uninstall(ctx context.Context, machine *host.Machine, request string) (Uninstalled, error) {
+func (s *Store) Uninstall(ctx context.Context, request string) (Uninstalled, error) {
 	// A request that misses must not make a home, nor wait for a lock.
 	before, err := s.home.Load()
 	if err != nil {
@@ -47,7 +46,7 @@ func (s *Store) Uninstall(ctx context.Context, machine *host.Machine, request st
 		return Uninstalled{}, err
 	}
 	done := Uninstalled{Toolchain: t, WasDefault: before.Default == t.Name}
-	if garbage, err := s.FindGarbage(ctx, Retention{Machine: machine}); err == nil {
+	if garbage, err := s.FindGarbage(ctx, Retention{}); err == nil {
 		done.Garbage = &garbage
 	} else if ctx.Err() == nil {
 		s.options.Say("warning: cannot tell what gc would free: %v", err)

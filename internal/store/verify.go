@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"rocmup/internal/home"
-	"rocmup/internal/host"
 	"rocmup/internal/toolchain"
 	"rocmup/internal/tree"
 )
@@ -29,7 +28,7 @@ func (c Condition) IsIntact() bool { return c.None() && len(c.LostLibraries) == 
 
 // Verify reads every file of a toolchain. Of a linked directory, which its
 // owner may change at will, it only checks that the commands are still there.
-func (s *Store) Verify(ctx context.Context, machine *host.Machine, t toolchain.Toolchain) (Condition, error) {
+func (s *Store) Verify(ctx context.Context, t toolchain.Toolchain) (Condition, error) {
 	c := Condition{Toolchain: t}
 	dir := t.LinkedDir
 	if t.Tree != "" {
@@ -59,7 +58,7 @@ func (s *Store) Verify(ctx context.Context, machine *host.Machine, t toolchain.T
 	if err != nil {
 		c.Fault = err.Error()
 	}
-	c.LostLibraries = slices.DeleteFunc(receipt.HostLibraries, machine.HasLibrary)
+	c.LostLibraries = slices.DeleteFunc(receipt.HostLibraries, s.options.Machine.HasLibrary)
 	return c, nil
 }
 
