@@ -32,7 +32,7 @@ func readDeb(t testing.TB, deb []byte) (string, error) {
 	var listing strings.Builder
 	for range 100 {
 		header, err := payload.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return "", err

@@ -111,7 +111,7 @@ type reporting struct{ io.ReadCloser }
 
 func (r reporting) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = damaged(err)
 	}
 	return n, err

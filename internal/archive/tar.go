@@ -31,9 +31,9 @@ func newTar(content io.ReadCloser) *Tar {
 // Next moves to the next entry. It gives io.EOF only if the archive was whole.
 func (t *Tar) Next() (*tar.Header, error) {
 	header, err := t.entries.Next()
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		// The compression's own checksum comes after the tar's end.
-		if _, err = io.CopyN(io.Discard, t.content, maxPadding); err == io.EOF {
+		if _, err = io.CopyN(io.Discard, t.content, maxPadding); errors.Is(err, io.EOF) {
 			return nil, io.EOF
 		} else if err == nil {
 			err = errors.New("data goes on long after its end")
@@ -48,7 +48,7 @@ func (t *Tar) Next() (*tar.Header, error) {
 // Read reads the current entry.
 func (t *Tar) Read(p []byte) (int, error) {
 	n, err := t.entries.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = damaged(err)
 	}
 	return n, err

@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"hash/crc64"
 	"io"
@@ -78,7 +79,7 @@ type usualBlock struct {
 func (u *usualBlock) Read(p []byte) (int, error) {
 	n, err := u.decoder.Read(p)
 	u.sum = crc64.Update(u.sum, crc64.MakeTable(crc64.ECMA), p[:n])
-	if u.size += uint64(n); u.size > u.block.size || err == io.EOF && !u.endsWell() {
+	if u.size += uint64(n); u.size > u.block.size || errors.Is(err, io.EOF) && !u.endsWell() {
 		return 0, lzma2.ErrCorrupt
 	}
 	return n, err

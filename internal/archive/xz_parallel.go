@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"io"
 	"runtime"
 	"sync"
@@ -45,7 +46,7 @@ func (p *parallelXZ) Read(buffer []byte) (int, error) {
 			}
 		}
 		n, err := p.current.Read(buffer)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			err = p.current.Close()
 			p.current = nil
 		}

@@ -61,7 +61,7 @@ func splitPackets(data []byte) (packets []*packet.OpaquePacket, err error) {
 		for reader := packet.NewOpaqueReader(r); ; {
 			p, readErr := reader.Next()
 			if readErr != nil {
-				if readErr != io.EOF {
+				if !errors.Is(readErr, io.EOF) {
 					err = readErr
 				}
 				return

@@ -100,7 +100,7 @@ type visitor func(ctx context.Context, name string, header *tar.Header, data io.
 func walk(ctx context.Context, payload Payload, visit visitor) error {
 	for ctx.Err() == nil {
 		header, err := payload.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // A wrapped one means that the payload is cut short.
 			return nil
 		} else if err != nil {
 			return err
