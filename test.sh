@@ -8,8 +8,8 @@ set -eu
 cd "$(dirname "$0")"
 . ./scripts/tools.sh
 
-install_packages apt-utils bzip2 clinfo cmake cpio createrepo-c curl debootstrap dnf \
-	environment-modules fish g++ git gpg libpci3 make man-db perl python3 rpm strace tcsh \
+install_packages apt-utils bzip2 clinfo cmake createrepo-c curl debootstrap dnf \
+	environment-modules fish g++ git gpg libpci3 make man-db perl python3 rpm rpm2cpio strace tcsh \
 	util-linux xz-utils zsh zstd
 install_go_tool gotest.tools/gotestsum v1.13.0
 

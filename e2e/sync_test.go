@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ func TestLockedSyncSaysWhatDiffers(t *testing.T) {
 	t.Parallel()
 	_, pin, lock := lockedProject(t)
 	same := fakerepo.Releases(releaseKey, "6.4.4")
-	hash := strings.Split(lock[strings.Index(lock, "sha256"):], `"`)[1]
+	hash := regexp.MustCompile(`[0-9a-f]{64}`).FindString(lock)
 	for name, c := range map[string]struct {
 		site      fakerepo.Site
 		pin, lock string

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"rocmup/internal/fetch"
+	"rocmup/internal/format"
 	"rocmup/internal/home"
 	"rocmup/internal/store"
 	"rocmup/internal/toolchain"
@@ -114,7 +115,12 @@ func (in *Installer) extend(state home.State, t target, from string) (_ target, 
 		}
 	}
 	t.selection = in.merge(t.build, installed.Selection, t.selection)
-	return t, t.build.Platform == installed.Build && sameSelection(t.selection, installed.Selection), nil
+	// A tree that someone has deleted is made again.
+	_, lost := toolchain.ReadReceipt(in.options.Home.Tree(installed.Tree))
+	if errors.Is(lost, format.ErrNewer) {
+		return t, false, lost
+	}
+	return t, lost == nil && t.build.Platform == installed.Build && sameSelection(t.selection, installed.Selection), nil
 }
 
 // job is one change to one toolchain.

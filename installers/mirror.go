@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"rocmup/internal/fetch"
+	"rocmup/internal/format"
 	"rocmup/internal/home"
 	"rocmup/internal/host"
 )
@@ -33,11 +34,12 @@ type mirrorIndex struct {
 }
 
 func parseMirrorIndex(data []byte) (index mirrorIndex, err error) {
-	if err := json.Unmarshal(data, &index); err != nil {
-		return index, fmt.Errorf("it is damaged: %w\n\twrite the mirror anew with: rocmup mirror", err)
+	damage := json.Unmarshal(data, &index)
+	if err := format.Check(index.Format, mirrorFormat); err != nil {
+		return index, fmt.Errorf("cannot read the mirror: %w", err)
 	}
-	if index.Format > mirrorFormat {
-		return index, fmt.Errorf("it has format %d, and this rocmup knows %d\n\tupgrade rocmup: run the newer install.sh", index.Format, mirrorFormat)
+	if damage != nil {
+		return index, fmt.Errorf("the mirror's %s is damaged: %w\n\tdelete it, and write the mirror anew with: rocmup mirror", mirrorIndexName, damage)
 	}
 	return index, nil
 }

@@ -2,6 +2,7 @@ package installers
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"rocmup/installers/internal/repo"
 	"rocmup/installers/internal/rpm"
 	"rocmup/installers/internal/tarball"
+	"rocmup/internal/format"
 	"rocmup/internal/toolchain"
 	"rocmup/internal/tree"
 	"rocmup/manifest"
@@ -43,10 +45,13 @@ func (in *Installer) Repair(ctx context.Context, name string) error {
 // planRepair takes the receipt's hashes where it can: they were in a signed index
 // once, and serve from the cache after that index has moved on.
 func (in *Installer) planRepair(ctx context.Context, t toolchain.Toolchain, build manifest.Build) (*Plan, error) {
-	var receipt toolchain.Receipt
-	differences, err := tree.Verify(ctx, in.options.Home.Tree(t.Tree))
-	if err == nil && !slices.Contains(differences.Changed, toolchain.ReceiptFile) {
-		receipt = in.receiptOf(t)
+	dir := in.options.Home.Tree(t.Tree)
+	receipt, err := toolchain.ReadReceipt(dir)
+	if errors.Is(err, format.ErrNewer) {
+		return nil, err
+	}
+	if differences, err := tree.Verify(ctx, dir); err != nil || slices.Contains(differences.Changed, toolchain.ReceiptFile) {
+		receipt = toolchain.Receipt{}
 	}
 	gone := slices.ContainsFunc(receipt.HostLibraries, func(soname string) bool { return !in.options.Machine.HasLibrary(soname) })
 	if len(receipt.Packages) == 0 || gone {

@@ -1,9 +1,9 @@
 package tomlfile
 
 import (
-	"fmt"
-
 	"github.com/BurntSushi/toml"
+
+	"rocmup/internal/format"
 )
 
 // DecodeFormat is Decode for a file with a `format` key. It refuses a format
@@ -16,9 +16,9 @@ func DecodeFormat(path string, known int, into any) error {
 	var header struct {
 		Format int `toml:"format"`
 	}
-	if _, err := toml.Decode(text, &header); err == nil && header.Format > known {
-		return &Error{Path: path, Line: Line(text, "format"), Message: fmt.Sprintf(
-			"it has format %d, and this rocmup knows %d\n\tupgrade rocmup: run the newer install.sh", header.Format, known)}
+	_, _ = toml.Decode(text, &header) // DecodeText reports a mistake better.
+	if err := format.Check(header.Format, known); err != nil {
+		return &Error{Path: path, Line: Line(text, "format"), Message: err.Error()}
 	}
 	return DecodeText(path, text, into)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"rocmup/internal/format"
 )
 
 const (
@@ -55,11 +57,13 @@ func ReadReceipt(prefix string) (Receipt, error) {
 		return Receipt{}, err
 	}
 	var receipt Receipt
-	if err := json.Unmarshal(data, &receipt); err != nil {
-		return Receipt{}, fmt.Errorf("%s is damaged: %w", path, err)
+	// A newer format may not decode, so its number counts first.
+	damage := json.Unmarshal(data, &receipt)
+	if err := format.Check(receipt.Format, ReceiptFormat); err != nil {
+		return Receipt{}, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	if receipt.Format > ReceiptFormat {
-		return Receipt{}, fmt.Errorf("%s has format %d, and this rocmup knows %d\n\tupgrade rocmup: run the newer install.sh", path, receipt.Format, ReceiptFormat)
+	if damage != nil {
+		return Receipt{}, fmt.Errorf("%s is damaged: %w", path, damage)
 	}
 	return receipt, nil
 }
