@@ -45,7 +45,10 @@ func TestCondaPrefixesAreLinkedRunAndLeftAlone(t *testing.T) {
 	w.Sh("rocm-smi --help").OK().Prints("--showdriverversion")
 	w.Sh("rocm-smi").Says("amdgpu not found in modules")
 	// conda's lib holds its own libstdc++ and libdrm, and its bin much that is not ROCm.
-	w.Rocmup("run", "conda-6.3", "--", "sh", "-c", `echo "[$LD_LIBRARY_PATH]"`).OK().Prints("[]")
+	// 2.7's hsa/lib holds only links into lib, through which $ORIGIN would be wrong.
+	for _, name := range []string{"conda-2.7", "conda-6.3"} {
+		w.Rocmup("run", name, "--", "sh", "-c", `echo "[$LD_LIBRARY_PATH]"`).OK().Prints("[]")
+	}
 	w.Sh(`ls "$ROCMUP_HOME/shims"`).OK().Prints("rocm-smi").Omits("eu-readelf", "openssl")
 
 	for _, command := range [][]string{{"uninstall", "conda-2.7"}, {"uninstall", "conda-6.3"}, {"gc"}} {
