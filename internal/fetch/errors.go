@@ -63,6 +63,9 @@ func (c *Client) explain(ctx context.Context, origin string, err error) error {
 	if mirrored {
 		what += fmt.Sprintf(" (the mirror of %q)", Redact(origin))
 	}
+	if _, ofServer := errors.AsType[*failure](err); !ofServer {
+		what += " into the cache"
+	}
 	return fmt.Errorf("cannot download %s: %w\n\t%s", what, err, c.advise(err, mirrored))
 }
 
@@ -77,9 +80,9 @@ func (c *Client) advise(err error, mirrored bool) string {
 	case errors.Is(err, ErrOffline):
 		return "run the same command once without --offline"
 	case f == nil:
-		return "check that file, or set ROCMUP_CACHE to a directory that you can write"
+		return "check that path, or set ROCMUP_CACHE to a directory that you can write"
 	case stale && c.options.MirrorRoot != "":
-		return "the mirror is incomplete or damaged: make it again with rocmup mirror, for the same version, profile and GPUs"
+		return "check what --mirror names; if it is right, the mirror is incomplete or damaged: make it again with rocmup mirror, for the same version, profile and GPUs"
 	case stale && mirrored:
 		return "the mirror may be out of date or in the middle of a sync: try again later, or change [mirrors] in config.toml"
 	case stale:

@@ -214,6 +214,7 @@ func TestTrustFetchesOnlyThePinnedKey(t *testing.T) {
 		{renewed, recent, nil},
 		{impostor.Armored(), forged, ErrUnknownKey},
 		{nil, recent, nil},
+		{nil, bytes.Replace(recent, []byte("xenial"), []byte("bionic"), 1), ErrBad},
 	} {
 		if err := (fakerepo.Site{"key": step.served}).WriteUnder(server); err != nil {
 			t.Fatal(err)
@@ -223,7 +224,7 @@ func TestTrustFetchesOnlyThePinnedKey(t *testing.T) {
 			_, err := ring.VerifyClear(step.signed)
 			return err
 		})
-		if !errors.Is(err, step.want) || errors.Is(err, fetch.ErrNotFound) {
+		if !errors.Is(err, step.want) || errors.Is(err, fetch.ErrNotFound) || err != nil && !strings.Contains(err.Error(), "\n\t") {
 			t.Errorf("step %d: got %v, want %v", i, err, step.want)
 		}
 	}

@@ -22,6 +22,17 @@ type Trust struct {
 // pinned key from the cache, then one from the server, which may have renewed it.
 // check must give the error of VerifyClear or VerifyDetached, wrapped or not.
 func (t *Trust) Verify(ctx context.Context, check func(Keyring) error) error {
+	switch err := t.verify(ctx, check); {
+	case needsKey(err):
+		return fmt.Errorf("%w\n\tif you trust that key, list a current copy of it under trusted_keys in config.toml", err)
+	case errors.Is(err, ErrBad), errors.Is(err, ErrRevoked):
+		return fmt.Errorf("%w\n\tthe file may be damaged or forged: try again later, or use another server or mirror", err)
+	default:
+		return err
+	}
+}
+
+func (t *Trust) verify(ctx context.Context, check func(Keyring) error) error {
 	keys := t.Keys
 	err := check(keys)
 	if !needsKey(err) {
@@ -62,12 +73,11 @@ func (t *Trust) Verify(ctx context.Context, check func(Keyring) error) error {
 			return err
 		}
 	}
-	const advice = "if you trust that key, list a current copy of it under trusted_keys in config.toml"
 	if keyErr != nil {
 		// The key's error is not wrapped: its ErrNotFound would read as the index's own.
-		return fmt.Errorf("%w; %s\n\t%s", err, keyErr.Error(), advice)
+		return fmt.Errorf("%w; %s", err, keyErr.Error())
 	}
-	return fmt.Errorf("%w\n\t%s", err, advice)
+	return err
 }
 
 func needsKey(err error) bool { return errors.Is(err, ErrUnknownKey) || errors.Is(err, ErrExpired) }

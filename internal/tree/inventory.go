@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"rocmup/internal/format"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 )
 
 // ErrNewerFormat means that a later version of rocmup made the tree.
-var ErrNewerFormat = errors.New("it was written by a newer rocmup")
+var ErrNewerFormat = format.ErrNewer
 
 // Inventory is what a tree held when it was finished. The zero value is empty.
 type Inventory struct {
@@ -138,9 +140,11 @@ func decodeInventory(r io.Reader) (Inventory, error) {
 	decoder := json.NewDecoder(r)
 	var header inventoryHeader
 	// A newer format may give the other fields other types, so its number is looked at first.
-	if err := decoder.Decode(&header); header.Format > inventoryFormat {
-		return Inventory{}, fmt.Errorf("%w (format %d)\n\tupgrade rocmup", ErrNewerFormat, header.Format)
-	} else if err != nil || header.Format != inventoryFormat {
+	err := decoder.Decode(&header)
+	if err := format.Check(header.Format, inventoryFormat); err != nil {
+		return Inventory{}, err
+	}
+	if err != nil || header.Format != inventoryFormat {
 		return Inventory{}, errors.New("it is damaged")
 	}
 	inventory := Inventory{packages: header.Packages, owned: map[string][]*entry{}}

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"rocmup/internal/format"
 )
 
 func TestVerifyFindsEveryKindOfDifference(t *testing.T) {
@@ -74,7 +76,7 @@ func TestInventoryFormats(t *testing.T) {
 	if diff := cmp.Diff([]string{"l", "x\xe9"}, inventory.Files("a")); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
-	if _, err := decodeInventory(bytes.NewBufferString(`{"packages":[],"format":2}`)); !errors.Is(err, ErrNewerFormat) {
+	if _, err := decodeInventory(bytes.NewBufferString(`{"packages":[],"format":2}`)); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("a newer format gave %v", err)
 	}
 	for size := range len(format1) - 1 {
