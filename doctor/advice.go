@@ -15,12 +15,12 @@ import (
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// quote makes text one word of a fix, on one line.
+// quote makes text one word of a fix, on one line, in which nothing looks like a comment.
 func quote(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}
-	return "'" + strings.NewReplacer("'", `'\''`, "\n", `\n`).Replace(plain.Text(text)) + "'"
+	return "'" + strings.NewReplacer("'", `'\''`, "\n", `\n`, "#", `'\#'`).Replace(plain.Text(text)) + "'"
 }
 
 func (f *facts) remedy(name manifest.RemedyName, subject string) string {

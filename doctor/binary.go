@@ -47,7 +47,7 @@ func (f *facts) addBinary(path string) error {
 	b.codes = []fileCode{{code, absolute}}
 	// A damaged file is reported as unknown, and not held against the toolchain.
 	if object, err := f.here.Object(absolute); err == nil {
-		b.process = f.addLoad(load{severity: Error, imported: object.Interpreter == ""}, b.file, f.libraryPath())
+		b.process = f.addLoad(load{severity: Error, imported: object.Interpreter == ""}, b.file, f.usersLibraryPath())
 	}
 	llvmFiles := []loader.File{b.file}
 	if b.process != nil {

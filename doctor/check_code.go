@@ -23,27 +23,27 @@ func (f *facts) runs(g gpu, id gpucode.TargetID) bool {
 	if id.Processor() != target && !generic {
 		return id.Processor() == portableTarget
 	}
-	if len(g.Nodes) > 0 {
-		if on, known := g.Nodes[0].SRAMECC(); known && !id.Allows("sramecc", on) {
-			return false
-		}
+	if on, known := g.SRAMECC(); known && !id.Allows("sramecc", on) {
+		return false
 	}
 	return id.Allows("xnack", f.env["HSA_XNACK"] == "1")
 }
 
-// targetID spells a GPU as HIP's errors do, with the features that matter to the code at hand.
+// targetID spells a GPU as HIP's errors do: with its features, if it has ECC on or if only they are amiss.
 func (f *facts) targetID(g gpu, ids []gpucode.TargetID) string {
-	id := string(f.target(g))
-	if !slices.ContainsFunc(ids, func(other gpucode.TargetID) bool { return string(other.Processor()) == id }) {
-		return id
+	target, xnack := f.target(g), ":xnack-"
+	if f.env["HSA_XNACK"] == "1" {
+		xnack = ":xnack+"
 	}
-	sign := map[bool]string{true: "+", false: "-"}
-	if len(g.Nodes) > 0 {
-		if on, known := g.Nodes[0].SRAMECC(); known {
-			id += ":sramecc" + sign[on]
-		}
+	switch on, _ := g.SRAMECC(); {
+	case on:
+		return string(target) + ":sramecc+" + xnack
+	case slices.ContainsFunc(ids, func(id gpucode.TargetID) bool { return id.Processor() == target && !id.Allows("sramecc", false) }):
+		return string(target) + ":sramecc-" + xnack
+	case slices.ContainsFunc(ids, func(id gpucode.TargetID) bool { return id.Processor() == target }):
+		return string(target) + xnack
 	}
-	return id + ":xnack" + sign[f.env["HSA_XNACK"] == "1"]
+	return string(target)
 }
 
 func checkBinaryCode(f *facts) (findings []Finding) {

@@ -38,7 +38,7 @@ func checkLoadedTogether(f *facts) (findings []Finding) {
 			findings = append(findings, finding)
 		} else if i := slices.IndexFunc(own, func(object *loader.Object) bool { return f.originOf(object.File) != f.originOf(own[0].File) }); i >= 0 {
 			findings = append(findings, f.mixture(own[0].File, own[i].File, chain(own[i])))
-		} else if len(own) > 0 && f.rocm != nil && !f.rocm.isSystem() && !f.rocm.holds(own[0].File) {
+		} else if len(own) > 0 && f.rocm != nil && !f.rocm.isSystem() && !f.OwnLibraryPath && !f.rocm.holds(own[0].File) {
 			findings = append(findings, Finding{
 				ID: mixedInstalls, Severity: Warning, Summary: fmt.Sprintf("the application brings its own ROCm, which it uses in place of %s", f.releaseName()),
 				Evidence: chain(own[0]), Fix: keepWheelApart,
@@ -105,11 +105,11 @@ func (f *facts) shadowedSystemLibraries() (findings []Finding) {
 
 // checkSearchPaths finds another release's directories behind the toolchain's, where they fill its gaps.
 func checkSearchPaths(f *facts) (findings []Finding) {
-	for _, variable := range []string{"LD_LIBRARY_PATH", "PATH"} {
+	for _, variable := range []string{libraryPathVariable, "PATH"} {
 		var seen string
 		for _, dir := range f.applied.dirs(variable) {
 			file := f.locate(dir)
-			foreign := strings.HasPrefix(dir, "/opt/rocm") && !isAbsent(file) || variable == "LD_LIBRARY_PATH" && len(file.Find("libhsa-runtime64.so*")) > 0
+			foreign := strings.HasPrefix(dir, "/opt/rocm") && !isAbsent(file) || variable == libraryPathVariable && len(file.Find("libhsa-runtime64.so*")) > 0
 			if !foreign || f.setByRocmup(dir) || f.rocm != nil && f.rocm.holds(file) || host.IsDefaultLibraryDir(dir) {
 				continue
 			}

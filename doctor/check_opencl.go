@@ -73,11 +73,7 @@ func (f *facts) dangles(icd host.ICD) bool {
 	case filepath.IsAbs(icd.Library):
 		return !f.locate(icd.Library).Exists() && (f.Machine.LibrariesKnown() || !host.IsDefaultLibraryDir(filepath.Dir(icd.Library)))
 	}
-	var dirs []loader.File
-	for _, dir := range f.env.dirs("LD_LIBRARY_PATH") {
-		dirs = append(dirs, f.locate(dir))
-	}
-	return f.Machine.LibrariesKnown() && !loader.New(f.Machine, dirs).CanOpen(nil, icd.Library)
+	return f.Machine.LibrariesKnown() && !loader.New(f.Machine, f.locateAll(f.env.dirs(libraryPathVariable))).CanOpen(nil, icd.Library)
 }
 
 func (f *facts) danglingFix(icd host.ICD) string {

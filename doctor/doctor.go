@@ -24,6 +24,8 @@ type Request struct {
 	// Installed is the home, and Current the toolchain that applies there now.
 	Installed shims.Installed
 	Current   toolchain.Toolchain
+	// OwnLibraryPath says that the user's shell gets no LD_LIBRARY_PATH from a toolchain.
+	OwnLibraryPath bool
 
 	// Binary is a program or library to hold against the GPUs, and Explain the text of an error.
 	Binary, Explain string

@@ -84,6 +84,13 @@ func (f *facts) locate(path string) loader.File {
 	return f.onMachine(path)
 }
 
+func (f *facts) locateAll(paths []string) (files []loader.File) {
+	for _, path := range paths {
+		files = append(files, f.locate(path))
+	}
+	return files
+}
+
 func (f *facts) onMachine(path string) loader.File {
 	return loader.File{Machine: f.Machine, Path: path}
 }

@@ -104,7 +104,7 @@ func (f Finding) String() string {
 	for line := range strings.Lines(f.Fix) {
 		line = strings.TrimSuffix(line, "\n")
 		command, comment, _ := strings.Cut("  "+line, "  # ")
-		if command = strings.TrimSpace(command); len(indent+line) <= width || comment == "" || strings.Contains(comment, "'") && command != "" {
+		if command = strings.TrimSpace(command); len(indent+line) <= width || comment == "" {
 			text = append(text, indent+line)
 			continue
 		}

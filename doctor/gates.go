@@ -53,7 +53,7 @@ func CheckSwitch(machine *host.Machine, m *manifest.Manifest, from, to toolchain
 	if to.Prefix == "" {
 		return nil, nil
 	}
-	request := Request{Machine: machine, Manifest: m, Toolchain: to, Current: from}
+	request := Request{Machine: machine, Manifest: m, Toolchain: to, Current: from, OwnLibraryPath: true}
 	findings := filter(gather(request, machine.Environ()).run(machineChecks, treeChecks), func(f Finding) bool { return f.Severity != Info })
 	// What only the user's variables break is not the toolchain's fault.
 	broken := slices.ContainsFunc(findings, Finding.isBreaking) && slices.ContainsFunc(gather(request, nil).run(treeChecks), Finding.isBreaking)

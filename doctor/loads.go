@@ -10,6 +10,8 @@ import (
 	"rocmup/manifest"
 )
 
+const libraryPathVariable = "LD_LIBRARY_PATH"
+
 // load is a process that the loader was asked to make.
 type load struct {
 	*loader.Process
@@ -21,12 +23,15 @@ type load struct {
 	imported bool
 }
 
-// libraryPath is what the loader gets, after any further directories.
-func (f *facts) libraryPath(before ...string) (dirs []loader.File) {
-	for _, dir := range slices.Concat(before, f.applied.dirs("LD_LIBRARY_PATH")) {
-		dirs = append(dirs, f.locate(dir))
+// libraryPath is what the loader gets under the toolchain.
+func (f *facts) libraryPath() []loader.File { return f.locateAll(f.applied.dirs(libraryPathVariable)) }
+
+// usersLibraryPath is what it gets for a program that the user starts.
+func (f *facts) usersLibraryPath() []loader.File {
+	if f.OwnLibraryPath {
+		return f.locateAll(f.env.dirs(libraryPathVariable))
 	}
-	return dirs
+	return f.libraryPath()
 }
 
 func (f *facts) loadParts() {
@@ -64,7 +69,7 @@ func (f *facts) loadWheels() {
 		conda = append(conda, filepath.Join(prefix, "lib"))
 	}
 	for _, file := range slices.Concat(f.wheelLibraries("libamdhip64.so"), f.wheelLibraries("libhsa-runtime64.so")) {
-		f.addLoad(load{severity: Warning, imported: true}, file, f.libraryPath(conda...))
+		f.addLoad(load{severity: Warning, imported: true}, file, append(f.locateAll(conda), f.usersLibraryPath()...))
 	}
 }
 

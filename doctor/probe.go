@@ -1,8 +1,11 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,7 +83,7 @@ func (p *prober) probeTargets() []toolchain.Target {
 	}
 	targets := filter(p.buildTargets(), func(target toolchain.Target) bool { return overrideFor(target) != "" })
 	i := slices.IndexFunc(p.hardware.GPUs, func(spec manifest.GPU) bool {
-		return !spec.Integrated && !spec.Official.IsZero() && (p.release.IsZero() && spec.Works.Matches(p.Manifest.Newest().Version) || !p.release.IsZero() && spec.Official.Matches(p.release))
+		return !spec.Integrated && !spec.Official.IsZero() && spec.Official.Matches(cmp.Or(p.release, p.Manifest.Newest().Version))
 	})
 	if len(targets) == 0 && i >= 0 {
 		return []toolchain.Target{p.hardware.GPUs[i].Target}
@@ -104,8 +107,9 @@ func (p *prober) compile(target toolchain.Target) string {
 		return ""
 	}
 	code, err := gpucode.Read(program)
+	holds := slices.ContainsFunc(code.Targets, func(id gpucode.TargetID) bool { return id.Processor() == target })
 	// Old releases keep their code where it is not looked for.
-	if holds := slices.ContainsFunc(code.Targets, func(id gpucode.TargetID) bool { return id.Processor() == target }); err != nil || len(code.Targets) > 0 && !holds {
+	if errors.Is(err, fs.ErrNotExist) || len(code.Targets) > 0 && !holds {
 		p.probes[len(p.probes)-1].Result = "unknown: hipcc made no program for it"
 		return ""
 	}

@@ -98,9 +98,11 @@ func (a *app) doctorRequest(ctx context.Context, wanted string, flags doctorFlag
 	if request.Machine, err = a.machine(); err != nil {
 		return request, err
 	}
-	if _, request.Manifest, err = a.settings(); err != nil {
+	settings, known, err := a.settings()
+	if err != nil {
 		return request, err
 	}
+	request.Manifest, request.OwnLibraryPath = known, !settings.LibraryPath
 	if request.Installed, err = a.installed(); err != nil {
 		return request, err
 	}

@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	amdVendor = 0x1002
-	pciDir    = "/sys/bus/pci/devices"
+	amdVendor        = 0x1002
+	displayClass     = 0x03
+	acceleratorClass = 0x1200
+	pciDir           = "/sys/bus/pci/devices"
 )
 
 // GPU is one AMD GPU, from the PCI bus, from KFD or from both.
@@ -52,6 +54,15 @@ func (g GPU) Target() toolchain.Target {
 	return g.Nodes[0].Target()
 }
 
+// SRAMECC reports whether the GPU runs with ECC, and whether the kernel says.
+func (g GPU) SRAMECC() (on, known bool) {
+	if len(g.Nodes) == 0 {
+		return false, false
+	}
+	capability := g.Nodes[0].Properties["capability"]
+	return capability&(1<<26) != 0, capability != 0
+}
+
 // GPUs lists the AMD GPUs: those with a KFD node in the runtime's order, then the rest.
 func (m *Machine) GPUs() []GPU {
 	gpus := joinNodes(m.pciGPUs(), m.Topology().Nodes)
@@ -75,7 +86,8 @@ func (m *Machine) pciGPUs() (gpus []GPU) {
 			continue
 		}
 		// The vendor also makes the card's audio function and bridges.
-		if class := m.hex(dir+"/class") >> 8; class>>8 != 0x03 && class != 0x1200 {
+		class := m.hex(dir+"/class") >> 8
+		if unknown := class == 0 && strings.HasSuffix(dir, ".0"); class>>8 != displayClass && class != acceleratorClass && !unknown {
 			continue
 		}
 		gpus = append(gpus, GPU{

@@ -66,12 +66,6 @@ func (n Node) UUID() string {
 	return ""
 }
 
-// SRAMECC reports whether the GPU runs with ECC, and whether the kernel says.
-func (n Node) SRAMECC() (on, known bool) {
-	capability := n.Properties["capability"]
-	return capability&(1<<26) != 0, capability != 0
-}
-
 func (n Node) address() string {
 	location := n.Properties["location_id"]
 	return fmt.Sprintf("%04x:%02x:%02x.%d", n.Properties["domain"], location>>8&0xff, location>>3&0x1f, location&7)

@@ -14,7 +14,8 @@ var (
 		`CPLUS_INCLUDE_PATH|GLIBC_TUNABLES|CONDA_PREFIX|VIRTUAL_ENV|container)$`)
 	markerVariable = regexp.MustCompile(`^(APPTAINER_CONTAINER|SINGULARITY_CONTAINER|KUBERNETES_SERVICE_HOST)$`)
 	secretName     = regexp.MustCompile(`(?i)pass(word|wd)?\b|token|secret|_key\b|credential`)
-	credentials    = regexp.MustCompile(`(://)[^/\s"]*@`)
+	credentials    = regexp.MustCompile(`(://)[^\s"]*[^/\s"]@`)
+	comment        = regexp.MustCompile(`(?m)^[ \t]*(# |#deb|#baseurl|// ).*\n?`)
 	secretSetting  = regexp.MustCompile(`(?im)^.*(password|username|token|secret)\s*[="].*$`)
 	secretQuery    = regexp.MustCompile(`(?i)([?&])((\w*(token|key|password|secret|auth|signature)\w*)=[^&\s"]*|[\w-]{24,}\b)`)
 	gpuArgument    = regexp.MustCompile(`amdgpu|radeon|modeset|iommu|vfio`)
@@ -39,6 +40,9 @@ func (r *recording) scrub(who identity) {
 			file.Text = renumber(file.Text, uuids)
 		case strings.Contains(path, "auth.conf"), strings.Contains(file.Text, "PRIVATE KEY"), strings.Contains(path, "/vars") && secretName.MatchString(path):
 			file.Text, file.Data = "", nil
+		case strings.HasPrefix(file.Text, "-----BEGIN PGP"):
+			// As data, no line of it is taken for a path with a name in it.
+			file.Text, file.Data = "", []byte(file.Text)
 		case file.Data != nil && !isKeyring(file.Data):
 			file.Text, file.Data = withoutSecrets(strings.ToValidUTF8(string(file.Data), "?")), nil
 		default:
@@ -57,7 +61,7 @@ func isKeyring(data []byte) bool {
 }
 
 func withoutSecrets(text string) string {
-	text = secretQuery.ReplaceAllString(credentials.ReplaceAllString(text, "$1"), "$1")
+	text = secretQuery.ReplaceAllString(credentials.ReplaceAllString(comment.ReplaceAllString(text, ""), "$1"), "$1")
 	return secretSetting.ReplaceAllString(text, "")
 }
 

@@ -104,8 +104,7 @@ func (c *Code) readCompressed(bundle *io.SectionReader) (size uint64, err error)
 	headerSize := map[uint16]int64{1: 20, 2: 24, 3: 32}[header.Version]
 	switch size = header.Size; header.Version {
 	case 1:
-		// It does not give its size, so what follows it cannot be found.
-		size = uint64(bundle.Size())
+		size = sizeByNextBundle(bundle)
 	case 2:
 		size &= math.MaxUint32
 	}
@@ -119,6 +118,17 @@ func (c *Code) readCompressed(bundle *io.SectionReader) (size uint64, err error)
 	defer expanded.Close()
 	_, err = c.readPlain(expanded)
 	return size, err
+}
+
+// sizeByNextBundle serves version 1, which does not give its size. The linker starts each bundle on a page.
+func sizeByNextBundle(bundle *io.SectionReader) uint64 {
+	const page = 4096
+	for offset := int64(page); offset < bundle.Size(); offset += page {
+		if next := io.NewSectionReader(bundle, offset, page); startsWith(next, compressedMagic) || startsWith(next, plainMagic) {
+			return uint64(offset)
+		}
+	}
+	return uint64(bundle.Size())
 }
 
 func expand(method uint16, payload io.Reader) (io.ReadCloser, error) {

@@ -1,0 +1,146 @@
+package doctor
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"rocmup/internal/testkit"
+	"rocmup/internal/testkit/fakemachine"
+)
+
+func explainOn(t *testing.T, m machine, text string) []Finding {
+	return examine(t, Request{Machine: m.Open(), Manifest: known(), Explain: text}).Findings
+}
+
+func TestMessagesAreExplainedWithoutTheMachine(t *testing.T) {
+	m := fakemachine.Empty(t)
+	for text, want := range map[string]ID{
+		"Unable to open /dev/kfd read-write: Permission denied":                                    devicePermission,
+		"\x1b[31mUnable to open /dev/kfd read-write:\x1b[0m No such\r\n> file or directory":        containerDevices,
+		"Unable to open /dev/kfd read-write: Invalid argument":                                     driverUnusable,
+		"\xff\xfeh\x00i\x00p\x00E\x00r\x00r\x00o\x00r\x00N\x00o\x00D\x00e\x00v\x00i\x00c\x00e\x00": devicePermission,
+		"modprobe: ERROR: could not insert 'amdgpu': Key was rejected by service":                  driverUnusable,
+		"kfd kfd: error getting iommu info. is the iommu enabled?":                                 platform,
+		"RuntimeError: HIP error: invalid device function":                                         noCodeForGPU,
+		"ImportError: libamdhip64.so.6: cannot open shared object file":                            missingLibrary,
+		"libMIOpen.so.1 => not found":                                                              missingComponent,
+		"/lib64/libc.so.6: version ‘GLIBC_2.38’ not found (required by libamdhip64.so.6)":          hostIncompatible,
+		"symbol lookup error: libhsa-runtime64.so.1: undefined symbol: hsaKmtAllocQueueGWS":        mixedInstalls,
+		"clang: error: invalid target ID 'gfx1201'; format is a processor name":                    compilerTooOld,
+		"Could not find standard C++ header 'cmath'":                                               cxxHeaders,
+		"No valid AMD GPU target was either specified or found.":                                   noBuildTarget,
+		"ERROR: clGetPlatformIDs(-1001)":                                                           openCLICD,
+		"HSA_OVERRIDE_GFX_VERSION gfx1030 is invalid":                                              gfxOverride,
+		"Unknown attribute kind (86) (Producer: 'LLVM17.0.0git' Reader: 'LLVM 15.0.7')":            bitcodeMismatch,
+	} {
+		findings := explainOn(t, m, text)
+		if len(findings) == 0 || findings[0].ID != want || slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity != Info || f.Explains != Unconfirmed }) {
+			t.Errorf("%q: want %s first, and only info; got:\n%s", text, want, printed(findings))
+		}
+	}
+	if findings := explainOn(t, m, "Segments: 3. All 10 devices changed; the libamdhip64.so.6 of gfx90a is fine."); findings != nil {
+		t.Errorf("words alone give:\n%s", printed(findings))
+	}
+}
+
+func TestConfirmedCausesComeFirstAndOtherFindingsLast(t *testing.T) {
+	m := fakemachine.New(t)
+	radeon6800(m)
+	m.Setenv("HIP_VISIBLE_DEVICES=4", "OCL_ICD_VENDORS=/a:/b")
+	findings := explainOn(t, m, "hipErrorNoDevice")
+	got := kinds(findings)
+	if got[0] != "error gpus-hidden" || got[1] != "info device-permission" || got[len(got)-1] != "warning opencl-icd" || slices.Contains(got, "info gpus-hidden") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestBuiltInDriverIsNotBlamed(t *testing.T) {
+	m := fakemachine.New(t)
+	radeon6800(m)
+	m.Remove("/sys/module/amdgpu/initstate")
+	if first := explainOn(t, m, "ROCk module is NOT loaded, possibly no GPU devices")[0]; first.Severity != Info || first.Summary != builtInDriver {
+		t.Errorf("got:\n%s", first)
+	}
+}
+
+func TestEveryListedCaseIsATest(t *testing.T) {
+	table, err := os.ReadFile(testkit.Shared(t, "doctor/cases.tsv"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
+		fields := strings.Split(row, "\t")
+		address := strings.Split(fields[1], "/")
+		name := address[len(address)-3] + " " + address[len(address)-1] + ":"
+		i := slices.IndexFunc(publicCases, func(s scenario) bool { return strings.Contains(s.name, name) })
+		if i < 0 {
+			t.Fatalf("%s is no test", name)
+		}
+		// The line as it was reported fits the cause, on a machine that confirms nothing.
+		_, id, _ := strings.Cut(publicCases[i].want[0], " ")
+		if got := kinds(explainOn(t, fakemachine.Empty(t), fields[6])); !slices.Contains(got, "info "+id) {
+			t.Errorf("%s %q gives %q, want %s", name, fields[6], got, id)
+		}
+	}
+}
+
+func TestCatalogueIsWhole(t *testing.T) {
+	docs, err := os.ReadFile("../docs/doctor.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	unused := maps.Clone(loadCatalogue().Causes)
+	for _, s := range loadCatalogue().Symptoms {
+		for _, name := range s.Causes {
+			if delete(unused, name); loadCatalogue().Causes[name].ID == "" {
+				t.Errorf("there is no cause %q", name)
+			}
+		}
+	}
+	if len(unused) > 0 {
+		t.Errorf("no symptom has the causes %v", slices.Collect(maps.Keys(unused)))
+	}
+	for _, c := range loadCatalogue().Causes {
+		needShellSyntax(t, c.Fix)
+		if !strings.Contains(string(docs), "| `"+string(c.ID)+"` |") {
+			t.Errorf("the docs' table lacks %s", c.ID)
+		}
+	}
+}
+
+func FuzzExplain(f *testing.F) {
+	for _, s := range publicCases {
+		f.Add(s.message)
+	}
+	unknown := fakemachine.Empty(f)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, finding := range explainOn(t, unknown, text) {
+			if finding.Severity != Info || strings.Contains(finding.String(), "\x1b") {
+				t.Errorf("got %q", finding)
+			}
+		}
+	})
+}
+
+// FuzzVariables reaches the readers of device lists, overrides and search paths.
+func FuzzVariables(f *testing.F) {
+	for _, seed := range []string{"0,1", "GPU-19", "10.3.0", "gfx90a", "/opt/rocm-6.2/lib:", "'; $(x)\n"} {
+		f.Add(seed)
+	}
+	m := fakemachine.New(f)
+	m.GPU(0x740f, 90010, "unique_id 1801979520617338022")
+	m.GPU(0x164e, 100306)
+	m.ROCm(opt, "6.4.0", 19)
+	f.Fuzz(func(t *testing.T, value string) {
+		var environ []string
+		for _, name := range []string{rocrVisible, hipVisible, overrideAll, buildTargetVariable, vendorsVariable, "ROCM_PATH", "HIP_DEVICE_LIB_PATH", "LD_LIBRARY_PATH", "PATH"} {
+			environ = append(environ, name+"="+value)
+		}
+		for _, finding := range gather(Request{Machine: m.Open(), Manifest: known()}, environ).run(machineChecks, treeChecks) {
+			needShellSyntax(t, finding.Fix)
+		}
+	})
+}

@@ -1,0 +1,135 @@
+package doctor
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"rocmup/internal/testkit/fakemachine"
+	"rocmup/internal/toolchain"
+	"rocmup/internal/version"
+)
+
+func TestHardwareIsJudgedFromPCIIdsAlone(t *testing.T) {
+	for _, c := range []struct {
+		device        uint16
+		release, want string
+	}{
+		{0x6921, "3.0", "has ever supported gfx802"},
+		{0x15dd, "3.0", "CRAT"},
+		{0x1313, "3.0", "hang the kernel"},
+		{0x744c, "5.2.3", "cannot drive gfx1100"},
+		{0x744c, "6.4.1", ""},
+		{0x7fff, "6.4.1", ""},
+	} {
+		m := fakemachine.Empty(t)
+		m.Card(c.device, "")
+		findings := CheckHardware(m.Open(), known(), version.MustParse(c.release))
+		if got := printed(findings); !strings.Contains(got, c.want) || c.want == "" && got != "" || len(Errors(findings)) > 0 {
+			t.Errorf("%#x on %s: want only warnings of %q, got:\n%s", c.device, c.release, c.want, got)
+		}
+	}
+}
+
+// unpacked makes a toolchain look as if rocmup had installed it with these components.
+func unpacked(t *testing.T, fill func(machine), components ...toolchain.Component) toolchain.Toolchain {
+	made := linkTree(t, fill)
+	made.Name, made.Source, made.LinkedDir, made.Components = made.Version.String(), toolchain.AMD, "", components
+	return made
+}
+
+func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
+	needsFortran := elf{Soname: "librocblas.so.4", Needed: []string{"libgfortran.so.5"}}
+	for _, c := range []struct {
+		name   string
+		fill   func(machine)
+		chosen toolchain.Component
+		want   []string
+	}{
+		{name: "whole", fill: release("6.2.4", 18)},
+		{name: "scripts alone", chosen: deviceLibs, fill: func(m machine) {
+			m.Write(".info/version", "6.2.4")
+			m.Write("bin/hipcc", "#!/bin/sh\n")
+			m.Write("lib/libamdhip64.so.6", "not ELF")
+		}},
+		{name: "no comgr", fill: func(m machine) { m.ROCm("", "6.2.4", 18); m.Remove("lib/libamd_comgr.so.2") }, want: []string{"error missing-component"}},
+		{name: "no libtinfo.so.5", fill: comgrNeeding("libtinfo.so.5"), want: []string{"error missing-library"}},
+		{name: "a newer glibc", fill: changed("bin/rocminfo", elf{Requires: map[string][]string{"libc.so.6": {"GLIBC_2.38"}}}), want: []string{"error host-incompatible"}},
+		{name: "a chosen library's need", fill: changed("lib/librocblas.so.4", needsFortran), chosen: rocBLAS, want: []string{"error missing-library"}},
+		{name: "the need of a library that only came along", fill: changed("lib/librocblas.so.4", needsFortran), want: []string{"warning missing-library"}},
+		{name: "the debugger's need", fill: changed("bin/rocgdb", elf{Needed: []string{"libncurses.so.5"}}), chosen: "debugger", want: []string{"warning missing-library"}},
+		{name: "a plug-in's need", fill: changed("lib/librdc_plugin.so", elf{Soname: "librdc_plugin.so", Needed: []string{"libgrpc.so"}})},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := fakemachine.New(t)
+			m.Setenv("LD_LIBRARY_PATH=/srv/lib")
+			m.Write("/srv/lib/libtinfo.so.5", "the user's variables do not count")
+			findings, taken := CheckStaged(m.Open(), known(), unpacked(t, c.fill, c.chosen))
+			if !slices.Equal(kinds(findings), c.want) || strings.Contains(printed(findings), "--repair") {
+				t.Errorf("want %q, got:\n%s", c.want, printed(findings))
+			}
+			if want := []string{"libc.so.6", "libnuma.so.1"}; c.name == "whole" && !slices.Equal(taken, want) {
+				t.Errorf("it takes %q from the host, want %q", taken, want)
+			}
+		})
+	}
+}
+
+func TestSwitch(t *testing.T) {
+	polaris := func(m machine) { m.GPU(0x67df, 80003) }
+	old, recent, newest := release("5.2.3", 15), release("6.2.4", 18), release("7.2.0", 22)
+	for _, c := range []struct {
+		name              string
+		machine, from, to func(machine)
+		blocking, notes   []string
+	}{
+		{name: "healthy", machine: radeon6800, from: old, to: recent},
+		{name: "to a broken tree", machine: radeon6800, from: old, to: comgrNeeding("libtinfo.so.5"), blocking: []string{"error missing-library"}},
+		{name: "to the system, from anything", machine: radeon7900, from: recent},
+		{name: "losing a GPU", machine: radeon7900, from: recent, to: old, blocking: []string{"error gpu-unsupported"}},
+		{name: "losing one GPU of two", machine: with(radeon7900), from: recent, to: old, blocking: []string{"error gpu-unsupported"}},
+		{name: "losing the GPU of the system's ROCm", machine: func(m machine) { polaris(m); m.ROCm(opt, "3.5.0", 11) }, to: newest, blocking: []string{"error gpu-unsupported"}},
+		{name: "from nothing, there is nothing to lose", machine: polaris, to: newest, notes: []string{"error gpu-unsupported"}},
+		{name: "a GPU that neither can drive", machine: func(m machine) { m.GPU(0x6921, 80002) }, from: old, to: recent, notes: []string{"error gpu-unsupported"}},
+		{name: "no permission", machine: with(func(m machine) { m.Groups() }), from: old, to: recent, notes: []string{"error device-permission"}},
+		{name: "a linked tree of one script", machine: radeon6800, from: old, to: func(m machine) { m.Write("bin/hipcc", "#!/bin/sh\n") }, notes: []string{"warning missing-component"}},
+		{
+			name: "what only the user's variables break", from: old, to: recent, notes: []string{"error missing-library"},
+			machine: with(func(m machine) {
+				m.Setenv("LD_LIBRARY_PATH=/srv")
+				m.Write("/srv/libnuma.so.1", elf{Soname: "libnuma.so.1"}.String()[:100])
+			}),
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := fakemachine.New(t)
+			c.machine(m)
+			var ends [2]toolchain.Toolchain
+			for i, fill := range []func(machine){c.from, c.to} {
+				if fill != nil {
+					ends[i] = linkTree(t, fill)
+				}
+			}
+			blocking, notes := CheckSwitch(m.Open(), known(), ends[0], ends[1])
+			if !slices.Equal(kinds(blocking), c.blocking) || !slices.Equal(kinds(notes), c.notes) {
+				t.Errorf("want %q to block and %q as notes, got:\n%s\nand:\n%s", c.blocking, c.notes, printed(blocking), printed(notes))
+			}
+		})
+	}
+}
+
+func TestGPUThatWasLeftOut(t *testing.T) {
+	m := fakemachine.New(t)
+	radeon7900(m)
+	slim := unpacked(t, func(m machine) {
+		m.ROCm("", "6.2.4", 18)
+		m.Write("lib/rocblas/library/TensileLibrary_lazy_gfx90a.dat", "")
+		m.Write(toolchain.ReceiptFile, `{"format": 1, "omitted_gpus": ["gfx1100"]}`)
+	})
+	slim.Selection.GPUs = []toolchain.Target{"gfx90a"}
+	findings := examine(t, Request{Machine: m.Open(), Manifest: known(), Toolchain: slim}).Findings
+	scenario{want: []string{"error no-code-for-gpu"}, says: []string{"rocmup install 6.2.4 --gpu gfx1100", "left out"}}.check(t, findings)
+	if blocking, _ := CheckSwitch(m.Open(), known(), unpacked(t, release("6.1.0", 17)), slim); len(blocking) != 1 {
+		t.Errorf("a switch that loses the GPU's kernels is not blocked")
+	}
+}

@@ -1,0 +1,32 @@
+package host
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestTextsAreFoundAcrossChunks(t *testing.T) {
+	for gap := scanChunk - 20; gap < scanChunk+90; gap += 3 {
+		file := "liba.so.1\x00" + strings.Repeat("\x00", gap) + "liba.so.22\x00liba.so.1\x01liba.so"
+		if got := findTexts(strings.NewReader(file), "liba.so"); !slices.Equal(got, []string{"liba.so.1", "liba.so.22", "liba.so"}) {
+			t.Fatalf("after %d bytes: %q", gap, got)
+		}
+	}
+}
+
+func FuzzRecording(f *testing.F) {
+	f.Add(`{"format": 1, "files": {"/a/b": {"text": "x"}, "/a": {"errno": 1}, "..": null, "/dev/kfd": {"device": {}}, "/lib/libc.so.6": {"elf": {}}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := readRecording(strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		m.GPUs()
+		m.Driver()
+		m.HasLibrary(libc)
+		if !m.IsDir("/") {
+			t.Error("it has no root")
+		}
+	})
+}
