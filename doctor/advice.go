@@ -91,7 +91,10 @@ func (f *facts) installWhere(suits func(manifest.Release) bool, what string) str
 	return fmt.Sprintf("rocmup install %s  # %s: %s", runs[len(runs)-1][1].Series(), what, strings.Join(ranges, ", "))
 }
 
-// installFor names the releases that serve a GPU as it is.
+// installFor names the releases that serve a GPU as it is, else those that do with an override.
 func (f *facts) installFor(g gpu) string {
+	if g.spec.Works.IsZero() {
+		return f.installWhere(func(r manifest.Release) bool { return g.spec.DrivenBy(r.Version) && g.spec.StandIns(r.Version) != nil }, "releases in which an override helps")
+	}
 	return f.installWhere(func(r manifest.Release) bool { return g.spec.WorksWith(r.Version) }, "releases for "+string(g.spec.Target))
 }

@@ -88,7 +88,7 @@ func TestRecordingOfFormat1Opens(t *testing.T) {
 func TestWhatIsNoRecordingIsRefused(t *testing.T) {
 	m := fakemachine.Empty(t)
 	for text, want := range map[string]string{
-		`{"format": 2, "files": []}`: "has format 2, and this rocmup knows 1",
+		`{"format": 2, "files": []}`: "newer rocmup",
 		`{"format": 1, "files": {"/`: "not a whole recording",
 		`{"gpus": []}`:               "not a recording",
 		"":                           "--record FILE",

@@ -150,6 +150,6 @@ func (a *app) record(ctx context.Context, request doctor.Request, path string) e
 	if err := os.WriteFile(path, recording, 0o644); err != nil {
 		return fmt.Errorf("cannot write the recording: %w", err)
 	}
-	a.say("recorded the machine in %s; read it before you share it", path)
+	a.say("Recorded the machine in %s. Read it before you share it.", path)
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"rocmup/internal/elfinfo"
+	"rocmup/internal/format"
 	"rocmup/internal/version"
 )
 
@@ -67,7 +68,7 @@ func readRecording(file io.Reader) (*Machine, error) {
 	err := json.NewDecoder(io.LimitReader(file, maxFileSize)).Decode(&r)
 	switch {
 	case r.Format > recordingFormat:
-		return nil, fmt.Errorf("it has format %d, and this rocmup knows %d\n\tupgrade rocmup: run the newer install.sh", r.Format, recordingFormat)
+		return nil, format.Check(r.Format, recordingFormat)
 	case err != nil:
 		return nil, fmt.Errorf("it is not a whole recording (%w)%s", err, sysrootAdvice)
 	case r.Format < 1 || r.Files == nil:
