@@ -27,7 +27,7 @@ func Describe(dir string, layout manifest.Layout, t toolchain.Toolchain) toolcha
 			}
 		}
 	}
-	libraries := p.holding(p.glob(layout.Libraries...), "*.so*")
+	libraries := p.withoutAliases(p.holding(p.glob(layout.Libraries...), "*.so*"))
 	found.Libraries = p.distinct(slices.Concat(libraries, p.holding(p.glob(layout.PrivateLibraries...), "*.so*")))
 	found.Bitcode = first(p.holding(p.glob(layout.Bitcode...), "ocml*.bc"))
 
@@ -79,6 +79,18 @@ func (p prefix) distinct(dirs []string) []string {
 		real := p.real(dir)
 		defer func() { seen[real] = true }()
 		return seen[real]
+	})
+}
+
+// withoutAliases drops a directory whose libraries are all links into another of
+// the directories. Loaded by such a link, a library gets the wrong $ORIGIN.
+func (p prefix) withoutAliases(dirs []string) []string {
+	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
+		return !slices.ContainsFunc(p.glob(path.Join(dir, "*.so*")), func(library string) bool {
+			home := path.Dir(p.real(library))
+			return home == p.real(dir) || len(p.glob(path.Join(home, path.Base(library)))) == 0 ||
+				!slices.ContainsFunc(dirs, func(other string) bool { return p.real(other) == home })
+		})
 	})
 }
 
