@@ -84,40 +84,48 @@ func TestKillFlushesComeBeforeRenames(t *testing.T) {
 		calls := slices.DeleteFunc(trace.Calls, func(call tracer.Call) bool {
 			return !call.IsUnder(r.Home) || call.IsUnder(r.inHome("cache")) || call.Path == r.inHome("lock") || call.Path == r.inHome("reserve")
 		})
-		unflushed := map[string]tracer.Call{}
-		var switches, wholeFlushes int
-		for _, call := range calls {
-			switch call.Kind {
-			case tracer.Write:
-				unflushed[call.Path] = call
-			case tracer.Create:
-				unflushed[filepath.Dir(call.Path)] = call
-			case tracer.Flush:
-				delete(unflushed, call.Path)
-			case tracer.FlushAll:
-				wholeFlushes++
-				clear(unflushed)
-			case tracer.Rename:
-				if filepath.Dir(call.From) != filepath.Dir(call.Path) && !strings.Contains(call.Path, "/.stage-") {
-					t.Errorf("%s was not staged beside its target, but at %s", call.Path, call.From)
-				}
-				isSwitch := call.Path == r.inHome("state")
-				for path, cause := range unflushed {
-					// The switch needs everything else on disk; the home's own entries are flushed with it.
-					if (tracer.Call{Path: path}).IsUnder(call.From) && !strings.Contains(call.Path, "/.stage-") || isSwitch && path != r.Home {
-						t.Errorf("%q comes before a flush of %q", call, cause)
-					}
-				}
-				if isSwitch {
-					switches++
-				}
-				unflushed[filepath.Dir(call.Path)] = call
-			}
-		}
-		if len(unflushed) > 0 || switches == 0 || wholeFlushes > 1 {
-			t.Errorf("got %d switches and %d whole flushes; never flushed: %v", switches, wholeFlushes, unflushed)
-		}
+		r.wantFlushOrder(calls)
 	}, "first install", "install", "update", "use", "rollback", "uninstall", "link", "repair")
+}
+
+func (r rehearsal) wantFlushOrder(calls []tracer.Call) {
+	isSwitch := func(call tracer.Call) bool { return call.Kind == tracer.Rename && call.Path == r.inHome("state") }
+	if !slices.ContainsFunc(calls, isSwitch) {
+		r.T.Fatalf("the state was never renamed: %v", calls)
+	}
+	// unflushed maps each file or directory to the call that last changed it.
+	unflushed := map[string]tracer.Call{}
+	for i, call := range calls {
+		switch call.Kind {
+		case tracer.Write:
+			unflushed[call.Path] = call
+		case tracer.Create:
+			unflushed[filepath.Dir(call.Path)] = call
+		case tracer.Flush:
+			if call.IsUnder(r.inHome("trees")) && call.Path != r.inHome("trees") {
+				r.T.Errorf("%s was flushed by itself, not in the batch", call.Path)
+			}
+			delete(unflushed, call.Path)
+		case tracer.FlushAll:
+			clear(unflushed)
+		case tracer.Rename:
+			if filepath.Dir(call.From) != filepath.Dir(call.Path) {
+				r.T.Errorf("%s was not staged beside its target, but at %s", call.Path, call.From)
+			}
+			// A new home first switches to its empty generation, which needs no tree.
+			isLastSwitch := isSwitch(call) && !slices.ContainsFunc(calls[i+1:], isSwitch)
+			for path, cause := range unflushed {
+				// The home's own entries are flushed with the switch.
+				if cause.IsUnder(call.From) && path != filepath.Dir(call.From) || isLastSwitch && path != r.Home {
+					r.T.Errorf("%q comes before a flush of %q", call, cause)
+				}
+			}
+			unflushed[filepath.Dir(call.Path)] = call
+		}
+	}
+	if len(unflushed) > 0 {
+		r.T.Errorf("never flushed: %v", unflushed)
+	}
 }
 
 func TestKillGCFlushesGenerationsBeforeItTouchesTrees(t *testing.T) {
