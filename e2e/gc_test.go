@@ -42,7 +42,7 @@ func TestGCFreesWhatUninstallAnnounced(t *testing.T) {
 	// Two trees of one toolchain, which share most of their files.
 	w.do("install "+otherRelease+lean, "install "+oldPatch+lean, "install "+oldPatch+" --profile dev")
 	said := w.line("uninstall " + oldPatch).OK().Says("run: rocmup gc").Stderr
-	announced := regexp.MustCompile(`would free (.+)`).FindStringSubmatch(said)
+	announced := regexp.MustCompile(`would free (.+)\.`).FindStringSubmatch(said)
 	if announced == nil {
 		t.Fatalf("uninstall said %q", said)
 	}

@@ -41,7 +41,7 @@ func TestSharedHomeGivesEachUserADefault(t *testing.T) {
 
 	first.wantRuns(oldPatch)
 	first.line("rollback").Exits(1).Says("no default of your own")
-	first.line("use " + otherRelease).OK().Says("your own default is " + otherRelease)
+	first.line("use " + otherRelease).OK().Says("Your own default is " + otherRelease)
 	second.do("use "+otherRelease, "use "+newPatch, "use "+newPatch)
 	first.wantRuns(otherRelease)
 	second.wantRuns(newPatch)
@@ -70,7 +70,7 @@ func TestSharedHomeGivesEachUserADefault(t *testing.T) {
 
 	owner.do("uninstall " + otherRelease)
 	first.wantRuns(newPatch)
-	first.line("list").OK().Says("your own default, " + otherRelease + ", has been uninstalled")
+	first.line("list").OK().Says("Your own default, " + otherRelease + ", has been uninstalled")
 	owner.do("rollback")
 	first.wantRuns(otherRelease)
 }
@@ -102,7 +102,7 @@ func TestSharedHomeOnAReadOnlyMount(t *testing.T) {
 	w.do(installTwo...)
 	w.must(unix.Mount("", w.Home, "", unix.MS_REMOUNT|unix.MS_RDONLY, ""))
 	w.wantRuns(oldPatch)
-	w.line("use " + otherRelease).OK().Says("your own default")
+	w.line("use " + otherRelease).OK().Says("Your own default")
 	w.wantRuns(otherRelease)
 	w.must(unix.Mount("", w.Home, "", unix.MS_REMOUNT, ""))
 	w.wantRuns(oldPatch)

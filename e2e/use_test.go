@@ -11,19 +11,19 @@ func TestUseRollbackAndHistory(t *testing.T) {
 	t.Parallel()
 	w := newStoreWorld(t)
 	w.do(installTwo...)
-	w.line("use 6").OK().Says("the default is "+otherRelease, "it was "+oldPatch)
-	w.line("use " + otherRelease).OK().Omits("it was")
+	w.line("use 6").OK().Says("The default is "+otherRelease, "It was "+oldPatch)
+	w.line("use " + otherRelease).OK().Omits("It was")
 	w.do("use system")
 	w.wantSummary(oldPatch + " " + otherRelease)
 	w.line("history").OK().Prints("  3  ", "use "+otherRelease, "* 4  ")
 	w.wantOneLine(4)
 
-	w.line("rollback").OK().Says(`undid "use system"`, "the default is "+otherRelease, "rocmup rollback 4")
+	w.line("rollback").OK().Says(`Undid "use system"`, "The default is "+otherRelease, "rocmup rollback 4")
 	w.line("list").OK().Prints("  "+oldPatch, "* "+otherRelease)
 	w.do("rollback")
 	w.line("rollback").OK().Says(otherRelease + " is no longer installed")
 	w.line("rollback 3").OK().Says(otherRelease + " is installed again")
-	w.line("uninstall 6").OK().Says("it was the default, which is now system")
+	w.line("uninstall 6").OK().Says("It was the default, which is now system")
 	w.wantSummary(oldPatch)
 }
 
@@ -64,6 +64,11 @@ func TestUseRefusesABrokenToolchain(t *testing.T) {
 	w.do("use --force " + otherRelease)
 	// Leaving a broken toolchain is never refused.
 	w.do("use system", "use "+oldPatch)
+
+	build := w.ownBuild()
+	w.do("link mine build")
+	w.must(os.RemoveAll(build))
+	w.line("use mine").Exits(1).Says("--force")
 }
 
 func TestUseWarnsOfWhatOutranksTheDefault(t *testing.T) {

@@ -47,11 +47,11 @@ In a home that you cannot write, it lists your own choices of default.`,
 
 func (a *app) printHistory(history store.History) {
 	if len(history.Generations) == 0 {
-		a.say("nothing has been changed yet\n\trun: rocmup install")
+		a.say("Nothing has been changed yet.\n\trun: rocmup install")
 		return
 	}
 	if history.IsOwn {
-		a.say("this home is read-only for you, so these are your own choices of default")
+		a.say("This home is read-only for you, so these are your own choices of default.")
 	}
 	rows := [][]string{{"  GENERATION", "WHEN", "CHANGE", "DEFAULT", "TOOLCHAINS"}}
 	for _, state := range history.Generations {

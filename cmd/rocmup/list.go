@@ -61,7 +61,7 @@ func (a *app) printInstalled(state home.State, adoptable []string) {
 		rows = append(rows, []string{starred(t.Name, t.Name == state.Default), versionText(t), string(t.Source), contentsText(t), t.Prefix})
 	}
 	if len(state.Toolchains) == 0 {
-		a.say("no toolchain is installed\n\trun: rocmup install")
+		a.say("No toolchain is installed.\n\trun: rocmup install")
 	} else {
 		a.printTable(rows)
 		if state.Default == toolchain.System || state.OwnDefault != "" {
@@ -74,7 +74,7 @@ func (a *app) printInstalled(state home.State, adoptable []string) {
 		}
 	}
 	for _, dir := range adoptable {
-		a.say("%s is a ROCm that rocmup can adopt\n\trun: rocmup link opt-%s %s", dir, filepath.Base(dir), dir)
+		a.say("%s is a ROCm that rocmup can adopt.\n\trun: rocmup link opt-%s %s", dir, filepath.Base(dir), dir)
 	}
 }
 

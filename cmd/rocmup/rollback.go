@@ -52,25 +52,26 @@ In a home that you cannot write, it undoes your own "rocmup use".`,
 func (a *app) sayRolledBack(before, after home.State) {
 	switch {
 	case before.Generation == after.Generation:
-		a.say("generation %d is already in force", after.Generation)
+		a.say("Generation %d is already in force.", after.Generation)
 		return
 	case before.Generation > after.Generation && before.Parent == after.Generation:
-		a.say("undid %q; generation %d is in force", before.Description, after.Generation)
+		a.say("Undid %q; generation %d is in force.", before.Description, after.Generation)
 	default:
-		a.say("generation %d is in force (%s)", after.Generation, after.Description)
+		a.say("Generation %d is in force: %s.", after.Generation, after.Description)
 	}
 	for _, t := range before.Toolchains {
 		if !after.Has(t.Name) {
-			a.say("%s is no longer installed", t.Name)
+			a.say("%s is no longer installed.", t.Name)
 		}
 	}
 	for _, t := range after.Toolchains {
 		if !before.Has(t.Name) {
-			a.say("%s is installed again", t.Name)
+			a.say("%s is installed again.", t.Name)
 		}
 	}
-	a.sayDefault(after)
+	a.say("%s", defaultText(after))
 	if before.Generation >= 0 {
-		a.say("to take this back, run: rocmup rollback %d", before.Generation)
+		a.say("\tto take this back, run: rocmup rollback %d", before.Generation)
 	}
+	a.warnIfOutranked(after)
 }

@@ -17,7 +17,7 @@ func uninstallCommand(a *app) *cobra.Command {
 		Use:     "uninstall VERSION",
 		GroupID: groupInstall,
 		Short:   "Remove a toolchain",
-		Long: `Remove a toolchain. If it was the default, "system" is then.
+		Long: `Remove a toolchain. If it was the default, the default becomes "system".
 
 Its files stay until "rocmup gc", so that "rocmup rollback" can bring it back.
 A linked directory is only forgotten, and never deleted.`,
@@ -44,17 +44,17 @@ A linked directory is only forgotten, and never deleted.`,
 }
 
 func (a *app) sayUninstalled(done store.Uninstalled) {
-	a.say("uninstalled %s; to bring it back, run: rocmup rollback", done.Toolchain.Name)
+	a.say("Uninstalled %s.\n\tto bring it back, run: rocmup rollback", done.Toolchain.Name)
 	if done.WasDefault {
-		a.say("it was the default, which is now %s", toolchain.System)
+		a.say("It was the default, which is now %s.", toolchain.System)
 	}
 	switch {
 	case done.Toolchain.LinkedDir != "":
-		a.say("%s was only linked, and is untouched", done.Toolchain.LinkedDir)
+		a.say("%s was only linked, and is untouched.", done.Toolchain.LinkedDir)
 	case done.Garbage != nil:
 		for _, tree := range done.Garbage.Spared {
-			a.say("%s", sparedText(tree))
+			a.say("warning: %s", sparedText(tree))
 		}
-		a.say("its files stay until gc, which would free %s\n\trun: rocmup gc", progress.Bytes(done.Garbage.Bytes))
+		a.say("Its files stay until gc, which would free %s.\n\trun: rocmup gc", progress.Bytes(done.Garbage.Bytes))
 	}
 }

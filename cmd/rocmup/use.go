@@ -79,10 +79,11 @@ func (a *app) use(ctx context.Context, request string, force bool, test string) 
 	if err != nil {
 		return err
 	}
-	a.sayDefault(after)
+	a.say("%s", defaultText(after))
 	if before.Default != after.Default {
-		a.say("it was %s; to go back, run: rocmup rollback", before.Default)
+		a.say("It was %s.\n\tto go back, run: rocmup rollback", before.Default)
 	}
+	a.warnIfOutranked(after)
 	return nil
 }
 
@@ -115,9 +116,8 @@ func (a *app) runTest(ctx context.Context, target toolchain.Toolchain, test stri
 	return command.Run()
 }
 
-// sayDefault names the default after a switch, and what outranks it here.
-func (a *app) sayDefault(state home.State) {
-	a.say("%s", defaultText(state))
+// warnIfOutranked tells why a switch may seem to have done nothing.
+func (a *app) warnIfOutranked(state home.State) {
 	switch choice, err := (shims.Installed{State: state}).Select(workingDir(), a.getenv); {
 	case err != nil:
 		a.say("warning: the default does not apply here: %v", err)
@@ -133,10 +133,10 @@ func defaultText(state home.State) string {
 	}
 	switch state.OwnDefault {
 	case "":
-		return "the default is " + name
+		return "The default is " + name + "."
 	case state.Default:
-		return "your own default is " + name
+		return "Your own default is " + name + "."
 	default:
-		return fmt.Sprintf("your own default, %s, has been uninstalled, so the home's applies: %s", state.OwnDefault, name)
+		return fmt.Sprintf("Your own default, %s, has been uninstalled, so the home's applies: %s.", state.OwnDefault, name)
 	}
 }

@@ -98,7 +98,7 @@ func (a *app) verify(ctx context.Context, s *store.Store, toolchains []toolchain
 		failures = append(failures, errors.New("some of rocmup's own links and shims are broken\n\trun: rocmup verify --repair"))
 	}
 	if len(toolchains) == 0 {
-		a.say("no toolchain is installed, so there is none to verify")
+		a.say("No toolchain is installed, so there is none to verify.")
 	}
 	for _, t := range toolchains {
 		a.say("verifying %s", t.Name)

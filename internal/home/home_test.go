@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"rocmup/internal/format"
 	"rocmup/internal/toolchain"
 	"rocmup/internal/version"
 )
@@ -59,7 +60,7 @@ func TestFind(t *testing.T) {
 	}
 	state.Toolchains = append(state.Toolchains, toolchain.Toolchain{Name: "unversioned"})
 	for request, want := range map[string]string{
-		"3.1": "3.1.1", "3": "3.10.0", "3.1.0": "3.1.0", "2.10": "2.10.0", " v3.1 ": "3.1.1", "<3.10": "3.1.1",
+		"3.1": "3.1.1", "3": "3.10.0", "3.1.0": "3.1.0", "2.10": "2.10.0", "v3.1\r\n": "3.1.1", "<3.10": "3.1.1",
 		"5.2.3": "5.2.3", "rocm-5.2.3": "5.2.3", "5.2.3-debian": "5.2.3-debian", "5.7.1": "5.7.1-debian",
 		"latest": "5.7.1-debian", "unversioned": "unversioned",
 	} {
@@ -93,9 +94,9 @@ func homeWithState(t testing.TB, text string) Home {
 
 func TestLoadRefuses(t *testing.T) {
 	for text, want := range map[string]error{
-		`{"format": 2, "default": "system"}`:                ErrNewerFormat,
-		`{"toolchains": [{"version": "new"}], "format": 2}`: ErrNewerFormat,
-		`{"format": 2, "toolchains": {"by": "name"}}`:       ErrNewerFormat,
+		`{"format": 2, "default": "system"}`:                format.ErrNewer,
+		`{"toolchains": [{"version": "new"}], "format": 2}`: format.ErrNewer,
+		`{"format": 2, "toolchains": {"by": "name"}}`:       format.ErrNewer,
 		``:                                  ErrDamaged,
 		`{"format": 1, "tool`:               ErrDamaged,
 		`{"default": "system"}`:             ErrDamaged,

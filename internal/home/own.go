@@ -26,7 +26,7 @@ type Choice struct {
 	Default string `json:"default"`
 }
 
-func (o Own) format() int { return o.Format }
+func (o Own) formatNumber() int { return o.Format }
 
 // InForce returns the choice that applies. Its Default is empty if there is none.
 func (o Own) InForce() Choice {

@@ -37,7 +37,7 @@ type State struct {
 	OwnDefault string `json:"-"`
 }
 
-func (s State) format() int { return s.Format }
+func (s State) formatNumber() int { return s.Format }
 
 // Empty is the state of a home in which nothing has happened.
 func Empty() State { return State{Format: Format, Default: toolchain.System} }

@@ -83,7 +83,7 @@ func (s *Store) Rollback(ctx context.Context, to Destination) (before, after hom
 	}
 	// Run again after a kill, it must not undo two changes for one.
 	if inForce, ok := s.linkedGeneration(home.StateLink); ok && !to.isNamed && s.wasCutShort(undoing(inForce)) {
-		s.options.Say("the last rollback was cut short after it had switched, so this one only completes it")
+		s.options.Say("The last rollback was cut short after it had switched, so this one only completes it.")
 		to = Generation(inForce)
 	}
 	held, err := s.enter(ctx, to.String())

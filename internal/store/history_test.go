@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"rocmup/internal/format"
 	"rocmup/internal/home"
 )
 
@@ -63,7 +64,7 @@ func TestNewerGenerationStopsGC(t *testing.T) {
 	f.install("a", "b")
 	must(t, f.rollback(Previous()))
 	f.write("generations/2/state.json", `{"format": 2}`)
-	if _, err := f.Collect(t.Context(), Retention{}); !errors.Is(err, home.ErrNewerFormat) || len(f.treeIDs()) != 2 {
+	if _, err := f.Collect(t.Context(), Retention{}); !errors.Is(err, format.ErrNewer) || len(f.treeIDs()) != 2 {
 		t.Errorf("got %v, and the trees %v", err, f.treeIDs())
 	}
 }

@@ -76,10 +76,9 @@ func (s *Store) useOwn(ctx context.Context, target toolchain.Toolchain) (before,
 			return err
 		}
 		step := home.Step{Generation: lastChoice(*own) + 1, Parent: own.Generation, Time: now(), Description: description}
-		own.Generation = step.Generation
+		own.Generation, own.Choices = step.Generation, append(own.Choices, home.Choice{Step: step, Default: target.Name})
 		// Every shim call reads this file, and no gc trims it.
-		kept := own.Choices[max(0, len(own.Choices)+1-keptGenerations):]
-		own.Choices = append(kept, home.Choice{Step: step, Default: target.Name})
+		own.Choices = own.Choices[max(0, len(own.Choices)-keptGenerations):]
 		return nil
 	})
 }

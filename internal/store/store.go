@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"rocmup/internal/format"
 	"rocmup/internal/home"
 	"rocmup/internal/host"
 )
@@ -116,7 +117,7 @@ func (s *Store) checkUsable() error {
 }
 
 func (s *Store) checkFormat() error {
-	if _, err := s.home.ReadState(s.home.StateFile()); errors.Is(err, home.ErrNewerFormat) {
+	if _, err := s.home.ReadState(s.home.StateFile()); errors.Is(err, format.ErrNewer) {
 		return err
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"rocmup/internal/format"
 	"rocmup/internal/home"
 	"rocmup/internal/toolchain"
 	"rocmup/internal/tree"
@@ -52,7 +53,7 @@ func (s *Store) Verify(ctx context.Context, t toolchain.Toolchain) (Condition, e
 	if c.Differences, err = tree.Verify(ctx, dir); err == nil {
 		receipt, err = toolchain.ReadReceipt(dir)
 	}
-	if errors.Is(err, tree.ErrNewerFormat) || ctx.Err() != nil {
+	if errors.Is(err, format.ErrNewer) || ctx.Err() != nil {
 		return c, errors.Join(err, ctx.Err())
 	}
 	if err != nil {

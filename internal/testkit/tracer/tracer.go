@@ -5,6 +5,7 @@
 package tracer
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -83,7 +84,7 @@ func (s *session) follow() error {
 	for started := false; ; {
 		var status unix.WaitStatus
 		thread, err := unix.Wait4(-s.pid, &status, unix.WALL, nil)
-		if err == unix.EINTR { //nolint:errorlint // Wait4 returns bare numbers.
+		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		if err != nil {
