@@ -30,8 +30,6 @@ func TestCondaPrefixesAreLinkedRunAndLeftAlone(t *testing.T) {
 	recent := condaPrefix(w, "recent", "rocr-runtime=6.3.3", "rocm-smi")
 	describe := func() string { return w.Sh(`find old recent -printf '%p %y %s %T@ %C@\n' | sort`).OK().Stdout }
 	before := describe()
-	// Python would leave its cache beside rocm-smi, however that is started.
-	w.Env["PYTHONDONTWRITEBYTECODE"] = "1"
 
 	w.Rocmup("link", "conda-2.7", old).OK()
 	w.Rocmup("link", "conda-6.3", recent, "--version", "6.3.3").OK()

@@ -45,6 +45,8 @@ func (in Installed) Command(environ []string, t toolchain.Toolchain, argv []stri
 		var file string
 		if file, own = t.Layout.Commands[path]; own {
 			path = t.Path(file)
+			// rocm-smi is Python, which would else write into the tree.
+			v["PYTHONDONTWRITEBYTECODE"] = "1"
 		} else if path = lookPath(path, v.list("PATH")); path == "" {
 			return Command{}, in.notFound(t, argv[0])
 		}
