@@ -8,11 +8,19 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 const (
 	exitFailed = 1
 	exitUsage  = 2
+)
+
+const (
+	// tidyTime is how long a command may tidy up after Ctrl-C. It is safe to stop
+	// at any point: the next change removes what is left.
+	tidyTime    = 700 * time.Millisecond
+	interrupted = "rocmup: interrupted; run the same command again to go on"
 )
 
 // exitStatus ends the program with this status and no further message.
@@ -25,9 +33,14 @@ type usageError struct{ error }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// After the first signal, a second one kills at once.
-	context.AfterFunc(ctx, stop)
-	os.Exit(run(ctx, &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, environ: os.Environ()}, os.Args[1:]))
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, environ: os.Environ()}
+	context.AfterFunc(ctx, func() {
+		stop() // A second signal kills at once.
+		time.Sleep(tidyTime)
+		a.say("\n" + interrupted)
+		os.Exit(exitFailed)
+	})
+	os.Exit(run(ctx, a, os.Args[1:]))
 }
 
 func run(ctx context.Context, a *app, args []string) int {
@@ -41,7 +54,7 @@ func run(ctx context.Context, a *app, args []string) int {
 	case errors.As(err, &status):
 		return int(status)
 	case ctx.Err() != nil:
-		a.say("rocmup: interrupted; run the same command again to go on")
+		a.say(interrupted)
 		return exitFailed
 	case !a.started || errors.As(err, new(usageError)):
 		a.say("rocmup: %v\n\trun: %s --help", err, command.CommandPath())
