@@ -42,7 +42,7 @@ func median[F figure](samples []F) F {
 // ratio is a row that compares two figures.
 func ratio[F figure](what string, ours F, against string, theirs F, reach float64) row {
 	result := float64(ours) / float64(theirs)
-	return row{what, ours.String(), against, theirs.String(), fmt.Sprintf("%.2g", result), fmt.Sprintf("at most %g", reach), theirs > 0 && result <= reach}
+	return row{what, ours.String(), against, theirs.String(), fmt.Sprintf("%.3g", result), fmt.Sprintf("at most %g", reach), theirs > 0 && result <= reach}
 }
 
 // bounded is a row that holds a figure to a limit.

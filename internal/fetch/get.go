@@ -6,19 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"rocmup/internal/checksum"
 	"rocmup/internal/progress"
 )
-
-// parallelDownloads hides the latency of small files. More would only hold back the large ones, which take longest to unpack.
-const parallelDownloads = 4
 
 // Get returns the path of the file in the cache, downloading it if need be. The file must not be changed.
 func (c *Client) Get(ctx context.Context, f File) (string, error) {
@@ -28,89 +21,6 @@ func (c *Client) Get(ctx context.Context, f File) (string, error) {
 		defer task.Done()
 	}
 	return c.get(ctx, f, task)
-}
-
-// GetAll gets the files, largest first, and hands each to use while the others
-// download. Calls of use run concurrently, one per core. The first error stops the rest.
-func (c *Client) GetAll(ctx context.Context, wanted []File, use func(i int, path string) error) error {
-	tasks, downloading := c.startTasks(wanted)
-	defer downloading.Done()
-	waiting, arrived := make(chan int, len(wanted)), make(chan int, len(wanted))
-	for _, i := range largestFirst(wanted) {
-		waiting <- i
-	}
-	close(waiting)
-
-	paths := make([]string, len(wanted))
-	group, ctx := errgroup.WithContext(ctx)
-	var finished atomic.Int32
-	for range parallelDownloads {
-		group.Go(func() (err error) {
-			for i := range waiting {
-				if paths[i], err = c.get(ctx, wanted[i], tasks[i]); err != nil {
-					return err
-				}
-				arrived <- i
-			}
-			if finished.Add(1) == parallelDownloads {
-				downloading.Done()
-				close(arrived)
-			}
-			return nil
-		})
-	}
-	for range runtime.GOMAXPROCS(0) {
-		group.Go(func() error {
-			for ctx.Err() == nil {
-				select {
-				case <-ctx.Done():
-				case i, more := <-arrived:
-					if !more {
-						return nil
-					}
-					if use == nil {
-						continue
-					}
-					if err := use(i, paths[i]); err != nil {
-						return err
-					}
-				}
-			}
-			return ctx.Err()
-		})
-	}
-	return group.Wait()
-}
-
-func largestFirst(wanted []File) []int {
-	order := make([]int, len(wanted))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(wanted[b].Size, wanted[a].Size) })
-	return order
-}
-
-// startTasks starts one task, and gives it to each file that the cache lacks.
-func (c *Client) startTasks(wanted []File) (byFile []*progress.Task, shared *progress.Task) {
-	var missing []int
-	var total int64
-	for i, f := range wanted {
-		if !c.Cached(f) {
-			missing = append(missing, i)
-			total += f.Size
-		}
-	}
-	if len(missing) == 1 {
-		shared = c.options.Progress.Start("downloading "+wanted[missing[0]].label(), total)
-	} else if len(missing) > 1 {
-		shared = c.options.Progress.Start(fmt.Sprintf("downloading %d files", len(missing)), total)
-	}
-	byFile = make([]*progress.Task, len(wanted))
-	for _, i := range missing {
-		byFile[i] = shared
-	}
-	return byFile, shared
 }
 
 // Cached reports whether the cache seems to have the file. Only Get checks its contents.
