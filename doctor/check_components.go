@@ -50,13 +50,14 @@ func (f *facts) absent(component toolchain.Component, severity Severity, evidenc
 func (f *facts) deletedFiles() []Finding {
 	layout := f.rocm.Layout
 	paths := slices.Concat(slices.Sorted(maps.Values(layout.Commands)), []string{layout.OpenCL, layout.Bitcode})
-	absent := filter(f.hardware.Parts, func(part manifest.Part) bool {
-		return slices.Contains(f.rocm.Components, part.Component) && part.Libraries != nil && len(f.rocm.parts[part.Component].libraries) == 0
-	})
-	if len(absent) > 0 && f.rocm.isUnpacked() {
-		paths = append(paths, filter(unpackedFiles(f.rocm.Prefix), func(path string) bool {
-			return slices.ContainsFunc(absent, func(part manifest.Part) bool { return part.Libraries.Match(filepath.Base(path)) })
-		})...)
+	var lacking manifest.Patterns
+	for _, part := range f.hardware.Parts {
+		if slices.Contains(f.rocm.Components, part.Component) && len(f.rocm.parts[part.Component].libraries) == 0 {
+			lacking = append(lacking, part.Libraries...)
+		}
+	}
+	if lacking != nil && f.rocm.isUnpacked() {
+		paths = append(paths, filter(unpackedFiles(f.rocm.Prefix), func(path string) bool { return lacking.Match(filepath.Base(path)) })...)
 	}
 	gone := filter(paths, func(path string) bool { return path != "" && !f.rocm.root.Join(path).Exists() })
 	if len(gone) == 0 {

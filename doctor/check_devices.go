@@ -119,7 +119,7 @@ func (f *facts) forbidden(path string, device host.Device) Finding {
 		Evidence: fmt.Sprintf("%s has mode %04o and group %s (%d); this process has the groups %v", path, uint32(device.Mode), group, device.GID, slices.Compact(slices.Sorted(slices.Values(f.user.Groups)))),
 	}
 	switch {
-	case f.container != "":
+	case f.container != "" || f.user.Mapped && device.UID == host.Unmapped:
 		return f.notPassedIn("the group of the GPU's devices was not passed into this container", finding.Evidence)
 	case slices.Contains(f.user.Groups, device.GID) && device.Mode&groupReadWrite == groupReadWrite:
 		finding.Summary = "an ACL or a security module keeps the user from the GPU's devices"

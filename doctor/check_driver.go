@@ -10,7 +10,6 @@ import (
 
 	"rocmup/internal/host"
 	"rocmup/internal/version"
-	"rocmup/manifest"
 )
 
 func checkNoGPU(f *facts) []Finding {
@@ -54,6 +53,11 @@ func checkDriver(f *facts) (findings []Finding) {
 // whyNoNode is false if the machine does not say that there is none, or if checkCRAT explains it.
 func (f *facts) whyNoNode(g gpu) (Finding, bool) {
 	known := f.topology.Present || f.Machine.Exists("/sys/class")
+	// Neither of these can be so while amdgpu has the card, whatever a copied link says.
+	stopped := f.driver.State == host.DriverAbsent && !f.topology.Present || slices.Contains(f.driver.BlockingArguments, "nomodeset")
+	if stopped && g.Driver == "amdgpu" {
+		g.Driver = ""
+	}
 	switch {
 	case g.Driver != "" && g.Driver != "amdgpu":
 		return f.boundElsewhere(g), true
@@ -222,22 +226,4 @@ func checkUnbinders(f *facts) (findings []Finding) {
 		})
 	}
 	return findings
-}
-
-func checkDriverWindow(f *facts) []Finding {
-	module, err := version.Parse(f.driver.Version)
-	if err != nil || f.release.IsZero() {
-		return nil
-	}
-	i := slices.IndexFunc(f.hardware.Drivers, func(window manifest.DriverWindow) bool { return window.Module.Matches(module) })
-	if i < 0 || f.hardware.Drivers[i].Releases.Matches(f.release) {
-		return nil
-	}
-	window := f.hardware.Drivers[i]
-	return []Finding{{
-		ID: driverMismatch, Severity: Warning, Summary: fmt.Sprintf("AMD did not test %s with its driver %s", f.releaseName(), window.Name),
-		Evidence: "/sys/module/amdgpu/version is " + f.driver.Version,
-		Fix: lines(f.installWhere(func(r manifest.Release) bool { return window.Releases.Matches(r.Version) }, "releases for this driver"),
-			"# or install the amdgpu-dkms of "+f.releaseName()),
-	}}
 }

@@ -21,7 +21,8 @@ func checkGlibc(f *facts) (findings []Finding) {
 		need := f.distro.Glibc
 		for _, object := range l.Objects {
 			// The host's own libraries suit it.
-			if v := glibcNeededBy(object); v.Compare(need) > 0 && !(object.Machine == f.Machine && host.IsDefaultLibraryDir(filepath.Dir(object.Path))) {
+			hostsOwn := object.Machine == f.Machine && host.IsDefaultLibraryDir(filepath.Dir(object.Path))
+			if v := glibcNeededBy(object); v.Compare(need) > 0 && !hostsOwn {
 				neediest, need = object, v
 			}
 		}

@@ -74,6 +74,9 @@ func checkPackages(f *facts) []Finding {
 // amdRepository finds the release in the address of one of AMD's repositories, or of a mirror of one.
 var amdRepository = regexp.MustCompile(`(?:radeon\.com|/rocm)/(?:.*/)?(?:apt|yum|zyp|(?:rh)?el\d+|centos\d+)/(?:\.?[a-z]*_)?(\d+(?:\.\d+)*|latest|debian|rpm|zypper)(?:/|$)`)
 
+// sharedRepository matches those that hold the amdrocm-* packages of many releases.
+var sharedRepository = regexp.MustCompile(`amd\.com/rocm/((?:core/)?packages[\w-]*)`)
+
 // repository is a source of AMD's ROCm packages in the system's package manager.
 type repository struct{ file, url, release string }
 
@@ -81,6 +84,8 @@ func (f *facts) amdRepositories() (repositories []repository) {
 	add := func(file, url string) {
 		// The driver's repositories, under amdgpu/ and graphics/, have numbers of their own.
 		if match := amdRepository.FindStringSubmatch(url); match != nil && !strings.Contains(url, "/amdgpu/") && !strings.Contains(url, "/graphics/") {
+			repositories = append(repositories, repository{file, fetch.Redact(url), match[1]})
+		} else if match := sharedRepository.FindStringSubmatch(url); match != nil {
 			repositories = append(repositories, repository{file, fetch.Redact(url), match[1]})
 		}
 	}
@@ -111,7 +116,7 @@ func checkRepositories(f *facts) (findings []Finding) {
 		})
 	}
 	// Only a distro that has packages with AMD's names has this remedy.
-	if pin := f.remedy("pin-amd", ""); len(releases) > 0 && pin != "" && !f.Machine.AptPins("radeon") {
+	if pin := f.remedy("pin-amd", ""); slices.ContainsFunc(evidence, amdRepository.MatchString) && pin != "" && !f.Machine.AptPins("radeon") {
 		findings = append(findings, Finding{
 			ID: mixedRepositories, Severity: Warning, Summary: "apt prefers the distro's ROCm packages to AMD's of the same names",
 			Evidence: lines(evidence[0], "nothing in /etc/apt/preferences.d pins it; both have names such as rocminfo and rocm-cmake"),

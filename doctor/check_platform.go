@@ -41,15 +41,20 @@ func checkCRAT(f *facts) (findings []Finding) {
 		}
 		findings = append(findings, finding)
 	}
+	// That newer kernels do without the table is only inferred.
+	if _, known := f.Machine.HasCRAT(); known && f.topology.Present {
+		findings = append(findings, warnOfCRAT(f)...)
+	}
 	return findings
 }
 
-// warnOfCRAT is for where only a PCI id is known.
+// warnOfCRAT goes by the PCI id, where lacksCRAT cannot be sure.
 func warnOfCRAT(f *facts) (findings []Finding) {
 	for _, g := range f.gpus {
-		if _, known := f.Machine.HasCRAT(); !known && len(g.Nodes) == 0 && f.needsCRAT(g) && !f.lacksCRAT(g) {
+		if present, _ := f.Machine.HasCRAT(); g.spec.NeedsCRAT && !present && len(g.Nodes) == 0 && !f.lacksCRAT(g) {
 			findings = append(findings, Finding{
-				ID: platform, Severity: Warning, Summary: fmt.Sprintf("%s needs a CRAT table, which many boards lack", g), Evidence: g.where(), Fix: cratFix,
+				ID: platform, Severity: Warning, Evidence: g.where() + " has no KFD node", Fix: cratFix,
+				Summary: fmt.Sprintf("%s may need a CRAT table, which many boards lack", g),
 			})
 		}
 	}

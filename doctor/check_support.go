@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"rocmup/internal/host"
+	"rocmup/internal/version"
 	"rocmup/manifest"
 )
 
@@ -151,4 +152,22 @@ func (f *facts) hasFirmwarePackage(date string) bool {
 	return date != "" && slices.ContainsFunc(f.packages(), func(p host.DpkgPackage) bool {
 		return strings.Contains(p.Name, "firmware") && strings.Contains(p.Version, date)
 	})
+}
+
+func checkDriverWindow(f *facts) []Finding {
+	module, err := version.Parse(f.driver.Version)
+	if err != nil || f.release.IsZero() {
+		return nil
+	}
+	i := slices.IndexFunc(f.hardware.Drivers, func(window manifest.DriverWindow) bool { return window.Module.Matches(module) })
+	if i < 0 || f.hardware.Drivers[i].Releases.Matches(f.release) {
+		return nil
+	}
+	window := f.hardware.Drivers[i]
+	return []Finding{{
+		ID: driverMismatch, Severity: Warning, Summary: fmt.Sprintf("AMD did not test %s with its driver %s", f.releaseName(), window.Name),
+		Evidence: "/sys/module/amdgpu/version is " + f.driver.Version,
+		Fix: lines(f.installWhere(func(r manifest.Release) bool { return window.Releases.Matches(r.Version) }, "releases for this driver"),
+			"# or install the amdgpu-dkms of "+f.releaseName()),
+	}}
 }

@@ -79,8 +79,8 @@ func (f *facts) addSymptoms(sightings []sighting) {
 		if s.Needs != "" {
 			f.wanted = appendNew(f.wanted, s.Needs)
 		}
-		// Only what ROCm is known to need: another library may be found through its program's RPATH.
-		if _, listed := f.Manifest.HostPackage(s.subject, ""); s.Loads && (listed || f.isROCmLibrary(s.subject)) {
+		// Another's library is missed only if a part of ROCm or the binary needs it, which the checks see anyway.
+		if s.Loads && f.rocm != nil && f.isROCmLibrary(s.subject) {
 			process := loader.New(f.Machine, f.libraryPath())
 			process.Open(nil, s.subject)
 			f.loads = append(f.loads, load{Process: process, severity: Error})

@@ -57,6 +57,13 @@ func TestConfirmedCausesComeFirstAndOtherFindingsLast(t *testing.T) {
 	}
 }
 
+func TestAnotherMachinesLibraryIsNoErrorHere(t *testing.T) {
+	m := fakemachine.New(t)
+	radeon6800(m)
+	findings := explainOn(t, m, "libxml2.so.2: cannot open shared object file\nlibamdhip64.so.5: cannot open shared object file")
+	scenario{want: []string{"info missing-library", "info missing-library"}, says: []string{"sudo apt install libxml2"}}.check(t, findings)
+}
+
 func TestBuiltInDriverIsNotBlamed(t *testing.T) {
 	m := fakemachine.New(t)
 	radeon6800(m)

@@ -24,6 +24,7 @@ func TestHardwareIsJudgedFromPCIIdsAlone(t *testing.T) {
 	} {
 		m := fakemachine.Empty(t)
 		m.Card(c.device, "")
+		m.Write("/proc/sys/kernel/osrelease", "6.8.0")
 		findings := CheckHardware(m.Open(), known(), version.MustParse(c.release))
 		if got := printed(findings); !strings.Contains(got, c.want) || c.want == "" && got != "" || len(Errors(findings)) > 0 {
 			t.Errorf("%#x on %s: want only warnings of %q, got:\n%s", c.device, c.release, c.want, got)

@@ -35,6 +35,8 @@ func TestDriverFaults(t *testing.T) {
 			}),
 		},
 		{name: "seen from a container", machine: unloaded(func(m machine) { m.Write("/.dockerenv", ""); m.Write("/etc/modprobe.d/x.conf", "blacklist amdgpu\n") }), want: unusable, says: []string{"on the host"}, omits: []string{"blacklisted"}},
+		{name: "not loaded, in a copy that kept the driver's link", machine: func(m machine) { m.Card(0x73bf, "amdgpu"); m.Unload() }, want: unusable, says: []string{"not loaded"}},
+		{name: "Raven without a node on a new kernel", machine: func(m machine) { m.Card(0x15dd, "amdgpu"); m.Dir("/sys/firmware") }, want: []string{"error driver-unusable", "warning platform"}},
 		{name: "bound to vfio-pci", machine: func(m machine) { m.Card(0x73bf, "vfio-pci") }, want: unusable, says: []string{"vfio-pci"}},
 		{name: "a second card bound to vfio-pci", machine: with(func(m machine) { m.Card(0x73bf, "vfio-pci") }), want: []string{"warning driver-unusable"}},
 		{name: "bound to radeon", machine: func(m machine) { m.Card(0x67b0, "radeon") }, want: []string{"error driver-unusable", "error gpu-unsupported"}, says: []string{"amdgpu.cik_support=1"}},

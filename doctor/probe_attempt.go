@@ -2,8 +2,11 @@ package doctor
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +53,8 @@ func (p *prober) attempt(run attempt) bool {
 	outcome, err := supervise.Run(p.ctx, supervise.Command{Path: run.path, Args: run.args, Env: env.list(), Dir: p.dir, Timeout: run.timeout})
 	finding := Finding{ID: probeCrashed, Severity: Error, Evidence: lines(run.GPU, excerpt(outcome.Output)), Fix: p.probeFix(run)}
 	switch {
+	case run.Name == "kernel" && errors.Is(err, fs.ErrPermission):
+		run.Result = "skipped: programs cannot run in " + os.TempDir()
 	case err != nil:
 		run.Result, finding.Summary, finding.Evidence = "failed", run.subject+" cannot be started", err.Error()
 	case outcome.Hung:

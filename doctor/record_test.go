@@ -88,10 +88,11 @@ func TestRecordingOfFormat1Opens(t *testing.T) {
 func TestWhatIsNoRecordingIsRefused(t *testing.T) {
 	m := fakemachine.Empty(t)
 	for text, want := range map[string]string{
-		`{"format": 2, "files": []}`: "newer rocmup",
-		`{"format": 1, "files": {"/`: "not a whole recording",
-		`{"gpus": []}`:               "not a recording",
-		"":                           "--record FILE",
+		`{"format": 2, "files": []}`:          "newer rocmup",
+		"\ufeff```json\n{\"format\": 3}\n```": "newer rocmup",
+		`{"format": 1, "files": {"/`:          "not a whole recording",
+		`{"gpus": []}`:                        "not a recording",
+		"":                                    "--record FILE",
 	} {
 		m.Write("/file", text)
 		if _, err := host.Open(m.Path("/file")); err == nil || !strings.Contains(err.Error(), want) {

@@ -77,6 +77,10 @@ func TestMixtures(t *testing.T) {
 			m.Write("/etc/apt/sources.list", "deb https://repo.radeon.com/rocm/apt/debian/ xenial main\n")
 			m.Write("/etc/apt/sources.list.d/a.sources", "Types: deb\nURIs: https://me:hunter2@mirror.example/rocm/apt/5.7\nSuites: focal\nComponents: main\n")
 		})},
+		{name: "the old and the new kind of repository", want: []string{"warning mixed-repositories"}, machine: with(func(m machine) {
+			m.Distro("rhel", "9.4", "2.34")
+			m.Write("/etc/yum.repos.d/a.repo", "[a]\nbaseurl=https://repo.radeon.com/rocm/el9/7.2/main\n[b]\nbaseurl=https://repo.amd.com/rocm/packages/rhel9\n")
+		})},
 		{name: "ROCM_HOME of another release", machine: withEnv("ROCM_HOME=/opt/rocm-5.7.1"), tree: release("6.2.4", 18), want: stale, says: []string{"unset ROCM_HOME"}},
 		{name: "ROCM_PATH one directory too high", machine: system(func(m machine) { m.Setenv("ROCM_PATH=/opt") }), want: stale, says: []string{"export ROCM_PATH=/opt/rocm"}},
 		{name: "ROCM_PATH one directory too low", machine: system(func(m machine) { m.Setenv("ROCM_PATH=/opt/rocm/bin") }), want: stale},

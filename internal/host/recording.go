@@ -2,6 +2,7 @@ package host
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ import (
 
 // recordingFormat is the number of the recording's format.
 const recordingFormat = 1
+
+const maxPreamble = 64
 
 // recording is a machine in a file. It is JSON, so that people can read what they are about to share.
 type recording struct {
@@ -60,10 +63,14 @@ func openRecording(path string) (*Machine, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return readRecording(bufio.NewReader(file))
+	return readRecording(file)
 }
 
-func readRecording(file io.Reader) (*Machine, error) {
+func readRecording(input io.Reader) (*Machine, error) {
+	// One that is copied out of a bug report may have a fence or a byte order mark before it.
+	file := bufio.NewReader(input)
+	start, _ := file.Peek(maxPreamble) // The decoder meets the same error.
+	_, _ = file.Discard(max(bytes.IndexByte(start, '{'), 0))
 	var r recording
 	err := json.NewDecoder(io.LimitReader(file, maxFileSize)).Decode(&r)
 	switch {

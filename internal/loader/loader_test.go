@@ -62,7 +62,7 @@ func TestAgreesWithTheRealLoader(t *testing.T) {
 				t.Fatalf("want failure: %v; the loader gives %v %s, and we %+v", c.fails, err, output, process.Problems)
 			}
 			trace := exec.Command(program)
-			trace.Env = append(run.Env, "LD_TRACE_LOADED_OBJECTS=1")
+			trace.Env = []string{run.Env[0], "LD_TRACE_LOADED_OBJECTS=1"}
 			listing, _ := trace.Output() // It lists what it finds even if it then fails.
 			var got, want []string
 			for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(string(listing), -1) {

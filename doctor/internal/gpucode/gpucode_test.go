@@ -87,6 +87,13 @@ func TestKpack(t *testing.T) {
 	}
 }
 
+func TestPackThatClaimsBillionsOfTargets(t *testing.T) {
+	pack := packMagic + "\x01\x00\x00\x00\x10\x00\x00\x00\x00\x00\x00\x00\x81\xaagfx_arches\xdd\xff\xff\xff\xff"
+	if code, err := readText(pack, "blas_gfx942.kpack"); err != nil || plain.Join(code.Targets) != "gfx942" {
+		t.Errorf("got %v, %v", code, err)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, data := range samples {
 		f.Add(data)

@@ -70,14 +70,15 @@ func (c *Code) readPack(file io.ReaderAt, path string) {
 		Contents   int64
 	}
 	var contents struct {
-		Targets []TargetID `msgpack:"gfx_arches"`
+		// Only for plain strings does the decoder distrust a list's stated length.
+		Targets []string `msgpack:"gfx_arches"`
 	}
 	if binary.Read(io.NewSectionReader(file, 0, int64(binary.Size(header))), binary.LittleEndian, &header) == nil && header.Contents > 0 {
 		// The list comes early; an error further on leaves it whole.
 		_ = msgpack.NewDecoder(io.NewSectionReader(file, header.Contents, maxContentsSize)).Decode(&contents)
 	}
 	for _, target := range contents.Targets {
-		c.add(target)
+		c.add(TargetID(target))
 	}
 	if len(contents.Targets) == 0 {
 		c.add(TargetID(targetInName.FindString(filepath.Base(path))))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -45,7 +46,7 @@ func Run(ctx context.Context, c Command) (Outcome, error) {
 	var output headWriter
 	command := exec.Command(c.Path, c.Args...)
 	command.Dir, command.Stdout, command.Stderr = c.Dir, &output, &output
-	command.Env = append(c.Env[:len(c.Env):len(c.Env)], "TMPDIR="+command.Dir)
+	command.Env = slices.Concat(c.Env, []string{"TMPDIR=" + c.Dir})
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	// A child that keeps the streams open is not waited for.
 	command.WaitDelay = grace / 5
