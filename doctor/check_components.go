@@ -68,7 +68,11 @@ func (f *facts) deletedFiles() []Finding {
 		Evidence: fmt.Sprintf("gone from %s: %v", f.rocm.Prefix, gone), Fix: f.restoreCommand(), breaks: true,
 	}
 	if !f.rocm.isUnpacked() {
-		finding.Fix = fmt.Sprintf("rocmup link %s %s  # takes the tree as it is now", quote(f.rocm.Name), quote(f.rocm.realRoot.Path))
+		finding.Fix = fmt.Sprintf("rocmup link %s %s", quote(f.rocm.Name), quote(f.rocm.realRoot.Path))
+		if !f.release.IsZero() {
+			finding.Fix += " --version " + f.release.String()
+		}
+		finding.Fix += "  # takes the tree as it is now"
 	}
 	return []Finding{finding}
 }

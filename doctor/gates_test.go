@@ -56,7 +56,7 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 		{name: "no comgr", fill: func(m machine) { m.ROCm("", "6.2.4", 18); m.Remove("lib/libamd_comgr.so.2") }, want: []string{"error missing-component"}},
 		{name: "no libtinfo.so.5", fill: comgrNeeding("libtinfo.so.5"), want: []string{"error missing-library"}},
 		{name: "a newer glibc", fill: changed("bin/rocminfo", elf{Requires: map[string][]string{"libc.so.6": {"GLIBC_2.38"}}}), want: []string{"error host-incompatible"}},
-		{name: "a chosen library's need", fill: changed("lib/librocblas.so.4", needsFortran), chosen: rocBLAS, want: []string{"error missing-library"}},
+		{name: "a chosen library's need", fill: changed("lib/librocblas.so.4", needsFortran), chosen: "rocblas", want: []string{"error missing-library"}},
 		{name: "the need of a library that only came along", fill: changed("lib/librocblas.so.4", needsFortran), want: []string{"warning missing-library"}},
 		{name: "the debugger's need", fill: changed("bin/rocgdb", elf{Needed: []string{"libncurses.so.5"}}), chosen: "debugger", want: []string{"warning missing-library"}},
 		{name: "a plug-in's need", fill: changed("lib/librdc_plugin.so", elf{Soname: "librdc_plugin.so", Needed: []string{"libgrpc.so"}})},

@@ -22,7 +22,6 @@ const (
 	openCL     toolchain.Component = "opencl"
 	hipcc      toolchain.Component = "hipcc"
 	deviceLibs toolchain.Component = "device-libs"
-	rocBLAS    toolchain.Component = "rocblas"
 )
 
 // installation is a tree of ROCm: a toolchain, or what a machine has by itself.

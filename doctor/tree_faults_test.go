@@ -124,3 +124,32 @@ func TestCompilerFaults(t *testing.T) {
 		}},
 	})
 }
+
+func TestApplicationsOwnLibraries(t *testing.T) {
+	needsNewer := changed("lib/libhsa-runtime64.so.1", elf{Soname: "libhsa-runtime64.so.1", Needed: []string{"libstdc++.so.6"}, Requires: map[string][]string{"libstdc++.so.6": {"GLIBCXX_3.4.30"}}})
+	olderCopy := func(variable string) func(machine) {
+		return with(func(m machine) {
+			m.Write(libDir+"/libstdc++.so.6", elf{Soname: "libstdc++.so.6", Defines: []string{"GLIBCXX_3.4.30"}}.String())
+			m.Write("/srv/lib/libstdc++.so.6", elf{Soname: "libstdc++.so.6", Defines: []string{"GLIBCXX_3.4.29"}}.String())
+			m.Setenv(variable)
+		})
+	}
+	ownRuntime := func(device string) func(machine) {
+		return func(m machine) {
+			m.Write("/app/program", elf{Needed: []string{"libhsa-runtime64.so"}, RPath: "$ORIGIN/../lib"}.String())
+			m.Write("/lib/libhsa-runtime64.so", elf{Soname: "libhsa-runtime64.so", Texts: []string{device}}.String())
+		}
+	}
+	runScenarios(t, []scenario{
+		{name: "conda's libstdc++ under the toolchain", machine: olderCopy("CONDA_PREFIX=/srv"), tree: needsNewer, want: []string{"warning missing-library"}, says: []string{"conda install"}},
+		{name: "an old libstdc++ on the library path", machine: olderCopy("LD_LIBRARY_PATH=/srv/lib"), tree: needsNewer, want: []string{"error missing-library"}, says: []string{"LD_PRELOAD=" + libDir}},
+		{name: "its own runtime under WSL", machine: wsl, binary: ownRuntime("/dev/kfd"), want: []string{"error mixed-installs"}},
+		{name: "its own runtime for WSL", machine: wsl, binary: ownRuntime("libdxcore.so")},
+		{name: "its own runtime beside a toolchain", machine: radeon6800, tree: release("6.2.4", 18), binary: ownRuntime("/dev/kfd"), want: []string{"warning mixed-installs"}},
+	})
+	t.Run("the same with library_path = false", func(t *testing.T) {
+		request := scenario{machine: radeon6800, tree: release("6.2.4", 18), binary: ownRuntime("/dev/kfd")}.request(t)
+		request.OwnLibraryPath = true
+		scenario{}.check(t, examine(t, request).Findings)
+	})
+}

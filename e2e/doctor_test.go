@@ -165,3 +165,14 @@ func TestDoctorNoticesDeletedFiles(t *testing.T) {
 	w.Sh(needFinding(w, "error missing-component", "6.2.4", "--no-probes").Fix).OK()
 	w.Rocmup("use", "6.2.4").OK()
 }
+
+func TestDoctorsFixTakesALinkedTreeAsItIsNow(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t)
+	w.Write("my tree/bin/rocminfo", "#!/bin/sh\n")
+	gone := w.Write("my tree/bin/rocm-smi", "#!/bin/sh\n")
+	w.Rocmup("link", "mine", "my tree", "--version", "5.7.1").OK()
+	w.Exec("rm", gone).OK()
+	w.Sh(needFinding(w, "error missing-component", "mine", "--no-probes").Fix).OK()
+	w.Rocmup("doctor", "mine", "--no-probes").OK().Prints("mine (5.7.1)")
+}
