@@ -53,14 +53,26 @@ func newLab(ctx context.Context, runs int, cache string) (*lab, error) {
 	l := &lab{ctx: ctx, runs: runs, dir: dir}
 	l.real, l.apt = sync.OnceValues(l.installReal), sync.OnceValues(l.prepareApt)
 	if l.cache, err = filepath.Abs(cmp.Or(cache, l.path("cache"))); err == nil {
-		log.Print("building rocmup")
-		err = testkit.Build(l.path("bin"))
+		err = l.build()
 	}
 	if err != nil {
 		l.close()
 		return nil, err
 	}
 	return l, nil
+}
+
+// build compiles the programs as install.sh does.
+func (l *lab) build() error {
+	log.Print("building rocmup")
+	for program, tags := range map[string]string{"rocmup": "", "rocmup-shim": "lean"} {
+		build := exec.CommandContext(l.ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-tags="+tags, "-o", l.path("bin")+"/", "./cmd/"+program)
+		build.Dir, build.Env = testkit.Checkout(), append(os.Environ(), "CGO_ENABLED=0")
+		if _, err := output(build); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *lab) close() { os.RemoveAll(l.dir) }

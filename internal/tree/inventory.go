@@ -22,9 +22,6 @@ const (
 	inventoryFile = recordsDir + "/inventory.jsonl"
 )
 
-// ErrNewerFormat means that a later version of rocmup made the tree.
-var ErrNewerFormat = format.ErrNewer
-
 // Inventory is what a tree held when it was finished. The zero value is empty.
 type Inventory struct {
 	packages map[string]*packageRecord
