@@ -32,7 +32,7 @@ func TestCondaPrefixesAreLinkedRunAndLeftAlone(t *testing.T) {
 	before := describe()
 
 	w.Rocmup("link", "conda-2.7", old).OK()
-	w.Rocmup("link", "conda-6.3", recent, "--version", "6.3.3").OK()
+	w.Rocmup("link", "conda-6.3", recent).OK()
 	w.Rocmup("list").OK().Prints("conda-2.7", "2.7.0", "conda-6.3", "6.3.3")
 
 	// It exits 8 from within the real 2.7 runtime, which finds no driver.

@@ -15,7 +15,7 @@ import (
 )
 
 // condaPackages carry ROCm's version as their own, the most telling first.
-var condaPackages = []string{"rocm-core", "hip-runtime-amd", "rocr-runtime", "rocminfo", "rocm-opencl-runtime", "rocm-smi"}
+var condaPackages = []string{"rocr-runtime", "hip-runtime-amd", "rocm-opencl-runtime", "rocminfo", "rocm-core", "rocm-smi"}
 
 // Link adopts a directory under a name, and never writes to it. A zero release is read from the directory.
 func (in *Installer) Link(ctx context.Context, name, dir string, release version.Version) (Outcome, error) {

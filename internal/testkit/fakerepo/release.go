@@ -34,7 +34,9 @@ func ReleaseDir(version string) string {
 // rocblas has kernel files for gfx906, gfx90a and gfx1100.
 func ReleasePackages(version string) []Package {
 	file := func(name, data string) Entry { return File("./opt/rocm-"+version+"/"+name, data) }
-	command := func(name string) Entry { return file("bin/"+name, fmt.Sprintf("#!/bin/sh\necho %s %s\n", name, version)) }
+	command := func(name string) Entry {
+		return file("bin/"+name, fmt.Sprintf("#!/bin/sh\necho %s %s\n", name, version))
+	}
 	library := func(name string) Entry { return file("lib/"+name, name+" "+version) }
 	kernels := func(gpu string) Entry { return file("lib/rocblas/library/TensileLibrary_lazy_"+gpu+".dat", gpu) }
 	packages := []Package{
