@@ -66,7 +66,7 @@ func newLab(ctx context.Context, runs int, cache string) (*lab, error) {
 func (l *lab) build() error {
 	log.Print("building rocmup")
 	for program, tags := range map[string]string{"rocmup": "", "rocmup-shim": "lean"} {
-		build := exec.CommandContext(l.ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-tags="+tags, "-o", l.path("bin")+"/", "./cmd/"+program)
+		build := exec.CommandContext(l.ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-tags="+tags, "-o", l.path("bin")+"/", "./cmd/"+program)
 		build.Dir, build.Env = testkit.Checkout(), append(os.Environ(), "CGO_ENABLED=0")
 		if _, err := output(build); err != nil {
 			return err
