@@ -1,6 +1,4 @@
 version: "2"
-run:
-  build-tags: [crashtest]
 linters:
   default: standard
   enable:

@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"rocmup/internal/fetch"
+	"rocmup/internal/programs"
 	"rocmup/internal/testkit"
 )
 
@@ -62,17 +63,9 @@ func newLab(ctx context.Context, runs int, cache string) (*lab, error) {
 	return l, nil
 }
 
-// build compiles the programs as install.sh does.
 func (l *lab) build() error {
 	log.Print("building rocmup")
-	for program, tags := range map[string]string{"rocmup": "", "rocmup-shim": "lean"} {
-		build := exec.CommandContext(l.ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-tags="+tags, "-o", l.path("bin")+"/", "./cmd/"+program)
-		build.Dir, build.Env = testkit.Checkout(), append(os.Environ(), "CGO_ENABLED=0")
-		if _, err := output(build); err != nil {
-			return err
-		}
-	}
-	return nil
+	return programs.Build(testkit.Checkout(), l.path("bin"))
 }
 
 func (l *lab) close() { os.RemoveAll(l.dir) }

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"rocmup/internal/programs"
 )
 
 var completions = map[string]string{
@@ -28,10 +30,8 @@ func (r *release) fill() error {
 	if r.version != "" {
 		flags += " -X main.release=" + r.version
 	}
-	for program, tags := range map[string]string{"rocmup": "", "rocmup-shim": "lean"} {
-		if _, err := output("go", "build", "-trimpath", "-buildvcs=false", "-tags="+tags, flags, "-o", r.stage+"/bin/", "./cmd/"+program); err != nil {
-			return err
-		}
+	if err := programs.Build(".", filepath.Join(r.stage, "bin"), "-trimpath", flags); err != nil {
+		return err
 	}
 	rocmup := filepath.Join(r.stage, "bin", "rocmup")
 	said, err := output(rocmup, "--version")

@@ -33,10 +33,15 @@ func (a *app) printTable(rows [][]string) {
 }
 
 func (a *app) printJSON(result any) error {
-	encoder := json.NewEncoder(a.stdout)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
+	if err := encoder.Encode(result); err != nil {
+		return err
+	}
+	_, err := fmt.Fprint(a.stdout, plain.JSON(text.String()))
+	return err
 }
 
 // list makes an empty list print as [] in JSON, never as null.

@@ -2,6 +2,7 @@
 package plain
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -11,10 +12,19 @@ import (
 // Text spells out the control characters that could drive a terminal. Line
 // feeds and tabs stay.
 func Text(text string) string {
+	return escape(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+}
+
+// JSON is Text for encoded JSON, whose meaning it keeps.
+func JSON(text string) string {
+	return escape(text, func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
+}
+
+func escape(text string, spell func(rune) string) string {
 	var safe strings.Builder
 	for _, r := range strings.ToValidUTF8(text, string(utf8.RuneError)) {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+			safe.WriteString(spell(r))
 		} else {
 			safe.WriteRune(r)
 		}

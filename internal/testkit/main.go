@@ -3,10 +3,11 @@ package testkit
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"rocmup/internal/programs"
 )
 
 // scratch lasts as long as the test binary. Anyone may enter it, so that
@@ -51,18 +52,7 @@ func Once(name string, build func(dir string) error) func(testing.TB) string {
 }
 
 // Binaries gives the directory of rocmup and rocmup-shim, built from the checkout.
-var Binaries = Once("bin", func(dir string) error { return Build(dir) })
-
-// Build compiles the commands into dir, with further flags for go build.
-func Build(dir string, flags ...string) error {
-	build := exec.Command("go", append(append([]string{"build", "-o", dir + "/"}, flags...), "./cmd/...")...)
-	build.Dir = Checkout()
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
-	return nil
-}
+var Binaries = Once("bin", func(dir string) error { return programs.Build(Checkout(), dir) })
 
 // CachePath is a directory that outlasts the test run, for large downloads.
 func CachePath(name string) string {

@@ -142,23 +142,34 @@ func (s suite) list(ctx context.Context, release release, name string) ([]byte, 
 	return nil, failure
 }
 
+// expand decompresses a list. It learns the size first, so that it never holds one that is too large.
 func expand(local string, file fetch.File, declared int64) ([]byte, error) {
-	limit := min(maxList, maxRatio*file.Size+1<<20)
+	size, err := declared, error(nil)
+	if size == 0 {
+		size, err = copyList(io.Discard, local, min(maxList, maxRatio*file.Size+1<<20))
+	} else if size > maxList {
+		err = fmt.Errorf("it has %d bytes, and a list may have %d", size, maxList)
+	}
 	var text bytes.Buffer
-	if declared > 0 {
-		text.Grow(int(min(declared, limit)) + bytes.MinRead)
-		limit = min(maxList, declared)
-	}
-	list, err := archive.OpenCompressed(local)
 	if err == nil {
-		defer list.Close()
-		_, err = text.ReadFrom(io.LimitReader(list, limit+1))
-	}
-	if err == nil && int64(text.Len()) > limit {
-		err = fmt.Errorf("it expands past %d bytes, which is more than it should have", limit)
+		text.Grow(int(size) + bytes.MinRead)
+		_, err = copyList(&text, local, size)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the package list %s: %w\n\ttry again later, or name another server under [mirrors] in config.toml", fetch.Redact(file.URL), err)
 	}
 	return text.Bytes(), nil
+}
+
+func copyList(to io.Writer, local string, limit int64) (int64, error) {
+	list, err := archive.OpenCompressed(local)
+	if err != nil {
+		return 0, err
+	}
+	defer list.Close()
+	size, err := io.Copy(to, io.LimitReader(list, limit+1))
+	if err == nil && size > limit {
+		err = fmt.Errorf("it expands past %d bytes, which is more than it should have", limit)
+	}
+	return size, err
 }
