@@ -32,6 +32,13 @@ func TestGPUFlagKeepsOnlyItsKernels(t *testing.T) {
 	kernels("gfx90a")
 }
 
+func TestGPUFlagTakesNoKernelsAway(t *testing.T) {
+	t.Parallel()
+	w := worldWith(t, "6.2.4")
+	w.Sh("rocmup install 6.2 --with rocblas && rocmup install 6.2 --gpu gfx90a").OK()
+	w.Sh("ls $ROCMUP_HOME/current/lib/rocblas/library; rocmup run 6.2 -- printenv HCC_AMDGPU_TARGET").OK().Prints("gfx906.dat", "gfx1100.dat", "\ngfx90a\n")
+}
+
 func TestGPUFlagShrinksRealRocBLAS(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t)

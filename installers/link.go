@@ -72,11 +72,11 @@ func (in *Installer) adopt(dir string, release version.Version) (t toolchain.Too
 	return t, nil
 }
 
-// releaseIn reads a tree's version from its version file, conda's records or its name.
+// releaseIn reads a tree's version from conda's records, its version file or its name.
+// conda's come first: its solver mixes releases, and the version file may be of another than the runtime.
 func releaseIn(dir string) version.Version {
-	text, _ := os.ReadFile(filepath.Join(dir, ".info/version")) // Most kinds of tree have none.
-	spellings := []string{string(text)}
-	records, _ := os.ReadDir(filepath.Join(dir, "conda-meta"))
+	var spellings []string
+	records, _ := os.ReadDir(filepath.Join(dir, "conda-meta")) // Each kind of tree has only some of these.
 	for _, name := range condaPackages {
 		for _, record := range records {
 			if rest, ok := strings.CutPrefix(record.Name(), name+"-"); ok {
@@ -84,6 +84,8 @@ func releaseIn(dir string) version.Version {
 			}
 		}
 	}
+	text, _ := os.ReadFile(filepath.Join(dir, ".info/version"))
+	spellings = append(spellings, string(text))
 	if base := filepath.Base(dir); strings.HasPrefix(base, "rocm") || strings.HasPrefix(base, "core-") {
 		spellings = append(spellings, strings.TrimPrefix(base, "core-"))
 	}

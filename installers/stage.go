@@ -43,12 +43,13 @@ func (in *Installer) stage(ctx context.Context, change *store.Change, plan *Plan
 	if err != nil {
 		return err
 	}
-	s := staging{Installer: in, plan: plan, layout: in.options.Manifest.LayoutOf(plan.Build), kept: in.keptTargets(plan.Selection.GPUs, t)}
+	old, _ := change.State().Named(t.Name)
+	had := in.receiptOf(old)
+	s := staging{Installer: in, plan: plan, layout: in.options.Manifest.LayoutOf(plan.Build), kept: in.keptTargets(t, had)}
 	if s.builder, err = tree.NewBuilder(dir); err != nil {
 		return err
 	}
-	old, _ := change.State().Named(t.Name)
-	wanted, err := s.reuse(ctx, old)
+	wanted, err := s.reuse(ctx, in.options.Home.Tree(old.Tree), had)
 	if err != nil {
 		return err
 	}
@@ -70,10 +71,14 @@ func (in *Installer) stage(ctx context.Context, change *store.Change, plan *Plan
 	return nil
 }
 
-// keptTargets adds to some GPUs those that they may have to pass for.
-func (in *Installer) keptTargets(gpus []toolchain.Target, t toolchain.Toolchain) []toolchain.Target {
-	kept := slices.Clone(gpus)
-	for _, target := range gpus {
+// keptTargets adds to a toolchain's GPUs those that they may have to pass for, and
+// those whose kernels it has had so far: another project may run on them.
+func (in *Installer) keptTargets(t toolchain.Toolchain, had toolchain.Receipt) []toolchain.Target {
+	if len(t.Selection.GPUs) == 0 {
+		return nil
+	}
+	kept := slices.Concat(t.Selection.GPUs, without(kernelTargets(had.Packages), had.OmittedGPUs))
+	for _, target := range t.Selection.GPUs {
 		if gpu, known := in.options.Manifest.Hardware.GPU(target); known && !gpu.WorksWith(t.Version) {
 			kept = append(kept, gpu.StandIns(t.Version)...)
 		}
@@ -81,23 +86,29 @@ func (in *Installer) keptTargets(gpus []toolchain.Target, t toolchain.Toolchain)
 	return tidy(kept)
 }
 
+func kernelTargets(packages []toolchain.Package) (targets []toolchain.Target) {
+	for _, p := range packages {
+		targets = append(targets, p.Kernels...)
+	}
+	return tidy(targets)
+}
+
 func (s staging) keeps(target toolchain.Target) bool {
 	return len(s.kept) == 0 || slices.Contains(s.kept, target)
 }
 
 // reuse links the packages that an older tree has intact, and returns the rest.
-func (s staging) reuse(ctx context.Context, old toolchain.Toolchain) (wanted []*item, _ error) {
-	had, oldDir := byName(s.receiptOf(old).Packages), s.options.Home.Tree(old.Tree)
+func (s staging) reuse(ctx context.Context, oldDir string, old toolchain.Receipt) (wanted []*item, _ error) {
+	had := byName(old.Packages)
 	var inventory tree.Inventory
 	if len(had) > 0 {
 		inventory, _ = tree.ReadInventory(oldDir) // Without one nothing is reused.
 	}
-	before := staging{kept: s.keptTargets(old.Selection.GPUs, old)}
 	for i := range s.plan.items {
 		item := &s.plan.items[i]
 		was, reused := had[item.Name]
 		reused = reused && was.SHA256 == item.SHA256 && was.ForHost == item.ForHost &&
-			!slices.ContainsFunc(was.Kernels, func(target toolchain.Target) bool { return before.keeps(target) != s.keeps(target) })
+			!slices.ContainsFunc(was.Kernels, func(target toolchain.Target) bool { return slices.Contains(old.OmittedGPUs, target) && s.keeps(target) })
 		if reused {
 			var err error
 			if reused, err = s.builder.Reuse(ctx, oldDir, inventory, item.Name); err != nil {
@@ -115,7 +126,9 @@ func (s staging) reuse(ctx context.Context, old toolchain.Toolchain) (wanted []*
 
 func (s staging) unpackAll(ctx context.Context, wanted []*item) error {
 	size := s.sizeOf(wanted)
-	s.say("Installing %s: %s", describe(s.plan.Build), size)
+	if len(wanted) > 0 {
+		s.say("Installing %s: %s", describe(s.plan.Build), size)
+	}
 	if err := s.checkSpace(size, len(s.kept) > 0); err != nil {
 		return err
 	}
@@ -178,11 +191,8 @@ func (s staging) placer(item *item) func(string) (string, bool) {
 // seal writes the receipt and the inventory.
 func (s staging) seal(hostLibraries []string) error {
 	receipt := toolchain.Receipt{Format: toolchain.ReceiptFormat, Packages: s.plan.Packages(), HostLibraries: hostLibraries}
-	var found []toolchain.Target
-	for _, p := range receipt.Packages {
-		found = append(found, p.Kernels...)
-	}
-	if receipt.OmittedGPUs = slices.DeleteFunc(tidy(found), s.keeps); len(receipt.OmittedGPUs) > 0 {
+	found := kernelTargets(receipt.Packages)
+	if receipt.OmittedGPUs = slices.DeleteFunc(slices.Clone(found), s.keeps); len(receipt.OmittedGPUs) > 0 {
 		s.say("Left out the kernel files of %s.", plain.Join(receipt.OmittedGPUs))
 		if lacking := without(s.plan.Selection.GPUs, found); len(lacking) > 0 {
 			s.say("warning: this release has no kernel files for %s\n\trun: rocmup doctor %s", plain.Join(lacking), s.plan.Build.ToolchainName())
