@@ -41,7 +41,7 @@ func Exec(argv, environ []string) error {
 	if err != nil {
 		return err
 	}
-	state, err := h.Load()
+	state, err := h.Skim()
 	if err != nil {
 		return err
 	}

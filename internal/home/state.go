@@ -48,8 +48,15 @@ func (h Home) Load() (State, error) {
 	if errors.Is(err, ErrDamaged) {
 		return State{}, fmt.Errorf("%w\n\trun: rocmup history, then rocmup rollback GENERATION", err)
 	}
-	if err != nil || !h.IsReadOnly() {
-		return state, err
+	if err != nil {
+		return State{}, err
+	}
+	return h.withOwnDefault(state)
+}
+
+func (h Home) withOwnDefault(state State) (State, error) {
+	if !h.IsReadOnly() {
+		return state, nil
 	}
 	own, err := h.LoadOwn()
 	if err != nil {
