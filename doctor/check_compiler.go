@@ -138,8 +138,8 @@ func checkCompilerAge(f *facts) (findings []Finding) {
 func checkHeaders(f *facts) []Finding {
 	gccs := f.Machine.GCCs()
 	compiles := f.rocm != nil && f.rocm.has(hipcc) || slices.Contains(f.wanted, hipcc)
-	// Clang prefers a GCC in its own prefix, as conda's has.
-	if f.rocm != nil && f.rocm.Prefix != distroPrefix && f.rocm.root.Join("lib/gcc").Exists() {
+	// Clang prefers a GCC in its own prefix, as conda's has, and as one gets whose host had no headers.
+	if f.rocm != nil && f.rocm.Prefix != distroPrefix && (f.rocm.root.Join("lib/gcc").Exists() || f.rocm.root.Join("llvm/lib/gcc").Exists()) {
 		return nil
 	}
 	entry, _ := f.Manifest.HostPackage("C++ headers", "")

@@ -7,8 +7,9 @@ import (
 )
 
 const versionKernel = `#include <hip/hip_runtime.h>
+#include <cmath>
 #include <cstdio>
-__global__ void twice(int *x) { *x *= 2; }
+__global__ void twice(int *x) { *x *= 2 * std::sqrt(1.f); }
 int main() {
 	int count = 0;
 	std::printf("HIP %d.%d: %s\n", HIP_VERSION_MAJOR, HIP_VERSION_MINOR, hipGetErrorName(hipGetDeviceCount(&count)));
@@ -26,6 +27,7 @@ func TestDebian13RunsItsOwnBuildAndDebian12s(t *testing.T) {
 		sh("rocmup use " + series).OK()
 		sh(`hipcc --offload-arch=gfx906 kernel.hip -o kernel; eval "$(rocmup env)"; ./kernel; ldd kernel | grep libamdhip64`).
 			OK().Prints("HIP "+series+": hipErrorNoDevice", w.Home+"/toolchains/"+series)
+		sh("ldd kernel | grep libstdc++; rocmup doctor; rocm-smi --help").OK().Prints("/lib/x86_64-linux-gnu/libstdc++.so.6", "ROCm System Management").Omits("cxx-headers")
 		sh("grep -ac amdgcn-amd-amdhsa--gfx906 kernel").OK()
 
 		const platform = "AMD Accelerated Parallel Processing"

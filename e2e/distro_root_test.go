@@ -31,7 +31,7 @@ var debian13Root = testkit.Once("debian-13", func(dir string) error {
 	}
 	// In a namespace, so that no mount of debootstrap's outlives it.
 	output, err := exec.Command("unshare", "--mount", "debootstrap", "--variant=minbase",
-		"--include=g++,python3,perl,clinfo,ca-certificates", "trixie", dir, server).CombinedOutput()
+		"--include=clinfo,ca-certificates", "trixie", dir, server).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("debootstrap: %w\n%s", err, output[max(0, len(output)-2000):])
 	}
@@ -39,7 +39,7 @@ var debian13Root = testkit.Once("debian-13", func(dir string) error {
 })
 
 // inDebian13 returns a function that runs a script in a real Debian 13, without
-// root, with the world's directories and rocmup at their usual paths.
+// root. It has no compiler, headers or Python; it has the world's directories and rocmup at their usual paths.
 func inDebian13(t *testing.T, w *testkit.World) func(script string) testkit.Result {
 	t.Helper()
 	testkit.NeedRoot(t, "make a Debian 13 root")

@@ -105,7 +105,7 @@ func TestOfflineInstallsFromTheCacheAlone(t *testing.T) {
 	server := w.ServeAMD(fakerepo.Releases(releaseKey, "6.2.4", "6.4.4"), w.Write("key.asc", string(releaseKey.Armored())))
 	w.Sh("rocmup install 6.4 && rocmup uninstall 6.4").OK()
 	server.Close()
-	w.Rocmup("install", "6.4").Exits(1).Says("6.4.4", server.URL)
+	w.Rocmup("install", "6.4").Exits(1).Says("6.4.4", server.URL).Omits("--from el")
 	w.Rocmup("install", "6.2", "--offline").Exits(1).Says("not in the cache")
 	w.Rocmup("install", "6.4", "--offline").OK()
 	w.Sh("hipcc").OK().Prints("hipcc 6.4.4")

@@ -9,6 +9,7 @@ import (
 
 	"rocmup/installers/internal/resolve"
 	"rocmup/internal/fetch"
+	"rocmup/internal/toolchain"
 	"rocmup/manifest"
 )
 
@@ -54,14 +55,16 @@ func (in *Installer) explain(build manifest.Build, err error) error {
 	if build.Release.Unlisted {
 		advice = append(advice, "the nearest known release is "+in.options.Manifest.Newest().Version.String())
 	}
-	advice = append(advice, in.otherWay(build))
+	advice = append(advice, in.otherWay(build, errors.Is(err, fetch.ErrUnreachable)))
 	return fmt.Errorf("cannot install %s: %w\n\t%s", describe(build), err, strings.Join(advice, "\n\t"))
 }
 
 // otherWay names another build of the release, or else another release.
-func (in *Installer) otherWay(failed manifest.Build) string {
+// If a server is down, so are the other builds on it.
+func (in *Installer) otherWay(failed manifest.Build, serverIsDown bool) string {
 	others := slices.DeleteFunc(in.offered([]manifest.Release{failed.Release}, ""), func(b manifest.Build) bool {
-		return b.Source == failed.Source && b.Format == failed.Format || !in.host.CanRun(b) || failed.Release.Unlisted
+		sameServer := (b.Source == toolchain.Distro) == (failed.Source == toolchain.Distro)
+		return b.Source == failed.Source && b.Format == failed.Format || serverIsDown && sameServer || !in.host.CanRun(b) || failed.Release.Unlisted
 	})
 	if len(others) == 0 {
 		return "for other releases, run: rocmup list --available"

@@ -115,6 +115,9 @@ func (in *Installer) mirrorSources(ctx context.Context) ([]host.AptSource, error
 		index, err = parseMirrorIndex(data)
 		return err
 	})
+	if errors.Is(err, fetch.ErrNotFound) {
+		return nil, fmt.Errorf("%q is no mirror: it has no %s/%s\n\tcheck what --mirror names, or write one with: rocmup mirror", fetch.Redact(in.options.Mirror), mirrorIndexHost, mirrorIndexName)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -118,6 +118,10 @@ type HostPackage struct {
 	Install  map[string]string   `toml:"install"`
 	// HostOnly says that it is never unpacked into a prefix.
 	HostOnly bool `toml:"host_only"`
+	// Unpack holds, by Distro.Family, the packages to unpack where those are not the ones to install.
+	Unpack map[string][]string `toml:"unpack"`
+	// Brings matches dependencies of those that must lie beside them, even if the host has them.
+	Brings Patterns `toml:"brings"`
 }
 
 // HostPackage finds an entry by its name, or by the name of a package of the given format.

@@ -3,6 +3,7 @@ package apt
 import (
 	"fmt"
 	"strings"
+	"unicode"
 
 	debversion "pault.ag/go/debian/version"
 
@@ -79,7 +80,7 @@ func parseRelation(text string) (repo.Relation, error) {
 	name, bound, bounded := strings.Cut(text, "(")
 	name, _, _ = strings.Cut(strings.TrimSpace(name), ":") // python3:any
 	relation := repo.Relation{Name: name}
-	valid := name != "" && !strings.ContainsAny(name, " \t\n)")
+	valid := name != "" && !strings.Contains(name, ")") && !strings.ContainsFunc(name, unicode.IsSpace)
 	if bounded {
 		bound, closed := strings.CutSuffix(strings.TrimSpace(bound), ")")
 		bound = strings.TrimSpace(bound)

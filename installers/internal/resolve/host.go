@@ -33,9 +33,12 @@ const (
 	tooOld
 )
 
-// onHost says whether the host meets a relation of a package in the given
-// format, and the version that it has if that is too old.
-func (r *resolver) onHost(relation repo.Relation, format repo.Format) (presence, string) {
+// onHost says whether the host meets a relation of a package, and the version that it has if that is too old.
+func (r *resolver) onHost(relation repo.Relation, by Pick) (presence, string) {
+	if by.ForHost && slices.ContainsFunc(r.Manifest.HostPackages, func(p manifest.HostPackage) bool { return p.Brings.Match(relation.Name) }) {
+		return absent, ""
+	}
+	format := by.Format
 	entry, listed := r.hostPackage(relation.Name, format)
 	versions := r.system[relation.Name]
 	switch {
@@ -94,6 +97,9 @@ func (r *resolver) fetchForHost(need need, relations repo.Dependency, unmet *Unm
 		}
 		if !entry.HostOnly {
 			wanted = append(wanted, r.spellForHost(relation, entry, need.by.Format)...)
+		}
+		for _, name := range entry.Unpack[r.Host.Distro.Family] {
+			wanted = append(wanted, repo.Relation{Name: name})
 		}
 	}
 	if slices.ContainsFunc(wanted, r.offered) {

@@ -171,7 +171,7 @@ func (r *resolver) meet(need need) error {
 			unmet.reject(relation, "the release has no such package")
 			continue
 		}
-		switch presence, installed := r.onHost(relation, need.by.Format); presence {
+		switch presence, installed := r.onHost(relation, need.by); presence {
 		case present:
 			return nil
 		case tooOld:

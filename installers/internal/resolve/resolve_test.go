@@ -115,7 +115,12 @@ func TestResolve(t *testing.T) {
 		"an exact bound on a host": {release: lines{"a: x-dev"}, installed: lines{"x 1"}, sources: lines{"x-dev 2: x (= 2)", "x 2"}, want: "a +x-dev=2"},
 		"never shadowing the host": {release: lines{"a: x (>= 2)"}, installed: lines{"x 1"}, sources: lines{"x 2"}, want: "a needs x (>= 2) x: this machine has 1"},
 		"never the C library":      {release: lines{"a: libc6 (>= 2.38)"}, sources: lines{"libc6 2.40"}, want: "a needs libc6 (>= 2.38) libc6: this machine has 2.36"},
-		"never the C headers":      {release: lines{"a: libc6-dev"}, sources: lines{"libc6-dev"}, want: "a !C headers"},
+		"never a compiler":         {release: lines{"a: gcc"}, sources: lines{"gcc"}, want: "a !gcc"},
+		"headers for a bare host": {
+			release: lines{"a: libstdc++-7-dev"}, installed: lines{"libgcc-12-dev"},
+			sources: lines{"g++", "libstdc++-12-dev: libgcc-12-dev, libc6-dev; libstdc++-dev", "libgcc-12-dev", "libc6-dev: libc6 (= 2.37)"},
+			want:    "a +libstdc++-12-dev +libgcc-12-dev +libc6-dev",
+		},
 		"own, though the host has": {release: lines{"a: rocminfo", "rocminfo"}, installed: lines{"rocminfo 5"}, want: "a rocminfo"},
 		"never the distro's ROCm":  {release: lines{"a: rocminfo"}, installed: lines{"rocminfo 5"}, sources: lines{"rocminfo 5"}, want: "a needs rocminfo rocminfo: the release has no such package"},
 		"a chain to the cause":     {release: lines{"a: b", "b: x"}, sources: lines{"x: y"}, want: "a needs b b needs x x needs y y: this machine lacks it"},

@@ -30,10 +30,8 @@ func Finish(builder *tree.Builder, dir string, layout manifest.Layout, t toolcha
 		}
 	}
 	for _, file := range layout.Files {
-		if text := f.fill.Replace(file.Text); text != "" && f.wants(file.Path, file.Beside) {
-			if err := builder.WriteFile(f.real(file.Path), []byte(text), 0o644); err != nil {
-				return err
-			}
+		if err := f.write(file); err != nil {
+			return err
 		}
 	}
 	for _, rewrite := range layout.Rewrites {
@@ -57,9 +55,9 @@ type finisher struct {
 	fill *strings.Replacer
 }
 
-// wants reports whether a path is free, and what it goes with is there.
+// wants reports whether a path leads nowhere yet, and what it goes with is there.
 func (f finisher) wants(name, beside string) bool {
-	_, err := os.Lstat(f.abs(name))
+	_, err := os.Stat(f.abs(name))
 	return os.IsNotExist(err) && (beside == "" || len(f.glob(beside)) > 0)
 }
 
@@ -71,6 +69,21 @@ func (f finisher) link(link manifest.Link) error {
 		}
 		if f.wants(name, link.Beside) {
 			if err := f.builder.Symlink(f.real(name), target); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f finisher) write(file manifest.File) error {
+	text, dirs := f.fill.Replace(file.Text), []string{path.Dir(file.Path)}
+	if strings.Contains(dirs[0], "*") {
+		dirs = f.glob(dirs[0])
+	}
+	for _, dir := range dirs {
+		if name := path.Join(dir, path.Base(file.Path)); text != "" && f.wants(name, file.Beside) {
+			if err := f.builder.WriteFile(f.real(name), []byte(text), 0o644); err != nil {
 				return err
 			}
 		}
