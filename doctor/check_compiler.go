@@ -183,7 +183,7 @@ func checkBuildTarget(f *facts) []Finding {
 		example = strings.Join(plain.Strings(targets), ",")
 	}
 	finding := Finding{
-		ID: noBuildTarget, Severity: Warning, Summary: "no GPU is visible and no target is set, so hipcc would guess one",
+		ID: noBuildTarget, Severity: Warning, Summary: "hipcc would guess a target, since none is set and no GPU is visible",
 		Evidence: buildTargetVariable + " is not set",
 		Fix:      fmt.Sprintf("export %s=%s  # name the GPUs that will run the program", buildTargetVariable, example),
 	}

@@ -39,7 +39,8 @@ var debian13Root = testkit.Once("debian-13", func(dir string) error {
 })
 
 // inDebian13 returns a function that runs a script in a real Debian 13, without
-// root. It has no compiler, headers or Python; it has the world's directories and rocmup at their usual paths.
+// root. It has no compiler, headers or Python; it has the world's directories
+// and rocmup at their usual paths.
 func inDebian13(t *testing.T, w *testkit.World) func(script string) testkit.Result {
 	t.Helper()
 	testkit.NeedRoot(t, "make a Debian 13 root")

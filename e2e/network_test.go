@@ -75,9 +75,9 @@ func TestNetworkWaitsForTheSlowButNotTheSilent(t *testing.T) {
 	defer cases.Wait()
 	run := func(name string, test func(*testing.T)) { cases.Go(func() { t.Run(name, test) }) }
 
-	run("slow but steady, past 30 s", func(t *testing.T) {
+	run("slow but steady, for two minutes", func(t *testing.T) {
 		server := newMoodyServer(bulkName, func(w http.ResponseWriter, _ *http.Request) {
-			for piece := range slices.Chunk(bulkDeb, len(bulkDeb)/33) {
+			for piece := range slices.Chunk(bulkDeb, len(bulkDeb)/121) {
 				time.Sleep(time.Second)
 				_, _ = w.Write(piece)
 				w.(http.Flusher).Flush()

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"rocmup/internal/testkit"
+	"rocmup/internal/testkit/fakemachine"
 )
 
 func TestUseRollbackAndHistory(t *testing.T) {
@@ -113,4 +114,18 @@ func TestStoreKeepsItsOwnCopyOfTheShim(t *testing.T) {
 	w.do("install " + oldPatch + lean)
 	w.must(os.RemoveAll(w.Bin))
 	w.wantRuns(oldPatch)
+}
+
+func TestUseRefusesToLoseAGPU(t *testing.T) {
+	t.Parallel()
+	testkit.NeedTools(t, "unshare")
+	w := worldWith(t, "6.4.4", "7.2.4")
+	w.Sh("rocmup install 6.4 && rocmup install 7.2").OK()
+	polaris := fakemachine.New(t)
+	polaris.GPU(0x67df, 80003)
+	withCard := func(script string) testkit.Result {
+		return w.Exec("unshare", "--map-root-user", "--mount", "sh", "-ec", `mount --bind "$0" /sys; `+script, polaris.Path("/sys"))
+	}
+	withCard("rocmup use 7.2").Exits(1).Says("gfx803", "the default is still 6.4.4", "--force")
+	withCard("rocmup use 7.2 --force && rocmup use 6.4").OK()
 }

@@ -32,7 +32,8 @@ func doctorCommand(a *app) *cobra.Command {
 Each finding has its cause, the evidence and a fix to paste.
 
 Without VERSION, the toolchain that applies here is checked, or else the ROCm
-that the system has. A release that is not installed is judged by the manifest.
+that the system has. You can ask about a release before installing it;
+the manifest then stands in for its files.
 The exit status is 1 if there is an error, and 0 if there are only warnings.`,
 		Example: `  rocmup doctor
   rocmup doctor 7.2

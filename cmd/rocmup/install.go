@@ -24,8 +24,8 @@ func installCommand(a *app) *cobra.Command {
 		GroupID: groupInstall,
 		Short:   "Install a release beside the others, or add to one",
 		Long: `Install a ROCm release into rocmup's home, without root. 6.4 is the newest
-6.4.x; "latest" and constraints such as '>=6.2 <7' work too. With no VERSION it
-takes the project's pin, else the newest release that suits this machine's GPUs.
+6.4.x; "latest" and constraints such as '>=6.2 <7' work too. Without VERSION a
+pin decides; outside a project, you get the latest release that your GPUs can use.
 
 For a release that is installed already, --profile, --with and --gpu add to it.
 The first toolchain becomes the default; later ones leave the default alone.`,

@@ -6,8 +6,9 @@ import (
 	"rocmup/internal/format"
 )
 
-// DecodeFormat is Decode for a file with a `format` key. It refuses a format
-// above known before it looks at any other key, which may be new too.
+// DecodeFormat is DecodeText for a file with a `format` key. It refuses a format
+// above known before it looks at any other key, which may be new too. For a
+// missing file the error wraps fs.ErrNotExist.
 func DecodeFormat(path string, known int, into any) error {
 	text, err := ReadText(path)
 	if err != nil {

@@ -21,17 +21,8 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Message) }
 
-// Decode reads a file into a pointer to a struct. A key that the struct lacks
-// is an error. For a missing file the error wraps fs.ErrNotExist.
-func Decode(path string, into any) error {
-	text, err := ReadText(path)
-	if err != nil {
-		return err
-	}
-	return DecodeText(path, text, into)
-}
-
-// DecodeText is Decode for text that is at hand. Errors call it path.
+// DecodeText reads text into a pointer to a struct. A key that the struct lacks
+// is an error, and errors call the text path.
 func DecodeText(path, text string, into any) error {
 	strict, mistake := repair(text, reflect.TypeOf(into))
 	if mistake != nil {

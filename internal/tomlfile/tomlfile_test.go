@@ -49,7 +49,7 @@ func decodeFile(t *testing.T, text string) (sample, error) {
 		t.Fatal(err)
 	}
 	var got sample
-	err := Decode(path, &got)
+	err := DecodeFormat(path, 1, &got)
 	return got, err
 }
 

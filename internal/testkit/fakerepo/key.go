@@ -2,7 +2,6 @@ package fakerepo
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"time"
 
@@ -20,9 +19,6 @@ func NewKey() *Key {
 	config := &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA, Time: func() time.Time { return epoch }}
 	return &Key{must(openpgp.NewEntity("rocmup's tests", "", "", config))}
 }
-
-// Fingerprint is in upper-case hex.
-func (k *Key) Fingerprint() string { return fmt.Sprintf("%X", k.entity.PrimaryKey.Fingerprint) }
 
 // Binary is the public key, as in a .gpg file.
 func (k *Key) Binary() []byte {
