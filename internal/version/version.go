@@ -52,12 +52,16 @@ func (v *Version) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+// trimPrefixes leaves text in which there is nothing more to trim.
 func trimPrefixes(text string) string {
-	text = strings.ToLower(strings.TrimSpace(text))
-	if rest, ok := strings.CutPrefix(text, "rocm"); ok {
-		text = strings.TrimLeft(rest, "-_ ")
+	trimmed := strings.ToLower(strings.TrimSpace(text))
+	if rest, ok := strings.CutPrefix(trimmed, "rocm"); ok {
+		trimmed = strings.TrimLeft(rest, "-_")
 	}
-	return strings.TrimPrefix(text, "v")
+	if trimmed = strings.TrimPrefix(trimmed, "v"); trimmed != text {
+		return trimPrefixes(trimmed)
+	}
+	return text
 }
 
 // leadingNumbers splits up to three dotted numbers off the front of text.
