@@ -1,11 +1,9 @@
 package doctor
 
 import (
-	"fmt"
 	"testing"
 
 	"rocmup/internal/testkit/fakeelf"
-	"rocmup/internal/testkit/fakemachine"
 )
 
 // publicCases are failures that people reported in public, each under the tracker and number of its report.
@@ -30,7 +28,7 @@ var publicCases = []scenario{
 			m.Groups()
 		},
 		message: "Could not initialize Tensile host: No devices found",
-		want:    []string{"error container-devices"}, says: []string{"keep-groups", fmt.Sprint("--group-add ", fakemachine.RenderGID())}, omits: []string{"usermod", "add render"},
+		want:    []string{"error container-devices"}, says: []string{"keep-groups", addRenderGroup()}, omits: []string{"usermod", "add render"},
 	},
 	{
 		name: "legacy-rocm-build 4452: Secure Boot",

@@ -92,7 +92,7 @@ func TestDeviceFaults(t *testing.T) {
 		{name: "a batch job without a GPU", machine: radeon6800, edit: failOpen("EPERM", "/dev/dri/renderD128"), want: permission, says: []string{"--gres"}},
 		{name: "no device outside a container", machine: with(func(m machine) { m.Remove("/dev/kfd") }), want: []string{"error driver-unusable"}},
 		{name: "a container without /dev/dri", machine: docker(func(m machine) { m.Remove("/dev/dri") }), want: container},
-		{name: "a container without the group", machine: docker(func(m machine) { m.Groups() }), want: container, says: []string{fmt.Sprint("docker run --device /dev/kfd --device /dev/dri --group-add ", fakemachine.RenderGID())}},
+		{name: "a container without the group", machine: docker(func(m machine) { m.Groups() }), want: container, says: []string{"docker run --device /dev/kfd --device /dev/dri " + addRenderGroup()}},
 		{name: "a container that may read no node", machine: docker(func(machine) {}), edit: denyNode(1), want: container},
 		{name: "a volume in place of a device", machine: docker(func(machine) {}), edit: failOpen("EPERM", "/dev/kfd"), want: container},
 		{name: "Apptainer", machine: with(func(m machine) { m.Setenv("APPTAINER_CONTAINER=/x.sif"); m.Remove("/dev/kfd") }), want: container, says: []string{"--bind=/dev/kfd,/dev/dri"}},

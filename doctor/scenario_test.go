@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -238,4 +239,13 @@ func dpkg(m machine, packages ...string) {
 		status += fmt.Sprintf("Package: %s\nStatus: install ok installed\nArchitecture: amd64\nVersion: %s\nDescription: x\n\n", name, version)
 	}
 	m.Write(host.DpkgStatus, status)
+}
+
+// addRenderGroup is the flag for the devices' group. Run by nobody, the tests can only
+// give them the id that stands for an unmapped group, whose real number is the host's to tell.
+func addRenderGroup() string {
+	if fakemachine.RenderGID() == host.Unmapped {
+		return `--group-add "$(stat -c %g /dev/kfd)"`
+	}
+	return "--group-add " + strconv.Itoa(fakemachine.RenderGID())
 }
