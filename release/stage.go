@@ -26,6 +26,10 @@ var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)`)
 
 // fill puts everything that is shipped into the stage.
 func (r *release) fill() error {
+	// Every go command below must build for what the files' names say, whatever the caller has set.
+	if err := errors.Join(os.Setenv("CGO_ENABLED", "0"), os.Setenv("GOOS", "linux"), os.Setenv("GOARCH", architecture)); err != nil {
+		return err
+	}
 	flags := "-ldflags=-s -w"
 	if r.version != "" {
 		flags += " -X main.release=" + r.version
@@ -122,7 +126,6 @@ func modeOf(path string) fs.FileMode {
 
 func output(program string, args ...string) ([]byte, error) {
 	command := exec.Command(program, args...)
-	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
 	command.Stderr = os.Stderr
 	printed, err := command.Output()
 	if err != nil {
