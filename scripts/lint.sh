@@ -13,6 +13,9 @@ elif [ ! -e "$tools/lint-$lint_version" ]; then
 	micromamba create --quiet --yes --prefix "$tools/lint-$lint_version" --channel conda-forge "golangci-lint=$lint_version"
 fi
 PATH=$tools/lint-$lint_version/bin:$PATH
+# A cache that checkouts share names the files of whichever came first, and loses
+# their nolint comments once that one is deleted.
+export GOLANGCI_LINT_CACHE="$tools/lint-cache"
 
 unformatted=$(git ls-files -z '*.go' | xargs -0 gofmt -l)
 if [ -n "$unformatted" ]; then
