@@ -3,8 +3,6 @@ package shims
 import (
 	_ "embed"
 	"strings"
-
-	"rocmup/internal/project"
 )
 
 //go:embed hook.fish
@@ -26,11 +24,5 @@ func (f fish) hook(in Installed, options ScriptOptions) string {
 	if options.Startup {
 		wanted = "true"
 	}
-	return fill(fishHook,
-		"__WANTED__", wanted,
-		"__WATCHED__", quoteAll(f.quote, in.watched()),
-		"__PINS__", project.PinFile+" "+project.VersionFile,
-		"__LOCK__", project.LockFile,
-		"__ROCMUP__", f.quote(options.Rocmup),
-		"__REFRESH__", quoteAll(f.quote, options.refresh("fish")))
+	return in.watchingHook(fishHook, "fish", wanted, f.quote, options)
 }

@@ -3,8 +3,6 @@ package shims
 import (
 	_ "embed"
 	"strings"
-
-	"rocmup/internal/project"
 )
 
 //go:embed hook.sh
@@ -25,11 +23,5 @@ func (p posix) hook(in Installed, options ScriptOptions) string {
 	if options.Startup {
 		wanted = "*"
 	}
-	return fill(posixHook,
-		"__WANTED__", wanted,
-		"__WATCHED__", quoteAll(p.quote, in.watched()),
-		"__PINS__", project.PinFile+" "+project.VersionFile,
-		"__LOCK__", project.LockFile,
-		"__ROCMUP__", p.quote(options.Rocmup),
-		"__REFRESH__", quoteAll(p.quote, options.refresh("sh")))
+	return in.watchingHook(posixHook, "sh", wanted, p.quote, options)
 }

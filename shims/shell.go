@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"rocmup/internal/project"
 	"rocmup/internal/toolchain"
 )
 
@@ -152,6 +153,18 @@ func quoteAll(quote func(string) string, words []string) string {
 		quoted[i] = quote(word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+// watchingHook completes the hook of a shell that can read files with builtins.
+// wanted is its own test for whether the hook is to be set up.
+func (in Installed) watchingHook(template, shell, wanted string, quote func(string) string, options ScriptOptions) string {
+	return fill(template,
+		"__WANTED__", wanted,
+		"__WATCHED__", quoteAll(quote, in.watched()),
+		"__PINS__", project.PinFile+" "+project.VersionFile,
+		"__LOCK__", project.LockFile,
+		"__ROCMUP__", quote(options.Rocmup),
+		"__REFRESH__", quoteAll(quote, options.refresh(shell)))
 }
 
 // fill completes a hook's template, which has comments on lines of their own.
