@@ -208,9 +208,5 @@ func (in *Installer) openOnce(ctx context.Context, planned item) error {
 	if err != nil {
 		return err
 	}
-	files, err := planned.format.Open(path)
-	if err != nil {
-		return err
-	}
-	return files.Close()
+	return planned.vouch(path)
 }

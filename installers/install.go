@@ -23,7 +23,7 @@ type Outcome struct {
 	Default string
 }
 
-// Plan returns what Install would fetch into an empty home. It changes only the cache.
+// Plan returns every package that the toolchain would have after Install. It changes only the cache.
 func (in *Installer) Plan(ctx context.Context, request Request) (*Plan, error) {
 	var state home.State
 	if in.options.Machine.IsLocal() {
@@ -133,10 +133,8 @@ type job struct {
 
 // ensure decides under the lock, since another process may have done the work meanwhile.
 func (in *Installer) ensure(ctx context.Context, j job) (Outcome, error) {
-	if state, err := in.options.Home.Load(); err == nil && in.options.Home.IsReadOnly() {
-		if t, done, _ := j.decide(state); done {
-			return outcomeOf(state, t.build.ToolchainName(), false), nil
-		}
+	if outcome, done := in.doneInReadOnlyHome(j); done {
+		return outcome, nil
 	}
 	change, err := in.options.Begin(ctx, j.description)
 	if err != nil {
@@ -164,6 +162,19 @@ func (in *Installer) ensure(ctx context.Context, j job) (Outcome, error) {
 		}
 	}
 	return commit(change, name, !done)
+}
+
+// doneInReadOnlyHome lets those who cannot take the lock ask for what is there already.
+func (in *Installer) doneInReadOnlyHome(j job) (Outcome, bool) {
+	if !in.options.Home.IsReadOnly() {
+		return Outcome{}, false
+	}
+	state, err := in.options.Home.Load()
+	if err != nil {
+		return Outcome{}, false
+	}
+	t, done, _ := j.decide(state) // Begin refuses whatever is not done.
+	return outcomeOf(state, t.build.ToolchainName(), false), done
 }
 
 // apply puts a plan's toolchain into a change, unless the same is there already.

@@ -94,16 +94,11 @@ func compareSources(a, b host.AptSource) int {
 // signature and so brings its key into the mirror.
 func (in *Installer) download(ctx context.Context, plan *Plan) error {
 	in.say("Mirroring %s", in.Summary(plan))
-	files := make([]fetch.File, len(plan.items))
-	for i, item := range plan.items {
-		files[i] = item.file()
-	}
-	return in.client.GetAll(ctx, files, func(i int, path string) error {
-		payload, err := plan.items[i].format.Open(path)
-		if err != nil {
+	return in.client.GetAll(ctx, filesOf(plan.all()), func(i int, path string) error {
+		if err := plan.items[i].vouch(path); err != nil {
 			return fmt.Errorf("cannot open %s: %w", plan.items[i].Name, err)
 		}
-		return payload.Close()
+		return nil
 	})
 }
 

@@ -38,6 +38,23 @@ func (i item) file() fetch.File {
 	return fetch.File{URL: i.URL, SHA256: i.SHA256, Size: i.Size, Label: i.Name}
 }
 
+func filesOf(items []*item) []fetch.File {
+	files := make([]fetch.File, len(items))
+	for i, item := range items {
+		files[i] = item.file()
+	}
+	return files
+}
+
+// vouch opens the item's downloaded file, which checks a package's own signature.
+func (i item) vouch(path string) error {
+	payload, err := i.format.Open(path)
+	if err != nil {
+		return err
+	}
+	return payload.Close()
+}
+
 // Packages lists the plan's files. Their URLs have no passwords.
 func (p *Plan) Packages() (packages []toolchain.Package) {
 	for _, item := range p.items {

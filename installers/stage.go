@@ -132,13 +132,9 @@ func (s staging) unpackAll(ctx context.Context, wanted []*item) error {
 	if err := s.checkSpace(size, len(s.kept) > 0); err != nil {
 		return err
 	}
-	files := make([]fetch.File, len(wanted))
-	for i, item := range wanted {
-		files[i] = item.file()
-	}
 	task := s.options.Progress.Start("unpacking", size.unpacked)
 	defer task.Done()
-	err := s.client.GetAll(ctx, files, func(i int, path string) error { return s.unpack(ctx, wanted[i], path, task) })
+	err := s.client.GetAll(ctx, filesOf(wanted), func(i int, path string) error { return s.unpack(ctx, wanted[i], path, task) })
 	if err != nil {
 		return err
 	}
