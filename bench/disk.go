@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit/amdrepo"
 )
 
 // benchSharing installs two releases in which one file of fifty differs.

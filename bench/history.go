@@ -9,10 +9,9 @@ import (
 	"slices"
 	"time"
 
-	rochome "rocmup/internal/home"
-	"rocmup/internal/store"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	rochome "rocmup/home"
+	"rocmup/rocm"
+	"rocmup/store"
 )
 
 const (
@@ -42,7 +41,7 @@ func (l *lab) crowdedHome(name string, toolchains, changes int) (home, error) {
 	s := store.Open(rochome.Home{Dir: h.dir}, store.Options{Shim: l.path("bin/rocmup-shim")})
 	for i := range changes {
 		model.Name = fmt.Sprintf("6.%d.0", i%toolchains)
-		model.Version = version.MustParse(model.Name)
+		model.Version = rocm.MustParseVersion(model.Name)
 		if err := l.installOrUse(s, model); err != nil {
 			return h, err
 		}
@@ -50,7 +49,7 @@ func (l *lab) crowdedHome(name string, toolchains, changes int) (home, error) {
 	return h, nil
 }
 
-func (l *lab) installOrUse(s *store.Store, t toolchain.Toolchain) error {
+func (l *lab) installOrUse(s *store.Store, t rocm.Toolchain) error {
 	change, err := s.Begin(l.ctx, "use "+t.Name)
 	if err != nil {
 		return err

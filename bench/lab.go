@@ -16,8 +16,8 @@ import (
 	"syscall"
 
 	"rocmup/internal/fetch"
-	"rocmup/internal/programs"
-	"rocmup/internal/testkit"
+	"rocmup/release/programs"
+	"rocmup/testkit"
 )
 
 // realName is the toolchain that realRequest gives. It never involves AMD's servers.

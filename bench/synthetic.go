@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
 )
 
 const (

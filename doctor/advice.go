@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -52,7 +51,7 @@ func (f *facts) restoreCommand() string {
 }
 
 // addCommand gets a component that is absent.
-func (f *facts) addCommand(component toolchain.Component) string {
+func (f *facts) addCommand(component rocm.Component) string {
 	if f.rocm.isUnpacked() && slices.Contains(f.rocm.Components, component) && !f.rocm.staged {
 		return f.restoreCommand()
 	}
@@ -75,7 +74,7 @@ func (f *facts) hostLibraryFix(soname string) string {
 
 // installWhere names the newest release that passes a test, and the range of those that do.
 func (f *facts) installWhere(suits func(manifest.Release) bool, what string) string {
-	var runs [][2]version.Version
+	var runs [][2]rocm.Version
 	joined := false
 	for _, release := range filter(f.manifest.Releases, func(r manifest.Release) bool { return !r.Inferred }) {
 		switch {
@@ -84,7 +83,7 @@ func (f *facts) installWhere(suits func(manifest.Release) bool, what string) str
 		case joined:
 			runs[len(runs)-1][1] = release.Version
 		default:
-			runs, joined = append(runs, [2]version.Version{release.Version, release.Version}), true
+			runs, joined = append(runs, [2]rocm.Version{release.Version, release.Version}), true
 		}
 	}
 	if len(runs) == 0 {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // firmwareFix installs or upgrades the GPU's firmware files.
@@ -22,7 +22,7 @@ func (f *facts) firmwareFix() string {
 const restartFix = "sudo reboot"
 
 // newerDriverFix gets a driver at least as new as a kernel's. It prefers the distro's kernel to AMD's module.
-func (f *facts) newerDriverFix(g gpu, kernel version.Version) string {
+func (f *facts) newerDriverFix(g gpu, kernel rocm.Version) string {
 	needed := strings.TrimSuffix(kernel.String(), ".0")
 	fix := f.remedy("kernel-by-flavour", f.driver.Kernel)
 	if !f.hardware.Backported.Match(f.driver.Kernel) {
@@ -41,8 +41,8 @@ func (f *facts) dkmsFix(g gpu) string {
 		return ""
 	}
 	newest := slices.MaxFunc(windows, func(a, b manifest.DriverWindow) int {
-		x, _ := version.Parse(a.Name) // A name that is not a number sorts first.
-		y, _ := version.Parse(b.Name)
+		x, _ := rocm.ParseVersion(a.Name) // A name that is not a number sorts first.
+		y, _ := rocm.ParseVersion(b.Name)
 		return x.Compare(y)
 	})
 	source := f.remedy("dkms-source", newest.Name)

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rocmup/doctor/internal/gpucode"
+	"rocmup/doctor/gpucode"
 )
 
 // setting is a change to one variable.

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/fakemachine"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
+	"rocmup/testkit"
+	"rocmup/testkit/fakemachine"
 )
 
 // system is an RX 6800 with AMD's 6.2.4 in /opt/rocm, and some more files: paths and their contents in turn.
@@ -133,7 +132,7 @@ func TestROCmWhereTheProgramDoesNotLook(t *testing.T) {
 	})
 	t.Run("which a toolchain has", func(t *testing.T) {
 		request := scenario{machine: radeon6800, binary: needing("libamdhip64.so.5")}.request(t)
-		request.Installed.State.Toolchains = []toolchain.Toolchain{linkTree(t, release("5.7.1", 17))}
+		request.Installed.State.Toolchains = []rocm.Toolchain{linkTree(t, release("5.7.1", 17))}
 		scenario{want: library, says: []string{"rocmup run mine -- COMMAND"}}.check(t, examine(t, request).Findings)
 	})
 }
@@ -180,7 +179,7 @@ func TestMachinesFromPublicReports(t *testing.T) {
 			}
 			request := Request{Machine: m.Open(), Manifest: known(), Explain: m.Open().Value("/error.log")}
 			if name == "r05" {
-				request.Release = version.MustParse("6.0.2")
+				request.Release = rocm.MustParseVersion("6.0.2")
 			}
 			findings := examine(t, request).Findings
 			top, _ := first(findings)

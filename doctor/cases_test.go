@@ -3,7 +3,7 @@ package doctor
 import (
 	"testing"
 
-	"rocmup/internal/testkit/fakeelf"
+	"rocmup/testkit/fakeelf"
 )
 
 // publicCases are failures that people reported in public, each under the tracker and number of its report.

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 func checkApplications(f *facts) (findings []Finding) {
@@ -101,7 +101,7 @@ func (f *facts) serviceFaults(app application) (findings []Finding) {
 		changed.applied, changed.service = parseEnvironment(app.service.Environ), app.service.Name
 		changed.env = changed.applied
 		if app.Backend.BundlesROCm {
-			changed.release, changed.rocm = version.Version{}, nil
+			changed.release, changed.rocm = rocm.Version{}, nil
 		}
 		unit = changed.after(nil)
 		findings = slices.Concat(checkHidden(unit), checkOverride(unit), unit.serviceGroups(app.service))

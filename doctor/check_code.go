@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/doctor/internal/gpucode"
+	"rocmup/doctor/gpucode"
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 // targetID writes a GPU as HIP's errors do: with its features, if it has ECC on or if only they differ.
@@ -61,7 +61,7 @@ func checkBinaryCode(f *facts) (findings []Finding) {
 }
 
 // visibleTargets lists once each the GPU targets that the runtime presents to a program.
-func (f *facts) visibleTargets() (targets []toolchain.Target) {
+func (f *facts) visibleTargets() (targets []rocm.Target) {
 	for _, g := range filter(f.inView(), func(g gpu) bool { return g.spec.Target != "" && f.drives(g) }) {
 		targets = appendNew(targets, f.target(g))
 	}

@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"rocmup/doctor/internal/bitcode"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
+	"rocmup/doctor/bitcode"
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 const buildTargetVariable = "HCC_AMDGPU_TARGET"
@@ -83,12 +83,12 @@ func checkBitcode(f *facts) (findings []Finding) {
 }
 
 // buildTargets lists what code will be built for: the GPUs, and those that are asked for by name.
-func (f *facts) buildTargets() []toolchain.Target {
+func (f *facts) buildTargets() []rocm.Target {
 	targets := f.targets()
 	for _, name := range strings.FieldsFunc(f.applied[buildTargetVariable],
 		func(r rune) bool { return r == ',' || r == ';' || r == ' ' }) {
 		processor, _, _ := strings.Cut(name, ":")
-		targets = appendNew(targets, toolchain.Target(processor))
+		targets = appendNew(targets, rocm.Target(processor))
 	}
 	return targets
 }

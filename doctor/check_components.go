@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 func checkComponents(f *facts) (findings []Finding) {
@@ -36,7 +36,7 @@ func checkComponents(f *facts) (findings []Finding) {
 	return findings
 }
 
-func (f *facts) absent(component toolchain.Component, severity Severity, evidence string) Finding {
+func (f *facts) absent(component rocm.Component, severity Severity, evidence string) Finding {
 	where := "is not installed"
 	if f.rocm != nil {
 		where = "is missing from " + f.releaseName()

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rocmup/internal/host"
+	"rocmup/machine/host"
 )
 
 func checkDevices(f *facts) (findings []Finding) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 func checkNoGPU(f *facts) []Finding {
@@ -147,7 +147,7 @@ func (f *facts) failedBuild() Finding {
 		Fix:      f.removeDKMSFix(),
 	}
 	// A module's version is that of the kernel it was taken from: it rarely builds on a later one.
-	if v, err := version.Parse(module); err != nil || v.Compare(f.kernel()) >= 0 || v.Major < 4 {
+	if v, err := rocm.ParseVersion(module); err != nil || v.Compare(f.kernel()) >= 0 || v.Major < 4 {
 		finding.Fix = lines(f.remedy("headers", f.driver.Kernel), "sudo dkms autoinstall",
 			"# if that fails, boot the earlier kernel, or run:", commented(finding.Fix))
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/loader"
-	"rocmup/internal/version"
+	"rocmup/machine/loader"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 const glibcPrefix = "GLIBC_"
@@ -35,12 +35,12 @@ func checkGlibc(f *facts) (findings []Finding) {
 	return findings
 }
 
-func glibcNeededBy(object *loader.Object) (newest version.Version) {
+func glibcNeededBy(object *loader.Object) (newest rocm.Version) {
 	for _, names := range object.ELF.Requires {
 		for _, name := range names {
 			if number, ok := strings.CutPrefix(name, glibcPrefix); ok {
-				if v, err := version.Parse(number); err == nil && v.Compare(newest) > 0 {
-					newest = version.Version{Major: v.Major, Minor: v.Minor}
+				if v, err := rocm.ParseVersion(number); err == nil && v.Compare(newest) > 0 {
+					newest = rocm.Version{Major: v.Major, Minor: v.Minor}
 				}
 			}
 		}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
 	"rocmup/manifest"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
-	"rocmup/internal/toolchain"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
+	"rocmup/rocm"
 )
 
 // knownCommands are those whose answers people compare.
@@ -150,7 +150,7 @@ func checkCommands(f *facts) (findings []Finding) {
 		return nil
 	}
 	for _, name := range knownCommands {
-		rocm, has := f.rocm.commands[name]
+		own, has := f.rocm.commands[name]
 		found, onPath := f.commands[name]
 		if !has || !onPath || f.isShim(found) || f.rocm.holds(found) || f.setByRocmup(found.Path) || f.rocm.launchedBy(found) {
 			continue
@@ -159,10 +159,10 @@ func checkCommands(f *facts) (findings []Finding) {
 			ID: mixedInstalls, Severity: Warning,
 			Summary: fmt.Sprintf("the %s on PATH does not belong to %s, and may give different results", name,
 				f.releaseName()),
-			Evidence: fmt.Sprintf("PATH leads to %s, not to %s", found.Path, rocm.Path), Fix: `eval "$(rocmup env)"`,
+			Evidence: fmt.Sprintf("PATH leads to %s, not to %s", found.Path, own.Path), Fix: `eval "$(rocmup env)"`,
 		}
-		if f.rocm.Name == toolchain.System {
-			finding.Fix = fmt.Sprintf(`export PATH=%s:"$PATH"`, quote(filepath.Dir(rocm.Path)))
+		if f.rocm.Name == rocm.System {
+			finding.Fix = fmt.Sprintf(`export PATH=%s:"$PATH"`, quote(filepath.Dir(own.Path)))
 		}
 		findings = append(findings, finding)
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
 )
 
 const vendorsVariable = "OCL_ICD_VENDORS"

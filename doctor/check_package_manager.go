@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // neededRepository is an entry of applications.toml: a repository that the dependencies of AMD's packages are in.
@@ -77,13 +76,13 @@ var amdRepositoryPath = regexp.MustCompile(`//[^/]+/[^/]+/[^/]+`)
 
 // suitesOf lists the apt suites in which the manifest knows one of AMD's releases.
 func (f *facts) suitesOf(name string) (suites []string) {
-	v, err := version.Parse(name)
+	v, err := rocm.ParseVersion(name)
 	i := slices.IndexFunc(f.manifest.Releases, func(r manifest.Release) bool { return r.Version == v && !r.Inferred })
 	if err != nil || i < 0 {
 		return nil
 	}
 	for _, build := range f.manifest.Builds(f.manifest.Releases[i]) {
-		if build.Source == toolchain.AMD && build.Format == manifest.Deb {
+		if build.Source == rocm.AMD && build.Format == manifest.Deb {
 			suites = appendNew(suites, build.Platform)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 var (
@@ -36,7 +36,7 @@ func originOfPackage(p host.DpkgPackage) string {
 		minor, _ := strconv.Atoi(match[2]) // Two digits.
 		return fmt.Sprintf("%s.%d", match[1], minor)
 	}
-	v, err := version.Parse(p.Version)
+	v, err := rocm.ParseVersion(p.Version)
 	switch {
 	case err != nil:
 		return ""

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/python"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
-	"rocmup/internal/wheels"
+	"rocmup/internal/fault"
+	"rocmup/machine/host"
+	"rocmup/machine/python"
+	"rocmup/rocm"
+	"rocmup/wheels"
 )
 
 const wrongWheel ID = "wrong-wheel"
@@ -93,7 +93,7 @@ func (p pythonEnvironment) fix(f *facts, each framework) string {
 	case len(plan.GPUs) == 0 && err == nil:
 		return command + " --gpu TARGET  # such as gfx1100"
 	case err != nil:
-		return "# " + strings.ReplaceAll(err.Error(), "\n\t", "\n# ")
+		return "# " + strings.ReplaceAll(fault.Text(err), "\n\t", "\n# ")
 	case p.kind == python.System:
 		return command + " --env .venv  # the system's Python is left alone"
 	}
@@ -109,8 +109,8 @@ func (p pythonEnvironment) fix(f *facts, each framework) string {
 }
 
 // chooseWheels gives a zero plan for a machine without a GPU.
-func (f *facts) chooseWheels(name python.Framework, interpreter version.Version) (wheels.Plan, error) {
-	var targets []toolchain.Target
+func (f *facts) chooseWheels(name python.Framework, interpreter rocm.Version) (wheels.Plan, error) {
+	var targets []rocm.Target
 	if targets = f.hardware.Targets(mapped(f.gpus, func(g gpu) host.GPU { return g.GPU })); len(targets) == 0 {
 		return wheels.Plan{}, nil
 	}
@@ -119,7 +119,7 @@ func (f *facts) chooseWheels(name python.Framework, interpreter version.Version)
 
 // nextWheels is the next command for those who want a framework, or nothing if there are no wheels for the machine.
 func (f *facts) nextWheels() string {
-	plan, err := f.chooseWheels(python.PyTorch, version.Version{})
+	plan, err := f.chooseWheels(python.PyTorch, rocm.Version{})
 	if err != nil || len(plan.GPUs) == 0 {
 		return ""
 	}

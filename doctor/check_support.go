@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 func checkSupport(f *facts) (findings []Finding) {
@@ -168,7 +168,7 @@ func (f *facts) hasFirmwarePackage(date string) bool {
 }
 
 func checkDriverWindow(f *facts) []Finding {
-	module, err := version.Parse(f.driver.Version)
+	module, err := rocm.ParseVersion(f.driver.Version)
 	if err != nil || f.release.IsZero() {
 		return nil
 	}

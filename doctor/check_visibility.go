@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 func checkHidden(f *facts) []Finding {
@@ -120,7 +120,7 @@ func checkOverride(f *facts) (findings []Finding) {
 			Summary: name + " is not three decimal numbers such as 10.3.0, which stops the runtime",
 			Fix:     f.variablesFix(anyway, f.unsetFix(name)),
 		}
-		if value := overrideFor(toolchain.Target("gfx" + strings.TrimPrefix(f.applied[name], "gfx"))); value != "" {
+		if value := overrideFor(rocm.Target("gfx" + strings.TrimPrefix(f.applied[name], "gfx"))); value != "" {
 			finding.Evidence = lines(finding.Evidence, fmt.Sprintf("that GPU target is written as %s=%s", name, value))
 		}
 		findings = append(findings, finding)

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"strings"
 
-	"rocmup/internal/home"
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
+	"rocmup/home"
+	"rocmup/home/project"
+	"rocmup/rocm"
 )
 
 // Choose sets Current, and Toolchain or Release, from a name or a version. With none it takes what applies in dir,
@@ -28,8 +28,8 @@ func (r *Request) Choose(wanted, dir string, getenv func(string) string) error {
 	if r.Toolchain, err = r.Installed.Find(wanted); !errors.Is(err, home.ErrNotInstalled) {
 		return err
 	}
-	r.Toolchain = toolchain.Toolchain{}
-	name, nameErr := toolchain.ParseName(wanted)
+	r.Toolchain = rocm.Toolchain{}
+	name, nameErr := rocm.ParseName(wanted)
 	if nameErr != nil {
 		return err
 	}

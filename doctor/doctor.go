@@ -8,11 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"rocmup/internal/host"
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/home/project"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 	"rocmup/shims"
 )
 
@@ -23,11 +22,11 @@ type Request struct {
 	Manifest *manifest.Manifest
 	// Toolchain is on the machine that rocmup runs on. Without one, Release is
 	// judged by the manifest; without that too, the ROCm that Machine has by itself is examined.
-	Toolchain toolchain.Toolchain
-	Release   version.Version
+	Toolchain rocm.Toolchain
+	Release   rocm.Version
 	// Installed is the home, and Current the toolchain that applies there now.
 	Installed shims.Installed
-	Current   toolchain.Toolchain
+	Current   rocm.Toolchain
 	// OwnLibraryPath says that the user's shell gets no LD_LIBRARY_PATH from a toolchain.
 	OwnLibraryPath bool
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/loader"
+	"rocmup/machine/loader"
 )
 
 type environment map[string]string

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 // explain puts first the causes that fit the text and that the machine confirms. Then come its other errors, the causes
@@ -81,15 +81,15 @@ var checked = map[string]func(*facts, sighting) bool{
 }
 
 // kernelBehindRelease is the kernel from which AMD took the release's driver, if the running one is older.
-func (f *facts) kernelBehindRelease() version.Version {
+func (f *facts) kernelBehindRelease() rocm.Version {
 	for _, window := range f.hardware.Drivers {
 		module, _ := window.Module.Lowest()
-		needed, kernel := version.Version{Major: module.Major, Minor: module.Minor}, f.upstreamKernel()
+		needed, kernel := rocm.Version{Major: module.Major, Minor: module.Minor}, f.upstreamKernel()
 		if window.Name == f.release.Series() && !kernel.IsZero() && kernel.Compare(needed) < 0 {
 			return needed
 		}
 	}
-	return version.Version{}
+	return rocm.Version{}
 }
 
 const builtInDriver = "the message is wrong: the driver is built in, and works"

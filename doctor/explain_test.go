@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/fakemachine"
+	"rocmup/testkit"
+	"rocmup/testkit/fakemachine"
 )
 
 func explainOn(t *testing.T, m machine, text string) []Finding {

@@ -4,13 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/home"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/home"
+	"rocmup/home/project"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 const kfdDevice = "/dev/kfd"
@@ -24,7 +23,7 @@ type facts struct {
 	known    knowledge
 	home     home.Home
 	// current is the toolchain that applies now, which need not be the one that is examined.
-	current        toolchain.Toolchain
+	current        rocm.Toolchain
 	ownLibraryPath bool
 	unmet          project.NotInstalledError
 
@@ -48,7 +47,7 @@ type facts struct {
 	commands map[string]loader.Location
 
 	// release is zero if it is unknown, and rocm is nil if nothing is installed.
-	release version.Version
+	release rocm.Version
 	rocm    *installation
 	loads   []load
 	// hostLibraries maps each library that a load has a problem with to the host's copy, if there is one.
@@ -59,7 +58,7 @@ type facts struct {
 	runtimes []hsaRuntime
 	binary   *binary
 	// wanted are the components that the text to explain shows to be in use.
-	wanted []toolchain.Component
+	wanted []rocm.Component
 
 	compilers []compiler
 	bitcode   deviceLibrary
@@ -131,7 +130,7 @@ func (f *facts) build() manifest.Build {
 
 // builds lists the manifest's builds of the release.
 func (f *facts) builds() (builds []manifest.Build) {
-	releases, _ := f.manifest.Matching(version.Exactly(f.release)) // An unknown release has no builds.
+	releases, _ := f.manifest.Matching(rocm.Exactly(f.release)) // An unknown release has no builds.
 	for _, release := range releases {
 		builds = append(builds, f.manifest.Builds(release)...)
 	}
@@ -139,15 +138,15 @@ func (f *facts) builds() (builds []manifest.Build) {
 }
 
 // kernel is zero if it is unknown.
-func (f *facts) kernel() version.Version {
-	v, _ := version.Parse(f.driver.Kernel)
+func (f *facts) kernel() rocm.Version {
+	v, _ := rocm.ParseVersion(f.driver.Kernel)
 	return v
 }
 
 // upstreamKernel is zero where the kernel's version says nothing about its driver: under DKMS, and with backports.
-func (f *facts) upstreamKernel() version.Version {
+func (f *facts) upstreamKernel() rocm.Version {
 	if f.driver.Version != "" || f.hardware.Backported.Match(f.driver.Kernel) {
-		return version.Version{}
+		return rocm.Version{}
 	}
 	return f.kernel()
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"rocmup/internal/host"
+	"rocmup/machine/host"
 )
 
 // A check gets only *facts, so it cannot read a machine unless it is handed one or opens one.

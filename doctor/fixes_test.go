@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit/fakemachine"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
+	"rocmup/testkit/fakemachine"
 )
 
 var variableLine = regexp.MustCompile(`^(#|export |unset |rocmup (un)?set )`)
@@ -85,7 +85,7 @@ func TestAdviceDoesNotGoInCircles(t *testing.T) {
 }
 
 func TestOnlyWholeFixesOfThisToolchainAreAutomatic(t *testing.T) {
-	f := &facts{rocm: &installation{Toolchain: toolchain.Toolchain{Name: "6.2.4", Source: toolchain.AMD}}}
+	f := &facts{rocm: &installation{Toolchain: rocm.Toolchain{Name: "6.2.4", Source: rocm.AMD}}}
 	f.python.dir = "/venv"
 	for fix, want := range map[string]string{
 		"rocmup set 'A=b c' --for 6.2.4\nexport A='b c'" + forThisShell + "\n# or: rocmup install 7": "set|A=b c|--for|6.2.4",

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"slices"
 
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // CheckHardware compares a release with a machine's GPUs before it is
 // downloaded. It needs no driver, and returns only warnings.
-func CheckHardware(machine *host.Machine, m *manifest.Manifest, release version.Version) []Finding {
+func CheckHardware(machine *host.Machine, m *manifest.Manifest, release rocm.Version) []Finding {
 	f := factsFor(Request{Machine: machine, Manifest: m, Release: release}, true)
 	findings := f.run([]check{checkSupport, checkFaults, checkCRAT, checkUncertainCRAT})
 	for i := range findings {
@@ -25,7 +24,7 @@ func CheckHardware(machine *host.Machine, m *manifest.Manifest, release version.
 // the user's variables. Only what surely breaks a chosen component is an error.
 // It also returns the sonames that the tree takes from the host.
 func CheckStaged(
-	machine *host.Machine, m *manifest.Manifest, t toolchain.Toolchain,
+	machine *host.Machine, m *manifest.Manifest, t rocm.Toolchain,
 ) (findings []Finding, hostLibraries []string) {
 	f := factsFor(Request{Machine: machine, Manifest: m, Toolchain: t}, false)
 	if f.rocm == nil {
@@ -52,7 +51,7 @@ func CheckStaged(
 // CheckSwitch runs the checks that execute nothing. A switch is blocked if the new
 // toolchain is broken, or would lose a GPU that from can use; other findings are
 // notes. A toolchain without a prefix is the system's, to which any switch is allowed.
-func CheckSwitch(machine *host.Machine, m *manifest.Manifest, from, to toolchain.Toolchain) (blocking, notes []Finding) {
+func CheckSwitch(machine *host.Machine, m *manifest.Manifest, from, to rocm.Toolchain) (blocking, notes []Finding) {
 	if to.Prefix == "" {
 		return nil, nil
 	}

@@ -5,9 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit/fakemachine"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
+	"rocmup/testkit/fakemachine"
 )
 
 func TestHardwareIsJudgedFromPCIIdsAlone(t *testing.T) {
@@ -25,7 +24,7 @@ func TestHardwareIsJudgedFromPCIIdsAlone(t *testing.T) {
 		m := fakemachine.Empty(t)
 		m.Card(c.device, "")
 		m.Write("/proc/sys/kernel/osrelease", "6.8.0")
-		findings := CheckHardware(m.Open(), known(), version.MustParse(c.release))
+		findings := CheckHardware(m.Open(), known(), rocm.MustParseVersion(c.release))
 		if got := printed(findings); !strings.Contains(got, c.want) || c.want == "" && got != "" || len(Errors(findings)) > 0 {
 			t.Errorf("%#x on %s: want only warnings of %q, got:\n%s", c.device, c.release, c.want, got)
 		}
@@ -33,9 +32,9 @@ func TestHardwareIsJudgedFromPCIIdsAlone(t *testing.T) {
 }
 
 // unpacked makes a toolchain look as if rocmup had installed it with these components.
-func unpacked(t *testing.T, fill func(machine), components ...toolchain.Component) toolchain.Toolchain {
+func unpacked(t *testing.T, fill func(machine), components ...rocm.Component) rocm.Toolchain {
 	made := linkTree(t, fill)
-	made.Name, made.Source, made.LinkedDir, made.Components = made.Version.String(), toolchain.AMD, "", components
+	made.Name, made.Source, made.LinkedDir, made.Components = made.Version.String(), rocm.AMD, "", components
 	return made
 }
 
@@ -44,7 +43,7 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 	for _, c := range []struct {
 		name   string
 		fill   func(machine)
-		chosen toolchain.Component
+		chosen rocm.Component
 		want   []string
 	}{
 		{name: "whole", fill: release("6.2.4", 18)},
@@ -128,7 +127,7 @@ func TestSwitch(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			m := fakemachine.New(t)
 			c.machine(m)
-			var ends [2]toolchain.Toolchain
+			var ends [2]rocm.Toolchain
 			for i, fill := range []func(machine){c.from, c.to} {
 				if fill != nil {
 					ends[i] = linkTree(t, fill)
@@ -149,9 +148,9 @@ func TestGPUThatWasLeftOut(t *testing.T) {
 	slim := unpacked(t, func(m machine) {
 		m.ROCm("", "6.2.4", 18)
 		m.Write("lib/rocblas/library/TensileLibrary_lazy_gfx90a.dat", "")
-		m.Write(toolchain.ReceiptFile, `{"format": 1, "omitted_gpus": ["gfx1100"]}`)
+		m.Write(rocm.ReceiptFile, `{"format": 1, "omitted_gpus": ["gfx1100"]}`)
 	})
-	slim.Selection.GPUs = []toolchain.Target{"gfx90a"}
+	slim.Selection.GPUs = []rocm.Target{"gfx90a"}
 	findings := examine(t, Request{Machine: m.Open(), Manifest: known(), Toolchain: slim}).Findings
 	scenario{want: []string{"error no-code-for-gpu"},
 		says: []string{"rocmup install 6.2.4 --gpu gfx1100", "left out"}}.check(t, findings)

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/aptconf"
 	"rocmup/internal/fetch"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
-	"rocmup/internal/recording"
-	"rocmup/internal/rpmconf"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/aptconf"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
+	"rocmup/machine/recording"
+	"rocmup/machine/rpmconf"
+	"rocmup/rocm"
 	"rocmup/shims"
 )
 
@@ -35,7 +34,7 @@ func gather(request Request, environ []string, sightings []sighting) (*facts, er
 			return nil, err
 		}
 		request.Machine, process, environ = machine, &running, machine.Environ()
-		request.Toolchain, request.Release = toolchainOf(running, request.Installed), version.Version{}
+		request.Toolchain, request.Release = toolchainOf(running, request.Installed), rocm.Version{}
 	}
 	m := request.Machine
 	g := gatherer{Request: request, here: m.Here(), facts: &facts{
@@ -75,8 +74,8 @@ func gather(request Request, environ []string, sightings []sighting) (*facts, er
 }
 
 // toolchainOf is the toolchain whose runtime a process has mapped, or zero.
-func toolchainOf(process host.Running, installed shims.Installed) toolchain.Toolchain {
-	t, _ := first(filter(installed.State.Toolchains, func(t toolchain.Toolchain) bool {
+func toolchainOf(process host.Running, installed shims.Installed) rocm.Toolchain {
+	t, _ := first(filter(installed.State.Toolchains, func(t rocm.Toolchain) bool {
 		dir := host.Local().RealPath(t.Prefix)
 		return slices.ContainsFunc(process.Mapped, func(path string) bool { return within(path, dir) })
 	}))
@@ -102,7 +101,7 @@ func (g gatherer) readEnvironment(environ []string) {
 	g.applied = g.env
 	if g.Toolchain.Prefix != "" && g.process == nil {
 		g.applied = parseEnvironment(g.Installed.Environ(g.env.list(), g.Toolchain))
-		g.own = parseEnvironment(g.Installed.Environ(g.env.list(), toolchain.Toolchain{Name: toolchain.System}))
+		g.own = parseEnvironment(g.Installed.Environ(g.env.list(), rocm.Toolchain{Name: rocm.System}))
 	}
 	g.paths, g.commands = map[string]namedPath{}, map[string]loader.Location{}
 	for _, name := range slices.Concat([]string{"PATH", libraryPathVariable}, rootVariables, partVariables) {
@@ -121,7 +120,7 @@ func (g gatherer) readEnvironment(environ []string) {
 
 // localPath turns a recorded machine's path into rocmup's home into the same path in this home.
 func (g gatherer) localPath(path string) string {
-	for _, t := range []toolchain.Toolchain{g.Toolchain, g.Current} {
+	for _, t := range []rocm.Toolchain{g.Toolchain, g.Current} {
 		if _, rest, ok := strings.Cut(path+"/", "/toolchains/"+t.Name+"/"); ok && t.Prefix != "" {
 			return t.Path(rest)
 		}

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/doctor/internal/gpucode"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/doctor/gpucode"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // applicationSpec is an entry of applications.toml, which explains the fields.
@@ -31,17 +30,17 @@ type applicationSpec struct {
 		BundlesROCm bool     `toml:"bundles_rocm"`
 		Fix         string   `toml:"fix"`
 	} `toml:"backend"`
-	Lookups    []lookup            `toml:"lookups"`
-	DistroFix  string              `toml:"distro_fix"`
-	Opens      []string            `toml:"opens"`
-	NamesPaths string              `toml:"names_paths"`
-	Needs      toolchain.Component `toml:"needs"`
-	Sandboxed  []string            `toml:"sandboxed"`
-	Broken     []knownFailure      `toml:"broken"`
+	Lookups    []lookup       `toml:"lookups"`
+	DistroFix  string         `toml:"distro_fix"`
+	Opens      []string       `toml:"opens"`
+	NamesPaths string         `toml:"names_paths"`
+	Needs      rocm.Component `toml:"needs"`
+	Sandboxed  []string       `toml:"sandboxed"`
+	Broken     []knownFailure `toml:"broken"`
 }
 
 type knownFailure struct {
-	With version.Spec `toml:"with"`
+	With rocm.Spec `toml:"with"`
 	// Hosts limits it to the system's ROCm on those distros.
 	Hosts     manifest.Patterns `toml:"hosts"`
 	GPUs      manifest.Patterns `toml:"gpus"`

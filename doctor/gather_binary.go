@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,9 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/doctor/internal/gpucode"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
+	"rocmup/doctor/gpucode"
+	"rocmup/internal/fault"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
 )
 
 // binary is the file given to --binary.
@@ -42,7 +42,8 @@ func (g gatherer) readBinary() error {
 		err = checkReadable(path)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot examine %q: %w\n\tgive --binary the path of a program or library", g.Binary, err)
+		return fault.Errorf("cannot examine %q: %w", g.Binary, err).
+			Next("give --binary the path of a program or library")
 	}
 	file := loader.File{Machine: g.here, Path: path}
 	code, err := gpucode.Read(path)

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"rocmup/doctor/internal/bitcode"
-	"rocmup/internal/loader"
+	"rocmup/doctor/bitcode"
+	"rocmup/machine/loader"
 )
 
 func (g gatherer) readCompilers() {

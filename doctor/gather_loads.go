@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/loader"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/loader"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 const libraryPathVariable = "LD_LIBRARY_PATH"
@@ -20,7 +19,7 @@ type load struct {
 	objects  []*loader.Object
 	problems []loader.Problem
 	// component is empty for a file that is not part of the installation.
-	component toolchain.Component
+	component rocm.Component
 	// severity is that of its problems.
 	severity Severity
 	// imported says that its first object is loaded with dlopen.
@@ -35,7 +34,7 @@ type load struct {
 type hsaRuntime struct {
 	loader.Location
 	// release is zero if it is unknown.
-	release version.Version
+	release rocm.Version
 	// builtForWSL marks AMD's older, separate runtime for WSL. Newer ones open a library for it.
 	usesKFD, builtForWSL, opensDXGLibrary bool
 	// dxg is the file that it gets for that library, and versionedDXG the name of a copy beside it.
@@ -98,7 +97,7 @@ func (g gatherer) loadParts() {
 		if !slices.ContainsFunc(g.loads, func(l load) bool {
 			return len(l.objects) > 0 && l.objects[0].RealPath == resolved
 		}) {
-			g.addLoad(load{component: toolchain.Component(name), severity: Warning}, file, libraryPath)
+			g.addLoad(load{component: rocm.Component(name), severity: Warning}, file, libraryPath)
 		}
 	}
 	// Conda's python has a DT_RPATH, which puts the environment's libraries ahead of the host's.
@@ -265,7 +264,7 @@ func (g gatherer) describeRuntime(file loader.File) hsaRuntime {
 	// A wheel's release is in the name of its record: torch-2.9.1+rocm7.2, rocm_sdk_core-7.12.0.
 	for _, record := range file.Join("../../..").Glob("torch-*+rocm*.dist-info", "rocm_sdk_core-*.dist-info") {
 		name := filepath.Base(record.Path)
-		runtime.release, _ = version.Parse(name[max(strings.LastIndexByte(name, '+'), strings.IndexByte(name, '-'))+1:])
+		runtime.release, _ = rocm.ParseVersion(name[max(strings.LastIndexByte(name, '+'), strings.IndexByte(name, '-'))+1:])
 	}
 	process := loader.New(g.Machine, g.usersLibraryPath())
 	if library := process.Open(process.Load(file), dxgLibrary); library != nil {

@@ -2,22 +2,21 @@ package doctor
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 
-	"rocmup/doctor/internal/gpucode"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
-	"rocmup/internal/python"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/doctor/gpucode"
+	"rocmup/internal/fault"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
+	"rocmup/machine/python"
+	"rocmup/rocm"
 )
 
 // pythonEnvironment is the one that the user named, else the active one. It is zero if there is neither.
 type pythonEnvironment struct {
 	dir     string
 	kind    python.EnvironmentKind
-	version version.Version
+	version rocm.Version
 	named   bool
 	// hasNVIDIA says that a CUDA build has a GPU of its own here.
 	hasNVIDIA  bool
@@ -46,7 +45,7 @@ func (g gatherer) readPython(named string) (pythonEnvironment, error) {
 			return loader.File{Machine: machine, Path: site}.Locate()
 		}),
 	}
-	var targets []toolchain.Target
+	var targets []rocm.Target
 	for _, card := range g.inUse() {
 		targets = appendNew(targets, cmp.Or(parseOverride(cmp.Or(g.applied[g.overrideVariable(card)], env.Override())),
 			card.spec.Target))
@@ -87,18 +86,18 @@ func (g gatherer) openPython(named string) (python.Environment, *host.Machine, e
 	if named == "" {
 		return python.Environment{}, nil, nil
 	}
-	return python.Environment{}, nil, fmt.Errorf("there is no Python environment in %q\n"+
-		"\tgive --python the directory that holds bin/python, such as .venv", named)
+	return python.Environment{}, nil, fault.Errorf("there is no Python environment in %q", named).
+		Next("give --python the directory that holds bin/python, such as .venv")
 }
 
 // codeTargets lists the GPUs that a library's code runs on. It is empty if that cannot be told.
-func (g gatherer) codeTargets(path string) (targets []toolchain.Target) {
+func (g gatherer) codeTargets(path string) (targets []rocm.Target) {
 	code, err := gpucode.Read(path)
 	for _, id := range code.Targets {
 		if err != nil || id.Processor() == portableTarget {
 			return nil
 		}
-		members := filter(g.hardware.KnownTargets(), func(target toolchain.Target) bool {
+		members := filter(g.hardware.KnownTargets(), func(target rocm.Target) bool {
 			return g.hardware.GenericOf(target) == id.Processor()
 		})
 		for _, target := range append(members, id.Processor()) {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/loader"
-	"rocmup/internal/rocmtree"
-	"rocmup/internal/toolchain"
+	"rocmup/machine/loader"
 	"rocmup/manifest"
+	"rocmup/manifest/rocmtree"
+	"rocmup/rocm"
 )
 
 // findSystemROCm returns the ROCm that the user meets without rocmup, or nil.
@@ -52,16 +52,16 @@ func (g gatherer) findSystemROCm() *installation {
 }
 
 // describeTree works out a layout through the machine, which may be a recorded one.
-func (g gatherer) describeTree(prefix string) toolchain.Toolchain {
+func (g gatherer) describeTree(prefix string) rocm.Toolchain {
 	root := g.onMachine(prefix)
-	t := toolchain.Toolchain{
-		Name: toolchain.System, Source: toolchain.Linked, Prefix: prefix, Version: rocmtree.Release(g.Machine, prefix),
+	t := rocm.Toolchain{
+		Name: rocm.System, Source: rocm.Linked, Prefix: prefix, Version: rocmtree.Release(g.Machine, prefix),
 	}
 	// The distro's build goes by the host's release, and may be patched.
 	if prefix == distroPrefix {
 		t.Build = g.distro.Name()
 		for _, release := range g.Manifest.Releases {
-			forHost := func(b manifest.Build) bool { return b.Source == toolchain.Distro && b.Platform == t.Build }
+			forHost := func(b manifest.Build) bool { return b.Source == rocm.Distro && b.Platform == t.Build }
 			// A backport has another soname.
 			if slices.ContainsFunc(g.Manifest.Builds(release), forHost) &&
 				g.Machine.HasLibrary(fmt.Sprint("libamdhip64.so.", release.Version.Major)) {
@@ -69,7 +69,7 @@ func (g gatherer) describeTree(prefix string) toolchain.Toolchain {
 			}
 		}
 	}
-	layout := g.Manifest.LayoutOf(manifest.Build{Release: manifest.Release{Version: t.Version}, Source: toolchain.Linked})
+	layout := g.Manifest.LayoutOf(manifest.Build{Release: manifest.Release{Version: t.Version}, Source: rocm.Linked})
 	matches := func(patterns []string) []string {
 		return mapped(root.Glob(patterns...), func(file loader.File) string {
 			return strings.TrimPrefix(file.Path, prefix+"/")

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/doctor/internal/gpucode"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/tree"
+	"rocmup/doctor/gpucode"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
 	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/store/tree"
 )
 
 func (g gatherer) readInstallation() {
@@ -35,7 +35,7 @@ func (g gatherer) readInstallation() {
 	in.hasTargetList, in.hasTopBitcode = mentionsAny(root.Join("bin/target.lst"), "gfx"), root.Join(usualBitcodeDir).Exists()
 	in.hasCMake = len(root.Glob("lib*/cmake/hip/hip-config.cmake", "lib/*/cmake/hip/hip-config.cmake")) > 0
 	if len(in.Selection.GPUs) > 0 {
-		receipt, _ := toolchain.ReadReceipt(in.Prefix) // A receipt that cannot be read omits nothing.
+		receipt, _ := rocm.ReadReceipt(in.Prefix) // A receipt that cannot be read omits nothing.
 		in.omittedGPUs = receipt.OmittedGPUs
 	}
 }
@@ -49,11 +49,11 @@ func (g gatherer) fileAt(location loader.Location) loader.File {
 }
 
 // inspect finds the parts of a tree.
-func (g gatherer) inspect(t toolchain.Toolchain, machine *host.Machine) *installation {
+func (g gatherer) inspect(t rocm.Toolchain, machine *host.Machine) *installation {
 	root := loader.File{Machine: machine, Path: t.Prefix}
 	in := &installation{
 		Toolchain: t, root: root.Locate(), libraries: map[string]string{},
-		parts: map[toolchain.Component]partFiles{}, commands: map[string]loader.Location{},
+		parts: map[rocm.Component]partFiles{}, commands: map[string]loader.Location{},
 	}
 	libraries := librariesOf(root, t.Layout)
 	for _, part := range g.hardware.Parts {
@@ -76,7 +76,7 @@ func (g gatherer) inspect(t toolchain.Toolchain, machine *host.Machine) *install
 }
 
 // librariesOf lists the files that may be ROCm's libraries, each directory's in the order of their names.
-func librariesOf(root loader.File, layout toolchain.Layout) (files []loader.File) {
+func librariesOf(root loader.File, layout rocm.Layout) (files []loader.File) {
 	for _, dir := range layout.Libraries {
 		files = append(files, root.Join(dir).Find("lib[ahMr]*.so*")...)
 	}
@@ -86,11 +86,11 @@ func librariesOf(root loader.File, layout toolchain.Layout) (files []loader.File
 	return files
 }
 
-func commandOf(root loader.File, layout toolchain.Layout, name string) loader.File {
+func commandOf(root loader.File, layout rocm.Layout, name string) loader.File {
 	return root.Join(cmp.Or(layout.Commands[name], "bin/"+name))
 }
 
-func findPart(root loader.File, layout toolchain.Layout, part manifest.Part, libraries []loader.File) (files partFiles) {
+func findPart(root loader.File, layout rocm.Layout, part manifest.Part, libraries []loader.File) (files partFiles) {
 	for _, pattern := range part.Libraries {
 		matches := func(file loader.File) bool {
 			return manifest.Patterns{pattern}.Match(filepath.Base(file.Path)) && file.Exists()
@@ -128,7 +128,7 @@ func (g gatherer) lostFiles() []string {
 		}
 	}
 	if lacking != nil && in.isUnpacked() {
-		receipt, _ := toolchain.ReadReceipt(in.Prefix) // Records that cannot be read name no files.
+		receipt, _ := rocm.ReadReceipt(in.Prefix) // Records that cannot be read name no files.
 		inventory, _ := tree.ReadInventory(in.Prefix)
 		for _, p := range receipt.Packages {
 			paths = append(paths, filter(inventory.Files(p.Name),

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // gpu is a card with what the manifest knows of it.
@@ -85,12 +85,12 @@ func (f *facts) inUse() []gpu {
 }
 
 // serves reports whether the release's libraries work on a GPU target as it is.
-func (f *facts) serves(target toolchain.Target) bool {
+func (f *facts) serves(target rocm.Target) bool {
 	return f.release.IsZero() || f.hardware.Serves(f.build(), target)
 }
 
 // targets lists once each what code must be built for.
-func (f *facts) targets() (targets []toolchain.Target) {
+func (f *facts) targets() (targets []rocm.Target) {
 	for _, g := range f.inUse() {
 		targets = appendNew(targets, f.target(g))
 	}

@@ -7,11 +7,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/fakeelf"
-	"rocmup/internal/testkit/fakemachine"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
+	"rocmup/testkit"
+	"rocmup/testkit/fakeelf"
+	"rocmup/testkit/fakemachine"
 )
 
 // with is a machine with an RX 6800 and a change.
@@ -197,7 +196,7 @@ func TestPartitionsAreOneCard(t *testing.T) {
 		}
 	}
 	m.Setenv("ROCR_VISIBLE_DEVICES=15")
-	report := examine(t, Request{Machine: m.Open(), Manifest: known(), Release: version.MustParse("6.4.1")})
+	report := examine(t, Request{Machine: m.Open(), Manifest: known(), Release: rocm.MustParseVersion("6.4.1")})
 	card := func(address string) GPU { return GPU{"gfx942", "1002:74a1", "Instinct MI300 series", address, 8} }
 	if diff := cmp.Diff([]GPU{card("0000:01:00.0"), card("0000:02:00.0")}, report.GPUs); diff != "" || report.Findings != nil {
 		t.Errorf("%s\n%s", diff, printed(report.Findings))
@@ -207,7 +206,7 @@ func TestPartitionsAreOneCard(t *testing.T) {
 func TestRealTopologies(t *testing.T) {
 	for _, c := range []struct {
 		archive, pciID string
-		gfx            toolchain.Target
+		gfx            rocm.Target
 		count          int
 	}{{"mi210-x8", "1002:740f", "gfx90a", 8}, {"vega10-x2", "1002:6860", "gfx900", 2}} {
 		t.Run(c.archive, func(t *testing.T) {

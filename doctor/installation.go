@@ -5,20 +5,19 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/doctor/internal/gpucode"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/doctor/gpucode"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
+	"rocmup/rocm"
 )
 
 // The components that checks ask for by name.
 const (
-	hsa        toolchain.Component = "hsa"
-	hip        toolchain.Component = "hip"
-	openCL     toolchain.Component = "opencl"
-	hipcc      toolchain.Component = "hipcc"
-	deviceLibs toolchain.Component = "device-libs"
+	hsa        rocm.Component = "hsa"
+	hip        rocm.Component = "hip"
+	openCL     rocm.Component = "opencl"
+	hipcc      rocm.Component = "hipcc"
+	deviceLibs rocm.Component = "device-libs"
 )
 
 // distroPrefix is where a distro's packages put ROCm.
@@ -26,12 +25,12 @@ const distroPrefix = "/usr"
 
 // installation is a tree of ROCm: a toolchain, or the ROCm that a machine has without rocmup.
 type installation struct {
-	toolchain.Toolchain
+	rocm.Toolchain
 	root loader.Location
 	// gone says that its directory does not exist, and staged that it is not yet committed.
 	gone, staged bool
 	// parts holds the files that were found of each component.
-	parts map[toolchain.Component]partFiles
+	parts map[rocm.Component]partFiles
 	// commands holds those of knownCommands that it has.
 	commands map[string]loader.Location
 	// libraries maps the name of each library that some load asks for to the tree's copy, if it has one.
@@ -55,7 +54,7 @@ type installation struct {
 
 	// kernelTargets are the GPUs that rocBLAS has files for, and omittedGPUs those that --gpu left out.
 	kernelTargets []gpucode.TargetID
-	omittedGPUs   []toolchain.Target
+	omittedGPUs   []rocm.Target
 }
 
 type partFiles struct{ libraries, commands, helpers []loader.Location }
@@ -63,7 +62,7 @@ type partFiles struct{ libraries, commands, helpers []loader.Location }
 // dlopen is a library of a component, and the file that opens it at run time.
 type dlopen struct {
 	by, library string
-	component   toolchain.Component
+	component   rocm.Component
 }
 
 func (p partFiles) main() (loader.Location, bool) {
@@ -71,11 +70,11 @@ func (p partFiles) main() (loader.Location, bool) {
 }
 
 // isSystem reports whether it is the machine's ROCm, and not a toolchain.
-func (in *installation) isSystem() bool { return in != nil && in.Name == toolchain.System }
+func (in *installation) isSystem() bool { return in != nil && in.Name == rocm.System }
 
 // isUnpacked reports whether rocmup made the tree, and so can change it.
 func (in *installation) isUnpacked() bool {
-	return in != nil && !in.isSystem() && in.Source != toolchain.Linked
+	return in != nil && !in.isSystem() && in.Source != rocm.Linked
 }
 
 // isWheels reports whether pip installed it into a Python environment, which the whole machine should not depend on.
@@ -88,7 +87,7 @@ func (in *installation) launchedBy(command loader.Location) bool {
 	return in.isWheels() && within(in.root.RealPath, filepath.Join(command.RealPath, "../../lib"))
 }
 
-func (in *installation) has(component toolchain.Component) bool {
+func (in *installation) has(component rocm.Component) bool {
 	return in != nil && len(in.parts[component].commands)+len(in.parts[component].libraries) > 0
 }
 
@@ -106,13 +105,13 @@ func (in *installation) holds(file loader.Location) bool {
 }
 
 // versionInPath reads /opt/rocm-6.4.1/lib and /opt/rocm/core-7.13. It is zero for other paths.
-func versionInPath(path string) version.Version {
+func versionInPath(path string) rocm.Version {
 	for name := range strings.SplitSeq(path, "/") {
 		if rest, ok := strings.CutPrefix(strings.Replace(name, "core-", "rocm-", 1), "rocm-"); ok {
-			if v, err := version.Parse(rest); err == nil {
+			if v, err := rocm.ParseVersion(rest); err == nil {
 				return v
 			}
 		}
 	}
-	return version.Version{}
+	return rocm.Version{}
 }

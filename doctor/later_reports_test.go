@@ -3,7 +3,7 @@ package doctor
 import (
 	"testing"
 
-	"rocmup/internal/testkit/fakeelf"
+	"rocmup/testkit/fakeelf"
 )
 
 // Each case is rebuilt from the issue on GitHub that it is named for. The causes are model-labelled, and details that a

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit/fakemachine"
+	"rocmup/testkit/fakemachine"
 )
 
 // The lines are as the programs print them. Each must lead to its cause even where the machine confirms nothing.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"rocmup/internal/testkit/fakemachine"
+	"rocmup/testkit/fakemachine"
 )
 
 func unloaded(change func(machine)) func(machine) {

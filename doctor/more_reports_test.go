@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"rocmup/internal/host"
-	"rocmup/internal/testkit/wheelindex"
+	"rocmup/machine/host"
+	"rocmup/testkit/wheelindex"
 )
 
 // hostOf is a distro with a running kernel and one GPU.

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"rocmup/doctor/internal/gpucode"
+	"rocmup/doctor/gpucode"
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 //go:embed probe.hip
@@ -59,11 +59,11 @@ func (f *facts) probe(ctx context.Context, request Request, findings []Finding) 
 		return []Probe{{Name: "all", Result: "skipped: " + err.Error()}}, findings
 	}
 	p := &prober{facts: f, Request: request, ctx: ctx, dir: dir, findings: findings}
-	programs := map[toolchain.Target]string{}
+	programs := map[rocm.Target]string{}
 	for _, target := range p.probeTargets() {
 		programs[target] = p.compile(target)
 	}
-	if i := slices.IndexFunc(p.probeTargets(), func(target toolchain.Target) bool { return programs[target] != "" }); i >= 0 {
+	if i := slices.IndexFunc(p.probeTargets(), func(target rocm.Target) bool { return programs[target] != "" }); i >= 0 {
 		p.buildWithCMake(p.probeTargets()[i])
 	}
 	// The runtime starts up every GPU that it can reach, whichever one is asked for.
@@ -119,23 +119,23 @@ func (p *prober) buildAndRunAsAUserWould() {
 }
 
 // probeTargets falls back on the oldest target that the release supports, for a build machine.
-func (p *prober) probeTargets() []toolchain.Target {
+func (p *prober) probeTargets() []rocm.Target {
 	if !p.rocm.has(hipcc) {
 		return nil
 	}
-	targets := filter(p.buildTargets(), func(target toolchain.Target) bool { return overrideFor(target) != "" })
+	targets := filter(p.buildTargets(), func(target rocm.Target) bool { return overrideFor(target) != "" })
 	i := slices.IndexFunc(p.hardware.GPUs, func(spec manifest.GPU) bool {
 		return !spec.Integrated && !spec.Official.IsZero() &&
 			spec.Official.Matches(cmp.Or(p.release, p.Manifest.Newest().Version))
 	})
 	if len(targets) == 0 && i >= 0 {
-		return []toolchain.Target{p.hardware.GPUs[i].Target}
+		return []rocm.Target{p.hardware.GPUs[i].Target}
 	}
 	return targets
 }
 
 // compile returns the program that it built, or nothing.
-func (p *prober) compile(target toolchain.Target) string {
+func (p *prober) compile(target rocm.Target) string {
 	flag := "--amdgpu-target="
 	if p.hardware.Behaves("offload-arch", p.release) {
 		flag = "--offload-arch="

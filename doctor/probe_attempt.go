@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"rocmup/doctor/internal/supervise"
+	"rocmup/doctor/supervise"
 )
 
 // attempt is a program to run, and how to speak of it.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 // cmakeProject uses HIP in the two ways that projects do: as a package for the host's compiler, and as a language.
@@ -16,7 +16,7 @@ var cmakeProject []byte
 
 // buildWithCMake configures and builds a small project, where cmake is installed and the toolchain has CMake files.
 // A failure is only a warning, because hipcc and the runtime do not depend on CMake.
-func (p *prober) buildWithCMake(target toolchain.Target) {
+func (p *prober) buildWithCMake(target rocm.Target) {
 	cmake, installed := p.commands["cmake"]
 	if !installed || !p.rocm.hasCMake {
 		return

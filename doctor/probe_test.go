@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"rocmup/internal/host"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/fakemachine"
+	"rocmup/machine/host"
+	"rocmup/testkit"
+	"rocmup/testkit/fakemachine"
 )
 
 // probed runs scripts in place of ROCm's programs, for the GPUs of a machine made by hand.

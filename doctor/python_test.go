@@ -6,11 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/python"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/fakeelf"
-	"rocmup/internal/testkit/fakemachine"
-	"rocmup/internal/testkit/wheelindex"
+	"rocmup/internal/fault"
+	"rocmup/machine/python"
+	"rocmup/testkit"
+	"rocmup/testkit/fakeelf"
+	"rocmup/testkit/fakemachine"
+	"rocmup/testkit/wheelindex"
 )
 
 const venvSite = "/srv/venv/lib/python3.12/site-packages/"
@@ -123,7 +124,7 @@ func TestNamedPythonEnvironment(t *testing.T) {
 			t.Errorf("want %q, got %v and:\n%s", want, report.Frameworks, printed(report.Findings))
 		}
 		request.Python = here.Path("/srv")
-		if _, err := Examine(t.Context(), request); err == nil || !strings.Contains(err.Error(), "no Python environment") {
+		if _, err := Examine(t.Context(), request); err == nil || !strings.Contains(fault.Text(err), "no Python environment") {
 			t.Errorf("a directory that is no environment gives %v", err)
 		}
 	}

@@ -2,13 +2,12 @@ package doctor
 
 import (
 	"context"
-	"errors"
 
-	"rocmup/internal/aptconf"
-	"rocmup/internal/recording"
-	"rocmup/internal/rpmconf"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/internal/fault"
+	"rocmup/machine/aptconf"
+	"rocmup/machine/recording"
+	"rocmup/machine/rpmconf"
+	"rocmup/rocm"
 )
 
 // Record returns a recording of the request's machine, for --sysroot.
@@ -19,7 +18,8 @@ func Record(ctx context.Context, request Request) ([]byte, error) {
 		return nil, err
 	}
 	if request.PID != 0 {
-		return nil, errors.New("a recording cannot hold another process, whose variables may be secret\n\tleave out --pid")
+		return nil, fault.Errorf("a recording cannot hold another process, whose variables may be secret").
+			Next("leave out --pid")
 	}
 	recorder := recording.Start(request.Machine)
 	request.Machine, request.ProbeTimeout = recorder.Machine, 0
@@ -27,7 +27,7 @@ func Record(ctx context.Context, request Request) ([]byte, error) {
 		return nil, err
 	}
 	// Whoever reads the recording may have no toolchain, and then sees the machine's own.
-	request.Toolchain, request.Release = toolchain.Toolchain{}, version.Version{}
+	request.Toolchain, request.Release = rocm.Toolchain{}, rocm.Version{}
 	if _, err := Examine(ctx, request); err != nil {
 		return nil, err
 	}

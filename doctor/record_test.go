@@ -8,11 +8,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/aptconf"
-	"rocmup/internal/host"
-	"rocmup/internal/recording"
-	"rocmup/internal/rpmconf"
-	"rocmup/internal/testkit/fakemachine"
+	"rocmup/internal/fault"
+	"rocmup/machine/aptconf"
+	"rocmup/machine/host"
+	"rocmup/machine/recording"
+	"rocmup/machine/rpmconf"
+	"rocmup/testkit/fakemachine"
 )
 
 // private has every kind of secret that a recording must leave out, each with "SECRET" or a name in it.
@@ -115,7 +116,7 @@ func TestWhatIsNoRecordingIsRefused(t *testing.T) {
 		"":                                    "--record FILE",
 	} {
 		m.Write("/file", text)
-		if _, err := recording.Open(m.Path("/file")); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := recording.Open(m.Path("/file")); err == nil || !strings.Contains(fault.Text(err), want) {
 			t.Errorf("%s gives %v, want %q", text, err, want)
 		}
 	}

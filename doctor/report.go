@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
+	"rocmup/rocm"
 )
 
 // Report is what Examine found.
@@ -36,10 +36,10 @@ type Subject struct {
 
 // GPU is one card. What is not known of it is "unknown".
 type GPU struct {
-	GFX     toolchain.Target `json:"gfx"`
-	PCIID   string           `json:"pci_id"`
-	Name    string           `json:"name"`
-	Address string           `json:"address"`
+	GFX     rocm.Target `json:"gfx"`
+	PCIID   string      `json:"pci_id"`
+	Name    string      `json:"name"`
+	Address string      `json:"address"`
 	// Nodes counts its KFD nodes: more than one if it is partitioned.
 	Nodes int `json:"nodes"`
 }
@@ -53,10 +53,10 @@ type Driver struct {
 
 // Component is a part of ROCm, present or not.
 type Component struct {
-	Name    toolchain.Component `json:"name"`
-	Present bool                `json:"present"`
-	Version string              `json:"version,omitempty"`
-	Path    string              `json:"path,omitempty"`
+	Name    rocm.Component `json:"name"`
+	Present bool           `json:"present"`
+	Version string         `json:"version,omitempty"`
+	Path    string         `json:"path,omitempty"`
 }
 
 // Binary describes the file that was given to examine.
@@ -73,7 +73,7 @@ const unknown = "unknown"
 
 func (f *facts) report() Report {
 	r := Report{
-		Toolchain: Subject{Name: toolchain.System}, Next: f.nextCommands(), Frameworks: f.python.report(),
+		Toolchain: Subject{Name: rocm.System}, Next: f.nextCommands(), Frameworks: f.python.report(),
 		Driver: Driver{State: string(f.driver.State), Version: f.driver.Version, Kernel: cmp.Or(f.driver.Kernel, unknown)},
 	}
 	if f.wsl && f.driver.State != host.DriverLoaded {

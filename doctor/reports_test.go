@@ -3,7 +3,7 @@ package doctor
 import (
 	"testing"
 
-	"rocmup/internal/testkit/fakeelf"
+	"rocmup/testkit/fakeelf"
 )
 
 func TestReportsThatStartedTheProject(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"rocmup/doctor/internal/gpucode"
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
+	"rocmup/doctor/gpucode"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 // This file models how ROCm's runtime chooses GPUs. It follows amd_filter_device.cpp and amd_topology.cpp in ROCr,
@@ -131,7 +131,7 @@ func containsNode(nodes []node, n node) bool {
 var overrideValue = regexp.MustCompile(`^\s*\+?(\d{1,9})\.\s*\+?(\d{1,9})\.\s*\+?(\d{1,9})$`)
 
 // parseOverride returns the GPU target that a value of HSA_OVERRIDE_GFX_VERSION names, or nothing.
-func parseOverride(value string) toolchain.Target {
+func parseOverride(value string) rocm.Target {
 	match := overrideValue.FindStringSubmatch(value)
 	if match == nil {
 		return ""
@@ -144,7 +144,7 @@ func parseOverride(value string) toolchain.Target {
 }
 
 // overrideFor writes a GPU target as a value of that variable. It is empty for a name that has no such form.
-func overrideFor(target toolchain.Target) string {
+func overrideFor(target rocm.Target) string {
 	digits := strings.TrimPrefix(string(target), "gfx")
 	if len(digits) < 3 {
 		return ""
@@ -168,7 +168,7 @@ func (f *facts) overrideVariable(g gpu) string {
 }
 
 // target is what the runtime takes a card for, after any override.
-func (f *facts) target(g gpu) toolchain.Target {
+func (f *facts) target(g gpu) rocm.Target {
 	return cmp.Or(parseOverride(f.applied[f.overrideVariable(g)]), g.spec.Target)
 }
 

@@ -14,13 +14,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/host"
-	"rocmup/internal/recording"
-	"rocmup/internal/testkit/fakeelf"
-	"rocmup/internal/testkit/fakemachine"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/machine/recording"
 	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/testkit/fakeelf"
+	"rocmup/testkit/fakemachine"
 )
 
 type (
@@ -101,7 +100,7 @@ func (s scenario) request(t *testing.T) Request {
 	}
 	request := Request{Machine: m.Open(), Manifest: known()}
 	if s.release != "" {
-		request.Release = version.MustParse(s.release)
+		request.Release = rocm.MustParseVersion(s.release)
 	}
 	if s.tree != nil {
 		request.Toolchain = linkTree(t, s.tree)
@@ -161,7 +160,7 @@ func examine(t *testing.T, request Request) Report {
 }
 
 // linkTree makes a toolchain of the files that fill writes.
-func linkTree(t *testing.T, fill func(machine)) toolchain.Toolchain {
+func linkTree(t *testing.T, fill func(machine)) rocm.Toolchain {
 	tree := fakemachine.Empty(t)
 	fill(tree)
 	linked := gatherer{Request: Request{Machine: host.Local(), Manifest: known()}}.describeTree(tree.Root)

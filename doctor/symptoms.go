@@ -9,8 +9,8 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"rocmup/doctor/internal/logscan"
-	"rocmup/internal/toolchain"
+	"rocmup/doctor/logscan"
+	"rocmup/rocm"
 )
 
 var (
@@ -39,16 +39,16 @@ type cause struct {
 }
 
 type symptom struct {
-	Pattern     string              `toml:"pattern"`
-	Causes      []string            `toml:"causes"`
-	Needs       toolchain.Component `toml:"needs"`
-	Application string              `toml:"application"`
-	Loads       bool                `toml:"loads"`
-	Path        bool                `toml:"path"`
-	Command     bool                `toml:"command"`
-	Source      bool                `toml:"source"`
-	Unmet       bool                `toml:"unmet"`
-	Variable    bool                `toml:"variable"`
+	Pattern     string         `toml:"pattern"`
+	Causes      []string       `toml:"causes"`
+	Needs       rocm.Component `toml:"needs"`
+	Application string         `toml:"application"`
+	Loads       bool           `toml:"loads"`
+	Path        bool           `toml:"path"`
+	Command     bool           `toml:"command"`
+	Source      bool           `toml:"source"`
+	Unmet       bool           `toml:"unmet"`
+	Variable    bool           `toml:"variable"`
 }
 
 var loadCatalogue = sync.OnceValue(func() (c catalogue) {

@@ -3,7 +3,7 @@ package doctor
 import (
 	"testing"
 
-	"rocmup/internal/testkit/fakeelf"
+	"rocmup/testkit/fakeelf"
 )
 
 // changed is ROCm 6.2.4 with one file replaced.

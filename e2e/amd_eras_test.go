@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 // What no plan may hold: the kernel driver, CUDA's packages, and the duplicates with a release in their name.

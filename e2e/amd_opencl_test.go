@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 // Without rocmup, each stand-in's loader finds the platform only through the settings that the real one reads.

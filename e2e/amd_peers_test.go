@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 func TestAptsChoiceFor3_0HasNoDevices(t *testing.T) {

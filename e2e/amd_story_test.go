@@ -3,8 +3,8 @@ package e2e
 import (
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 // The upgrade that apt gets wrong, with this machine's own package sources: the

@@ -3,10 +3,10 @@ package e2e
 import (
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakeelf"
-	"rocmup/internal/testkit/fakerepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakeelf"
+	"rocmup/testkit/fakerepo"
 )
 
 // replacing gives a package other files in place of its first, which is its command or library.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 func TestAKeyMustHaveBeenValidWhenItSigned(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
-	"rocmup/internal/testkit/flaky"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
+	"rocmup/testkit/flaky"
 )
 
 func oddPackage(entries ...fakerepo.Entry) []fakerepo.Package {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
+	"rocmup/testkit"
 )
 
 func TestAvailableOpensWithARecommendation(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
 )
 
 func TestFromDistroFollowsASuiteThatHasMoved(t *testing.T) {

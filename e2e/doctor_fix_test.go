@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"rocmup/doctor"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/kfdsim"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/kfdsim"
+	"rocmup/testkit/realrocm"
 )
 
 func TestDoctorFixesAnRX6600BesideAnIntegratedGPU(t *testing.T) {

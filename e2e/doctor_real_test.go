@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"rocmup/doctor"
-	"rocmup/internal/host"
-	"rocmup/internal/loader"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/fakemachine"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
+	"rocmup/testkit"
+	"rocmup/testkit/fakemachine"
+	"rocmup/testkit/realrocm"
 )
 
 // machineWithRealLibraries is a machine made by hand whose libraries are unknown, so that the real toolchain lacks none.

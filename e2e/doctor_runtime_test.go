@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"rocmup/doctor"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/kfdsim"
-	"rocmup/internal/testkit/realrocm"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/testkit"
+	"rocmup/testkit/kfdsim"
+	"rocmup/testkit/realrocm"
 )
 
 // launchCase is a machine, a user's variables and a program that was built for some GPU targets.
@@ -147,9 +147,9 @@ func (lab *launchLab) follow(c launchCase, mayCompile bool) {
 	}
 }
 
-func targetsIn(names string) (targets []toolchain.Target) {
+func targetsIn(names string) (targets []rocm.Target) {
 	for name := range strings.FieldsSeq(names) {
-		targets = append(targets, toolchain.Target(name))
+		targets = append(targets, rocm.Target(name))
 	}
 	return targets
 }

@@ -3,12 +3,12 @@ package e2e
 import (
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakeelf"
-	"rocmup/internal/testkit/fakerepo"
-	"rocmup/internal/testkit/kfdsim"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakeelf"
+	"rocmup/testkit/fakerepo"
+	"rocmup/testkit/kfdsim"
+	"rocmup/testkit/realrocm"
 )
 
 const forgetfulRoot = "./opt/rocm-6.4.4/"

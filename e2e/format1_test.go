@@ -8,9 +8,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/home"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/home"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 // format1 gives a world a home, a config and a project as the first release of rocmup wrote them. Every later

@@ -6,10 +6,10 @@ import (
 	"syscall"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/rehearsal"
-	"rocmup/internal/testkit/tracer"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/rehearsal"
+	"rocmup/testkit/tracer"
 )
 
 // wantOutcomeReported checks that the exit status and the message tell what happened.

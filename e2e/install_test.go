@@ -9,10 +9,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
+	"rocmup/testkit/realrocm"
 )
 
 func TestInstallMakesTheFirstToolchainTheDefault(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/kfdsim"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/kfdsim"
+	"rocmup/testkit/realrocm"
 )
 
 // sourceRepository holds the checkout as it is now, committed or not.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/home"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/scripted"
+	"rocmup/home"
+	"rocmup/testkit"
+	"rocmup/testkit/scripted"
 )
 
 var installScript = filepath.Join(testkit.Checkout(), "install.sh")

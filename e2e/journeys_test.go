@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"rocmup/internal/testkit/journey"
+	"rocmup/testkit/journey"
 )
 
 // To regenerate the transcripts: go test ./e2e -run TestJourneys -update

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
 )
 
 func TestKillOrCtrlCDuringADownloadIsResumed(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/rehearsal"
-	"rocmup/internal/testkit/tracer"
+	"rocmup/testkit"
+	"rocmup/testkit/rehearsal"
+	"rocmup/testkit/tracer"
 )
 
 // A kill before a close or a lock leaves the same disk as one before the next of these.

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/realrocm"
 )
 
 // BenchmarkLargeInstall is not in bench/, because it needs the test kit's Debian 14.

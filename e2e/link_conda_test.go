@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"rocmup/internal/testkit"
+	"rocmup/testkit"
 )
 
 // condaPrefix makes a prefix from conda-forge's real builds.

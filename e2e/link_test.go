@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 func TestTreesUnderOptArePointedOutAndLinked(t *testing.T) {

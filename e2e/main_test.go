@@ -4,7 +4,7 @@ package e2e
 import (
 	"testing"
 
-	"rocmup/internal/testkit"
+	"rocmup/testkit"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
+	"rocmup/testkit/realrocm"
 )
 
 func TestMirrorServesFromADiskOrAWebServer(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/scripted"
+	"rocmup/testkit"
+	"rocmup/testkit/scripted"
 )
 
 func TestModulesLoadSwapAndUnload(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/flaky"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/flaky"
 )
 
 // The name in httptest's certificate. The proxy connects to the test's own server whatever it is asked for.

@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
-	"rocmup/internal/testkit/flaky"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
+	"rocmup/testkit/flaky"
 )
 
 const loginPage = "<!DOCTYPE html><html><body>Please sign in</body></html>"

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/kfdsim"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/kfdsim"
+	"rocmup/testkit/realrocm"
 )
 
 var renewPicture = flag.Bool("picture", false, "write docs/demo.svg from the session of TestTheReadmesSession")

@@ -3,9 +3,9 @@ package e2e
 import (
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/scripted"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/scripted"
 )
 
 func TestPinWritesAFileThatShimsFollow(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 var eraseBars = regexp.MustCompile("\r\x1b\\[([0-9])A\x1b\\[J")

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
+	"rocmup/testkit"
 )
 
 func TestPromisesNameTestsThatExist(t *testing.T) {

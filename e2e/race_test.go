@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/tracer"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/tracer"
 )
 
 func TestRaceEightInstallsInANewHome(t *testing.T) {

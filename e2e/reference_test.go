@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/testkit"
+	"rocmup/testkit"
 )
 
 func TestCommandReferenceIsTheHelp(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/realrocm"
 )
 
 const releaseNumber = "9.8.7"

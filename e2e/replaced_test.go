@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
 )
 
 func withRocminfoReplaced(release string) amdrepo.Repository {

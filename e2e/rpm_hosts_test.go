@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 const (

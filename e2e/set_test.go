@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/scripted"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/scripted"
 )
 
 func TestSetKeepsAVariableWithOneToolchain(t *testing.T) {

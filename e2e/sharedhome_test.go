@@ -7,8 +7,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 func TestSharedHomeGivesEachUserADefault(t *testing.T) {

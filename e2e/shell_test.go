@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/scripted"
+	"rocmup/testkit"
+	"rocmup/testkit/scripted"
 )
 
 func TestShellGetsAToolchainAndLosesItWithoutATrace(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/scripted"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/scripted"
 )
 
 func TestShimFollowsVariableThenPinThenDefault(t *testing.T) {

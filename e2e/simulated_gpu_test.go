@@ -4,9 +4,9 @@ import (
 	"slices"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/kfdsim"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/testkit"
+	"rocmup/testkit/kfdsim"
+	"rocmup/testkit/realrocm"
 )
 
 func TestRealROCmSeesTheSimulatedGPUs(t *testing.T) {

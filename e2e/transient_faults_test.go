@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakerepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
 )
 
 // The first InRelease is a login page and the second is out of date. Every file is behind a password and a redirect,

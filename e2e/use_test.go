@@ -4,9 +4,9 @@ import (
 	"os"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/fakemachine"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakemachine"
 )
 
 func TestUseRollbackAndHistory(t *testing.T) {

@@ -3,9 +3,9 @@ package e2e
 import (
 	"testing"
 
-	"rocmup/internal/host"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/realrocm"
+	"rocmup/machine/host"
+	"rocmup/testkit"
+	"rocmup/testkit/realrocm"
 )
 
 // In a new mount namespace, the host looks as it does after `apt-get remove zlib1g`.

@@ -5,8 +5,8 @@ import (
 	"os"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 
 	"github.com/google/go-cmp/cmp"
 )

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
-	"rocmup/internal/testkit/wheelindex"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/wheelindex"
 )
 
 func TestWheelsAreTheDoctorsFix(t *testing.T) {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/kfdsim"
-	"rocmup/internal/testkit/wheelindex"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
+	"rocmup/testkit"
+	"rocmup/testkit/kfdsim"
+	"rocmup/testkit/wheelindex"
 )
 
 // realUV gives a conda prefix with uv in its bin, and the files of a recent pip.
@@ -43,7 +43,7 @@ type pythonWorld struct {
 	pip string
 }
 
-func newPythonWorld(t *testing.T, tool string, gpus ...toolchain.Target) pythonWorld {
+func newPythonWorld(t *testing.T, tool string, gpus ...rocm.Target) pythonWorld {
 	t.Helper()
 	testkit.NeedTools(t, "/usr/bin/python3")
 	w := pythonWorld{World: testkit.NewWorld(t), pip: "python -m pip"}

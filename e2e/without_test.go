@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/amdrepo"
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 )
 
 // wantLibraries checks the default toolchain's lib directory against names, of which those after a ! must be absent.

@@ -7,14 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/resolve"
+	"rocmup/home/project"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/plain"
-	"rocmup/internal/project"
 	"rocmup/internal/set"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // explain adds the release and a way around to a failure.
@@ -37,8 +38,7 @@ func (in *Installer) explain(ctx context.Context, goal choose.Goal, err error) e
 	case (errors.Is(err, fetch.ErrNotFound) || errors.Is(err, fetch.ErrUnreachable)) && in.client.MirrorRoot() == "":
 		advice = in.otherWays(ctx, goal, err)
 	}
-	return fmt.Errorf("cannot install %s: %w%s", choose.Describe(goal.Build), err,
-		strings.Join(append([]string{""}, advice...), "\n\t"))
+	return fault.Errorf("cannot install %s: %w", choose.Describe(goal.Build), err).Then(advice...)
 }
 
 // maxAlternatives bounds the indexes that are fetched only to give advice.
@@ -50,8 +50,8 @@ func (in *Installer) otherWays(ctx context.Context, failed choose.Goal, failure 
 		advice = append(advice, "the nearest known release is "+in.options.Manifest.Newest().Version.String())
 	}
 	others := set.Filter(in.chooser.Alternatives(failed.Build), func(other manifest.Build) bool {
-		return other.Source != toolchain.Distro &&
-			(failed.Build.Source == toolchain.Distro || !errors.Is(failure, fetch.ErrUnreachable))
+		return other.Source != rocm.Distro &&
+			(failed.Build.Source == rocm.Distro || !errors.Is(failure, fetch.ErrUnreachable))
 	})
 	for _, other := range others[:min(len(others), maxAlternatives)] {
 		if in.works(fetch.Briefly(ctx), choose.Goal{Build: other, Selection: failed.Selection}) {
@@ -59,8 +59,8 @@ func (in *Installer) otherWays(ctx context.Context, failed choose.Goal, failure 
 				spell(other, failed.Selection)))
 		}
 	}
-	distro, err := in.chooser.Goal(choose.Request{From: string(toolchain.Distro), Selection: failed.Selection})
-	if err == nil && failed.Build.Source != toolchain.Distro {
+	distro, err := in.chooser.Goal(choose.Request{From: string(rocm.Distro), Selection: failed.Selection})
+	if err == nil && failed.Build.Source != rocm.Distro {
 		offer := fmt.Sprintf("%s has ROCm %s too", in.chooser.HostName(), distro.Build.Release.Version)
 		if misses := in.offerOf(distro.Build).Misses; len(misses) > 0 {
 			offer += ", which does not support " + plain.Join(misses)
@@ -77,7 +77,7 @@ func (in *Installer) works(ctx context.Context, goal choose.Goal) bool {
 }
 
 // spell gives the arguments of `rocmup install` for a selection of a build.
-func spell(build manifest.Build, selection toolchain.Selection) string {
+func spell(build manifest.Build, selection rocm.Selection) string {
 	if selection.GPUs = selection.Targets(); selection.Profile == manifest.DefaultProfile {
 		selection.Profile = ""
 	}

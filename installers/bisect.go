@@ -3,29 +3,28 @@ package installers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"syscall"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/internal/bisect"
+	"rocmup/app/bisect"
+	"rocmup/installers/choose"
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
 )
 
 // Bisection is where a test began to fail.
 type Bisection struct {
-	LastGood, FirstBad toolchain.Toolchain
+	LastGood, FirstBad rocm.Toolchain
 	// Skipped are the releases between the two that could not be judged.
-	Skipped     []version.Version
+	Skipped     []rocm.Version
 	Differences []Difference
 	// Installed names the toolchains that the search added.
 	Installed []string
 }
 
 // Test judges one toolchain.
-type Test func(toolchain.Toolchain) (bisect.Verdict, error)
+type Test func(rocm.Toolchain) (bisect.Verdict, error)
 
 // Bisect searches the releases from good to bad, which may be the older one. It
 // installs what it tests, with the selection and source of each, and never changes the default.
@@ -35,7 +34,7 @@ func (in *Installer) Bisect(ctx context.Context, good, bad string, each Request,
 		return Bisection{}, err
 	}
 	var found Bisection
-	tested := make([]toolchain.Toolchain, len(steps))
+	tested := make([]rocm.Toolchain, len(steps))
 	result, err := bisect.Search(len(steps), func(i int) (bisect.Verdict, error) {
 		t, err := in.provide(ctx, steps[i], &found)
 		if err == nil {
@@ -50,11 +49,11 @@ func (in *Installer) Bisect(ctx context.Context, good, bad string, each Request,
 	})
 	switch {
 	case errors.Is(err, bisect.ErrFirstNotGood):
-		return found, fmt.Errorf("the test fails under %s too, which was given as good\n"+
-			"\tcheck it with: rocmup run %[1]s -- COMMAND", tested[0].Name)
+		return found, fault.Errorf("the test fails under %s too, which was given as good", tested[0].Name).
+			Next("check it with: rocmup run %s -- COMMAND", tested[0].Name)
 	case errors.Is(err, bisect.ErrLastNotBad):
-		return found, fmt.Errorf("the test passes under %s, which was given as bad\n"+
-			"\tcheck it with: rocmup run %[1]s -- COMMAND", tested[len(steps)-1].Name)
+		return found, fault.Errorf("the test passes under %s, which was given as bad", tested[len(steps)-1].Name).
+			Next("check it with: rocmup run %s -- COMMAND", tested[len(steps)-1].Name)
 	case err != nil:
 		return found, err
 	}
@@ -73,12 +72,12 @@ func stopsEveryInstall(err error) bool {
 
 // step is a release to test: an installed toolchain, or a request for one.
 type step struct {
-	release version.Version
+	release rocm.Version
 	request Request
-	linked  toolchain.Toolchain
+	linked  rocm.Toolchain
 }
 
-func (in *Installer) provide(ctx context.Context, s step, found *Bisection) (toolchain.Toolchain, error) {
+func (in *Installer) provide(ctx context.Context, s step, found *Bisection) (rocm.Toolchain, error) {
 	if s.linked.Name != "" {
 		return s.linked, nil
 	}
@@ -100,8 +99,8 @@ func (in *Installer) stepsBetween(good, bad string, each Request) ([]step, error
 	}
 	direction := last.release.Compare(first.release)
 	if direction == 0 {
-		return nil, fmt.Errorf("--good and --bad are both ROCm %s\n\tname two releases from: rocmup list --available",
-			first.release)
+		return nil, fault.Errorf("--good and --bad are both ROCm %s", first.release).
+			Next("name two releases from: rocmup list --available")
 	}
 	var between []step
 	for _, release := range in.options.Manifest.Releases {
@@ -125,7 +124,7 @@ func (in *Installer) endStep(name string, request Request) (step, error) {
 	}
 	request.Version = name
 	if installed, err := state.Find(name); err == nil && !installed.Version.IsZero() {
-		if installed.Source == toolchain.Linked {
+		if installed.Source == rocm.Linked {
 			return step{release: installed.Version, linked: installed}, nil
 		}
 		request.Version, request.From = installed.Version.String(), installed.Build

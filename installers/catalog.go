@@ -4,10 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/installers/choose"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // Offer is a release as one source has it for this machine.
@@ -16,7 +15,7 @@ type Offer struct {
 	// Runs says that the machine's C library is new enough.
 	Runs bool
 	// Suits holds the machine's GPUs that the release serves, and Misses the others.
-	Suits, Misses []toolchain.Target
+	Suits, Misses []rocm.Target
 }
 
 // Available lists every release with each source that has it, oldest first. It needs no network.
@@ -60,9 +59,9 @@ type Info struct {
 
 // ComponentInfo is a component of a build, and the profiles that bring it.
 type ComponentInfo struct {
-	Name     toolchain.Component
+	Name     rocm.Component
 	Packages []manifest.PackageName
-	Profiles []toolchain.Profile
+	Profiles []rocm.Profile
 }
 
 // Info describes the build that a request would install, or the nearest to it. It needs no network.
@@ -71,7 +70,7 @@ func (in *Installer) Info(request Request) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	build, err := in.chooser.Build(spec, from, toolchain.Selection{})
+	build, err := in.chooser.Build(spec, from, rocm.Selection{})
 	if err != nil {
 		if build, err = in.unrunnable(spec, from, err); err != nil {
 			return Info{}, err
@@ -83,7 +82,7 @@ func (in *Installer) Info(request Request) (Info, error) {
 	for _, name := range slices.Sorted(maps.Keys(contents.Components)) {
 		component := ComponentInfo{Name: name, Packages: contents.Components[name]}
 		for _, profile := range slices.Sorted(maps.Keys(m.Profiles)) {
-			if slices.Contains(in.chooser.Components(build, toolchain.Selection{Profile: profile}), name) {
+			if slices.Contains(in.chooser.Components(build, rocm.Selection{Profile: profile}), name) {
 				component.Profiles = append(component.Profiles, profile)
 			}
 		}
@@ -93,7 +92,7 @@ func (in *Installer) Info(request Request) (Info, error) {
 }
 
 // unrunnable finds a build that was refused only because this machine cannot run it.
-func (in *Installer) unrunnable(spec version.Spec, from string, refusal error) (manifest.Build, error) {
+func (in *Installer) unrunnable(spec rocm.Spec, from string, refusal error) (manifest.Build, error) {
 	releases, err := in.options.Manifest.Matching(spec)
 	if err != nil {
 		return manifest.Build{}, err

@@ -2,17 +2,16 @@ package installers
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 
-	"rocmup/installers/internal/choose"
+	"rocmup/installers/choose"
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // CheckStatus is the verdict on one build.
@@ -33,15 +32,15 @@ const (
 
 // BuildCheck is how one build of the manifest compares with its server.
 type BuildCheck struct {
-	Version  version.Version  `json:"version"`
-	Source   toolchain.Source `json:"source"`
-	Platform string           `json:"platform"`
-	Status   CheckStatus      `json:"status"`
+	Version  rocm.Version `json:"version"`
+	Source   rocm.Source  `json:"source"`
+	Platform string       `json:"platform"`
+	Status   CheckStatus  `json:"status"`
 	// Profiles are those that resolve.
-	Profiles []toolchain.Profile `json:"profiles"`
+	Profiles []rocm.Profile `json:"profiles"`
 	// Lacks are the components that the manifest hopes for and the index does not have.
-	Lacks    []toolchain.Component `json:"lacks"`
-	Problems []string              `json:"problems"`
+	Lacks    []rocm.Component `json:"lacks"`
+	Problems []string         `json:"problems"`
 	// Index is where the index was found.
 	Index string `json:"index,omitempty"`
 	// Hints say what to change in the manifest, although nothing failed for it.
@@ -57,8 +56,8 @@ func (in *Installer) CheckManifest(ctx context.Context, versions []string, from 
 // CheckInstall is CheckManifest that also unpacks a profile of each build that this machine can run, in a temporary
 // directory, and runs the check that precedes every install. With no profile it unpacks nothing.
 func (in *Installer) CheckInstall(ctx context.Context, versions []string, from string,
-	profile toolchain.Profile) ([]BuildCheck, error) {
-	if _, err := in.options.Manifest.Expand(toolchain.Selection{Profile: profile}); err != nil {
+	profile rocm.Profile) ([]BuildCheck, error) {
+	if _, err := in.options.Manifest.Expand(rocm.Selection{Profile: profile}); err != nil {
 		return nil, err
 	}
 	builds, err := in.buildsToCheck(versions, strings.ToLower(from))
@@ -84,7 +83,7 @@ func (in *Installer) CheckInstall(ctx context.Context, versions []string, from s
 	for i, build := range builds {
 		in.say("[%d/%d] %s", i+1, len(builds), choose.Describe(build))
 		checker := &neutral
-		if build.Source == toolchain.Distro {
+		if build.Source == rocm.Distro {
 			checker = in
 		}
 		check := checker.checkBuild(fetch.Briefly(ctx), build)
@@ -109,7 +108,7 @@ func (in *Installer) buildsToCheck(versions []string, from string) (builds []man
 		releases = nil
 	}
 	for _, text := range versions {
-		spec, err := version.ParseSpec(text)
+		spec, err := rocm.ParseSpec(text)
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +128,7 @@ func (in *Installer) buildsToCheck(versions []string, from string) (builds []man
 		}
 	}
 	if len(builds) == 0 {
-		return nil, fmt.Errorf("the manifest has no such build from %q\n\trun: rocmup list --available", from)
+		return nil, fault.Errorf("the manifest has no such build from %q", from).Next("run: rocmup list --available")
 	}
 	return builds, nil
 }

@@ -10,23 +10,23 @@ import (
 	"strings"
 
 	"rocmup/doctor"
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/repo"
-	"rocmup/installers/internal/resolve"
-	"rocmup/installers/internal/source"
-	"rocmup/installers/internal/stage"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/source"
+	"rocmup/installers/source/repo"
+	"rocmup/installers/stage"
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
-	"rocmup/internal/suggest"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 func (in *Installer) checkBuild(ctx context.Context, build manifest.Build) BuildCheck {
 	check := BuildCheck{
 		Version: build.Release.Version, Source: build.Source, Platform: build.Platform, Status: CheckOK,
-		Profiles: []toolchain.Profile{}, Lacks: []toolchain.Component{}, Problems: []string{}, Hints: []string{},
+		Profiles: []rocm.Profile{}, Lacks: []rocm.Component{}, Problems: []string{}, Hints: []string{},
 	}
 	if !in.chooser.Reaches(build) {
 		check.Status = CheckSkipped
@@ -68,7 +68,7 @@ func (in *Installer) checkBuild(ctx context.Context, build manifest.Build) Build
 func (c *BuildCheck) note(subject string, err error) {
 	if err != nil {
 		c.Status = CheckFailed
-		c.Problems = append(c.Problems, subject+": "+err.Error())
+		c.Problems = append(c.Problems, subject+": "+fault.Text(err))
 	}
 }
 
@@ -83,9 +83,9 @@ func (c *BuildCheck) hint(format string, args ...any) {
 func (c *BuildCheck) resolveAll(planner resolve.Planner, build manifest.Build) (items []resolve.Item) {
 	known, contents, gpus := planner.Manifest, planner.Manifest.Contents(build), planner.GPUs(build)
 	var plans []resolve.Plan
-	var tried []toolchain.Component
+	var tried []rocm.Component
 	for _, name := range slices.Sorted(maps.Keys(known.Profiles)) {
-		goal := choose.Goal{Build: build, Selection: toolchain.Selection{Profile: name, GPUs: gpus}}
+		goal := choose.Goal{Build: build, Selection: rocm.Selection{Profile: name, GPUs: gpus}}
 		if profile, err := known.Expand(goal.Selection); err == nil && len(contents.Lacks(profile.Needs)) > 0 {
 			continue
 		}
@@ -99,7 +99,7 @@ func (c *BuildCheck) resolveAll(planner resolve.Planner, build manifest.Build) (
 		tried = append(tried, planner.Components(build, goal.Selection)...)
 	}
 	for _, component := range set.Without(slices.Sorted(maps.Keys(contents.Components)), tried) {
-		selection := toolchain.Selection{With: []toolchain.Component{component}, GPUs: gpus}
+		selection := rocm.Selection{With: []rocm.Component{component}, GPUs: gpus}
 		if plan, err := planner.Plan(choose.Goal{Build: build, Selection: selection}); err == nil {
 			plans = append(plans, plan)
 		} else {
@@ -126,19 +126,19 @@ func (c *BuildCheck) resolveAll(planner resolve.Planner, build manifest.Build) (
 
 func (c *BuildCheck) hintAtName(index repo.Index, name, reason string) {
 	c.hint("components.toml: the index has no %s (%s); the nearest are %s", name, reason,
-		plain.Join(suggest.Nearest(name, set.Union(index.Names()))))
+		plain.Join(plain.Nearest(name, set.Union(index.Names()))))
 }
 
 // checkStaged unpacks a profile for this machine. What the check has to add is a fix that the manifest lacks.
-func (in *Installer) checkStaged(ctx context.Context, build manifest.Build, profile toolchain.Profile, check *BuildCheck) {
-	goal, subject := choose.Goal{Build: build, Selection: toolchain.Selection{Profile: profile}}, "installing "+string(profile)
+func (in *Installer) checkStaged(ctx context.Context, build manifest.Build, profile rocm.Profile, check *BuildCheck) {
+	goal, subject := choose.Goal{Build: build, Selection: rocm.Selection{Profile: profile}}, "installing "+string(profile)
 	if !in.chooser.Host.CanRun(build) {
 		check.hint("not installed: it %s", in.chooser.NeedsGlibc(build))
 		return
 	}
 	// Where each GPU has its packages, one GPU shows enough.
 	gpus := set.Filter(in.options.Manifest.Hardware.KnownTargets(),
-		func(gpu toolchain.Target) bool { return len(build.FamiliesOf(gpu)) > 0 })
+		func(gpu rocm.Target) bool { return len(build.FamiliesOf(gpu)) > 0 })
 	if planner, err := in.planner(ctx, goal); err == nil && build.Shared {
 		gpus = planner.GPUs(build)
 	}

@@ -6,11 +6,11 @@ import (
 	"os"
 	"slices"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/resolve"
-	"rocmup/installers/internal/stage"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/stage"
 	"rocmup/internal/set"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 // complete is the pipeline's only loop: a library that the staged tree lacks goes back to resolve, until no new one can
@@ -55,7 +55,7 @@ func (in *Installer) findLibraries(ctx context.Context, plan resolve.Plan, missi
 	if err = cmp.Or(err, next.SearchFailure); err != nil && ctx.Err() == nil {
 		in.say("warning: the search for a missing library was incomplete: %v", err)
 	}
-	had := toolchain.ByName(plan.Packages())
+	had := rocm.ByName(plan.Packages())
 	for _, item := range next.Items {
 		if _, was := had[item.Name]; !was && item.Supplies != "" {
 			in.say("Adding %s: %s.", item.Name, item.Reason)

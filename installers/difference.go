@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"rocmup/internal/set"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 const rebuilt = "rebuilt with other contents"
@@ -32,8 +32,8 @@ func (d Difference) String() string {
 }
 
 // Differences lists by name the packages that differ in version or contents.
-func Differences(before, after []toolchain.Package) (differences []Difference) {
-	earlier := toolchain.ByName(before)
+func Differences(before, after []rocm.Package) (differences []Difference) {
+	earlier := rocm.ByName(before)
 	for _, p := range after {
 		if was := earlier[p.Name]; !isSameFile(was, p) {
 			differences = append(differences, Difference{p.Name, was.Version, p.Version})
@@ -48,7 +48,7 @@ func Differences(before, after []toolchain.Package) (differences []Difference) {
 }
 
 // isSameFile allows for an unsigned file, which has no hash until it has been fetched.
-func isSameFile(a, b toolchain.Package) bool {
+func isSameFile(a, b rocm.Package) bool {
 	return a.Version == b.Version && (a.SHA256 == b.SHA256 || a.SHA256 == "" || b.SHA256 == "")
 }
 

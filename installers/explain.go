@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"rocmup/doctor"
-	"rocmup/installers/internal/resolve"
-	"rocmup/installers/internal/stage"
+	"rocmup/installers/resolve"
+	"rocmup/installers/stage"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/tree"
 	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/store/tree"
 )
 
 // warnOfHardware tells, before any download, of GPUs that the release cannot serve.
@@ -55,7 +55,7 @@ func (in *Installer) tellOfGaps(plan resolve.Plan) {
 
 func describeOmissions(plan resolve.Plan) (lines []string) {
 	var absent []string
-	byGPU := map[toolchain.Target][]toolchain.Component{}
+	byGPU := map[rocm.Target][]rocm.Component{}
 	for _, o := range plan.Omissions {
 		switch {
 		case o.Unmet != nil:
@@ -63,7 +63,7 @@ func describeOmissions(plan resolve.Plan) (lines []string) {
 		case !slices.Contains(plan.Components, o.Component):
 			absent = append(absent, string(o.Component))
 		case o.GPU != "":
-			byGPU[o.GPU] = set.Union(byGPU[o.GPU], []toolchain.Component{o.Component})
+			byGPU[o.GPU] = set.Union(byGPU[o.GPU], []rocm.Component{o.Component})
 		default:
 			absent = append(absent, fmt.Sprintf("%s (part of %s)", o.Package, o.Component))
 		}
@@ -80,8 +80,8 @@ func describeOmissions(plan resolve.Plan) (lines []string) {
 }
 
 // tellOfNoTarget warns, when a toolchain first gets a compiler, that the compiler has nothing to build for.
-func (in *Installer) tellOfNoTarget(t, old toolchain.Toolchain) {
-	hasCompiler := func(t toolchain.Toolchain) bool { return slices.Contains(t.Components, "hipcc") }
+func (in *Installer) tellOfNoTarget(t, old rocm.Toolchain) {
+	hasCompiler := func(t rocm.Toolchain) bool { return slices.Contains(t.Components, "hipcc") }
 	if hasCompiler(t) && !hasCompiler(old) && len(t.Selection.Targets())+len(in.chooser.MachineTargets()) == 0 {
 		in.say("No AMD GPU was found, so hipcc has no GPU target to build for.\n"+
 			"\tpass --offload-arch to it, or run: rocmup install %s --gpu GFX", t.Name)
@@ -111,7 +111,7 @@ func (in *Installer) tellOfKernels(build manifest.Build, tree stage.Tree) {
 		return
 	}
 	in.say("Left out the kernel files of %s.", plain.Join(tree.Receipt.OmittedGPUs))
-	lacksKernels := func(gpu toolchain.Target) bool {
+	lacksKernels := func(gpu rocm.Target) bool {
 		usable := in.options.Manifest.Hardware.RunnableCode(build, gpu)
 		return len(set.Without(usable, tree.Receipt.KernelTargets())) == len(usable)
 	}

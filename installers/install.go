@@ -3,11 +3,11 @@ package installers
 import (
 	"context"
 
-	"rocmup/installers/internal/choose"
+	"rocmup/home"
+	"rocmup/installers/choose"
 	"rocmup/internal/fetch"
-	"rocmup/internal/home"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // Request is what a user asks to have.
@@ -16,12 +16,12 @@ type Request struct {
 	Version string
 	// From is a source, or one platform of a source.
 	From      string
-	Selection toolchain.Selection
+	Selection rocm.Selection
 }
 
 // Outcome is what an install came to.
 type Outcome struct {
-	Toolchain toolchain.Toolchain
+	Toolchain rocm.Toolchain
 	// Changed is false if the toolchain was there already, with all that was asked for.
 	Changed bool
 	// Default is the name of the home's default afterwards.
@@ -59,10 +59,10 @@ func (in *Installer) install(ctx context.Context, request Request, rule defaultR
 
 // fallback asks for the distro's build, if no version was named and AMD's server is out of reach.
 func (in *Installer) fallback(request Request, failed manifest.Build, failure error) (Request, bool) {
-	if request.Version != "" || request.From != "" || failed.Source == toolchain.Distro || !fetch.IsUnavailable(failure) {
+	if request.Version != "" || request.From != "" || failed.Source == rocm.Distro || !fetch.IsUnavailable(failure) {
 		return request, false
 	}
-	request.From = string(toolchain.Distro)
+	request.From = string(rocm.Distro)
 	instead, err := in.chooser.Goal(choose.Request(request))
 	if err == nil {
 		in.say("AMD's server cannot be reached, so this takes %s.\n\tfor AMD's later, run: rocmup install %s",
@@ -117,7 +117,7 @@ func outcomeOf(state home.State, name string, changed bool) Outcome {
 }
 
 // receiptOf is empty for a linked toolchain, and for one whose receipt is damaged.
-func (in *Installer) receiptOf(t toolchain.Toolchain) toolchain.Receipt {
-	receipt, _ := toolchain.ReadReceipt(in.options.Home.Tree(t.Tree))
+func (in *Installer) receiptOf(t rocm.Toolchain) rocm.Receipt {
+	receipt, _ := rocm.ReadReceipt(in.options.Home.Tree(t.Tree))
 	return receipt
 }

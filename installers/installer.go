@@ -11,19 +11,20 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/hostrepo"
-	"rocmup/installers/internal/repo"
-	"rocmup/installers/internal/source"
-	"rocmup/installers/internal/stage"
-	"rocmup/internal/config"
+	"rocmup/home"
+	"rocmup/home/config"
+	"rocmup/installers/choose"
+	"rocmup/installers/source"
+	"rocmup/installers/source/hostrepo"
+	"rocmup/installers/source/repo"
+	"rocmup/installers/stage"
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
-	"rocmup/internal/home"
-	"rocmup/internal/host"
 	"rocmup/internal/progress"
 	"rocmup/internal/signature"
-	"rocmup/internal/store"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/store"
 )
 
 // Options are what an Installer works with. The zero value is what the rocmup command uses: this machine, and the home
@@ -137,8 +138,8 @@ func (in *Installer) trustedKeys() (keys signature.Keyring, err error) {
 			ring, err = signature.Parse(data)
 		}
 		if err != nil {
-			return keys, fmt.Errorf("cannot read the trusted key %q: %w\n\tcorrect trusted_keys in %s", path, err,
-				in.options.Home.Config())
+			return keys, fault.Errorf("cannot read the trusted key %q: %w", path, err).
+				Next("correct trusted_keys in %s", in.options.Home.Config())
 		}
 		keys = signature.Merge(keys, ring)
 	}

@@ -6,17 +6,17 @@ import (
 	"path/filepath"
 	"strings"
 
-	"rocmup/installers/internal/shape"
-	"rocmup/internal/host"
-	"rocmup/internal/rocmtree"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/installers/stage/shape"
+	"rocmup/internal/fault"
+	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/manifest/rocmtree"
+	"rocmup/rocm"
 )
 
 // Link adopts a directory under a name, and never writes to it. A zero release is read from the directory.
-func (in *Installer) Link(ctx context.Context, name, dir string, release version.Version) (Outcome, error) {
-	if err := toolchain.CheckName(name); err != nil {
+func (in *Installer) Link(ctx context.Context, name, dir string, release rocm.Version) (Outcome, error) {
+	if err := rocm.CheckName(name); err != nil {
 		return Outcome{}, err
 	}
 	t, err := in.adopt(dir, release)
@@ -29,9 +29,9 @@ func (in *Installer) Link(ctx context.Context, name, dir string, release version
 		return Outcome{}, err
 	}
 	defer change.Close()
-	if old, taken := change.State().Named(name); taken && old.Source != toolchain.Linked {
-		return Outcome{}, fmt.Errorf("the name %s is taken by an installed release\n"+
-			"\tchoose another, as in: rocmup link my-%[1]s DIR", name)
+	if old, taken := change.State().Named(name); taken && old.Source != rocm.Linked {
+		return Outcome{}, fault.Errorf("the name %s is taken by an installed release", name).
+			Next("choose another, as in: rocmup link my-%s DIR", name)
 	}
 	if len(change.State().Toolchains) == 0 {
 		change.SetDefault(name)
@@ -40,7 +40,7 @@ func (in *Installer) Link(ctx context.Context, name, dir string, release version
 	return commit(change, name, true)
 }
 
-func (in *Installer) adopt(dir string, release version.Version) (t toolchain.Toolchain, err error) {
+func (in *Installer) adopt(dir string, release rocm.Version) (t rocm.Toolchain, err error) {
 	const next = "\n\tgive the directory that holds ROCm's bin and lib, such as /opt/rocm-6.2.4"
 	if dir, err = filepath.Abs(dir); err != nil {
 		return t, err
@@ -51,18 +51,19 @@ func (in *Installer) adopt(dir string, release version.Version) (t toolchain.Too
 	}
 	for _, emptied := range []string{in.options.Home.Tree(""), in.options.Home.Cache} {
 		if emptied, err := filepath.EvalSymlinks(emptied); err == nil && strings.HasPrefix(dir+"/", emptied+"/") {
-			return t, fmt.Errorf("it lies in %s, which rocmup empties as it sees fit\n\tcopy it elsewhere first", emptied)
+			return t, fault.Errorf("it lies in %s, which rocmup empties as it sees fit", emptied).
+				Next("copy it elsewhere first")
 		}
 	}
 	if release.IsZero() {
 		release = rocmtree.Release(host.Local(), dir)
 	}
-	t = toolchain.Toolchain{Source: toolchain.Linked, LinkedDir: dir, Version: release}
+	t = rocm.Toolchain{Source: rocm.Linked, LinkedDir: dir, Version: release}
 	if release.IsZero() {
 		release = in.options.Manifest.Newest().Version
 	}
 	layout := in.options.Manifest.LayoutOf(manifest.Build{Release: manifest.Release{Version: release},
-		Source: toolchain.Linked})
+		Source: rocm.Linked})
 	t.Layout = shape.Describe(dir, layout, t)
 	if !rocmtree.Is(host.Local(), in.options.Manifest, dir) {
 		return t, fmt.Errorf("it holds no command or library of ROCm%s", next)

@@ -3,13 +3,13 @@ package installers
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"rocmup/doctor"
-	"rocmup/installers/internal/hostrepo"
-	"rocmup/installers/internal/resolve"
-	"rocmup/internal/home"
-	"rocmup/internal/project"
+	"rocmup/home"
+	"rocmup/home/project"
+	"rocmup/installers/resolve"
+	"rocmup/installers/source/hostrepo"
+	"rocmup/internal/fault"
 )
 
 // Mirror writes into dir all that installing the requests needs, as its origin serves it. What dir holds already stays.
@@ -37,7 +37,7 @@ func (in *Installer) MirrorLock(ctx context.Context, dir string, pin project.Pin
 	}
 	locked, err := in.planLock(ctx, pin)
 	if _, stale := errors.AsType[*project.StaleLockError](err); stale {
-		return nil, fmt.Errorf("cannot mirror %s: %w\n\tto write it, run: rocmup sync", pin.LockPath(), err)
+		return nil, fault.Errorf("cannot mirror %s: %w", pin.LockPath(), err).Next("to write it, run: rocmup sync")
 	} else if err != nil {
 		return nil, err
 	}

@@ -2,11 +2,11 @@ package installers
 
 import (
 	"context"
-	"fmt"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/repo"
-	"rocmup/installers/internal/resolve"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/source/repo"
+	"rocmup/internal/fault"
 )
 
 // followSuite takes the release that a distro in development has today, if the request allows it. A failure is left to
@@ -31,7 +31,8 @@ func (in *Installer) checkSuite(goal choose.Goal, index repo.Index) error {
 	}
 	now, err := resolve.ReleaseIn(in.chooser, goal, index)
 	if err == nil && (now != goal.Build.Release.Version || !goal.Spec.Matches(now)) {
-		err = fmt.Errorf("%s has only ROCm %s today\n\tfor that, run: rocmup install --from distro", goal.Build.Platform, now)
+		err = fault.Errorf("%s has only ROCm %s today", goal.Build.Platform, now).
+			Next("for that, run: rocmup install --from distro")
 	}
 	return err
 }

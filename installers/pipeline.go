@@ -9,17 +9,18 @@ import (
 	"strings"
 
 	"rocmup/doctor"
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/repo"
-	"rocmup/installers/internal/resolve"
-	"rocmup/installers/internal/source"
+	"rocmup/home"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/source"
+	"rocmup/installers/source/repo"
+	"rocmup/internal/fault"
 	"rocmup/internal/format"
-	"rocmup/internal/home"
 	"rocmup/internal/set"
 	"rocmup/internal/signature"
-	"rocmup/internal/store"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/store"
 )
 
 // This file has the steps that every verb takes, in their order.
@@ -75,7 +76,7 @@ func (in *Installer) index(ctx context.Context, goal choose.Goal) (repo.Index, e
 	if in.unusable != nil {
 		return nil, in.unusable
 	}
-	if build.Source == toolchain.Distro {
+	if build.Source == rocm.Distro {
 		return in.distroIndex(ctx, build)
 	}
 	key := fmt.Sprint(build.URLs, build.Platform, build.FamiliesOf(goal.Selection.Targets()...))
@@ -101,7 +102,7 @@ func (in *Installer) distroIndex(ctx context.Context, build manifest.Build) (rep
 	instead := fmt.Sprintf("run: rocmup install %s --from amd", build.Release.Version)
 	release, reachable := in.chooser.DistroRelease(build)
 	if !reachable {
-		return nil, fmt.Errorf("it cannot be had from the package sources of %s\n\t%s", in.chooser.HostName(), instead)
+		return nil, fault.Errorf("it cannot be had from the package sources of %s", in.chooser.HostName()).Then(instead)
 	}
 	group := in.hostRepos.Release(ctx, release)
 	switch {
@@ -110,8 +111,8 @@ func (in *Installer) distroIndex(ctx context.Context, build manifest.Build) (rep
 	case group.Failure != nil:
 		in.say("warning: going on without one of the package sources: %v", group.Failure)
 	case group.Index.Location() == "":
-		return nil, fmt.Errorf("apt has no source for %s on this machine\n\tadd one under /etc/apt/sources.list.d, or %s",
-			in.chooser.Host.Release.Codename, instead)
+		return nil, fault.Errorf("apt has no source for %s on this machine", in.chooser.Host.Release.Codename).
+			Next("add one under /etc/apt/sources.list.d, or %s", instead)
 	}
 	return group.Index, nil
 }
@@ -122,9 +123,10 @@ func (in *Installer) merge(state home.State, goal choose.Goal) (_ choose.Goal, m
 	if !exists {
 		return goal, false, nil
 	}
-	if installed.Source == toolchain.Linked {
-		return goal, false, fmt.Errorf("the name %s is taken by the linked directory %s\n\trun: rocmup uninstall %[1]s",
-			installed.Name, installed.LinkedDir)
+	if installed.Source == rocm.Linked {
+		return goal, false, fault.Errorf("the name %s is taken by the linked directory %s",
+			installed.Name, installed.LinkedDir).
+			Next("run: rocmup uninstall %s", installed.Name)
 	}
 	asked := goal.Selection.With
 	if goal.Selection.Profile != "" && goal.Pinned == nil {
@@ -135,7 +137,7 @@ func (in *Installer) merge(state home.State, goal choose.Goal) (_ choose.Goal, m
 		return goal, false, err
 	}
 	// A tree that someone has deleted is made again.
-	receipt, lost := toolchain.ReadReceipt(in.options.Home.Tree(installed.Tree))
+	receipt, lost := rocm.ReadReceipt(in.options.Home.Tree(installed.Tree))
 	if errors.Is(lost, format.ErrNewer) {
 		return goal, false, lost
 	}
@@ -147,7 +149,7 @@ func (in *Installer) merge(state home.State, goal choose.Goal) (_ choose.Goal, m
 	lacking := set.Without(asked, slices.Concat(installed.Components, receipt.OmittedComponents))
 	met = lost == nil && goal.Build.Platform == installed.Build && goal.Selection.Equal(installed.Selection) &&
 		len(lacking) == 0
-	has := toolchain.ByName(receipt.Packages)
+	has := rocm.ByName(receipt.Packages)
 	for name, pinned := range goal.Pinned {
 		met = met && isSameFile(pinned, has[name])
 	}
@@ -204,9 +206,8 @@ func (in *Installer) stage(ctx context.Context, change *store.Change, plan resol
 		if in.options.NoCache {
 			kept = ""
 		}
-		err = fmt.Errorf("it would not work on this machine, so nothing was changed\n%s\n"+
-			"\t%sto keep the toolchain anyway, run: rocmup install %s --force",
-			joinLines(tree.Findings, "\n"), kept, spell(plan.Build, plan.Selection))
+		err = fault.Errorf("it would not work on this machine, so nothing was changed\n%s", joinLines(tree.Findings, "\n")).
+			Next("%sto keep the toolchain anyway, run: rocmup install %s --force", kept, spell(plan.Build, plan.Selection))
 	}
 	if err != nil {
 		return in.explain(ctx, plan.Goal, err)

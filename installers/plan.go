@@ -3,26 +3,26 @@ package installers
 import (
 	"context"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/resolve"
-	"rocmup/internal/home"
-	"rocmup/internal/toolchain"
+	"rocmup/home"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // Plan is every file that a toolchain is made from.
 type Plan struct {
 	Build manifest.Build
 	// Selection has its profile filled in, and its GPUs where the build needs some.
-	Selection toolchain.Selection
+	Selection rocm.Selection
 	// Components are those that the packages give.
-	Components []toolchain.Component
+	Components []rocm.Component
 
 	resolved resolve.Plan
 }
 
 // Packages lists the plan's files. Their URLs have no passwords.
-func (p *Plan) Packages() []toolchain.Package { return p.resolved.Packages() }
+func (p *Plan) Packages() []rocm.Package { return p.resolved.Packages() }
 
 // Summary says in a line what a plan is and what it takes.
 func (in *Installer) Summary(plan *Plan) string {

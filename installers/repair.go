@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/resolve"
-	"rocmup/installers/internal/source"
-	"rocmup/installers/internal/stage"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/source"
+	"rocmup/installers/stage"
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/format"
 	"rocmup/internal/set"
-	"rocmup/internal/store"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/tree"
 	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/store"
+	"rocmup/store/tree"
 )
 
 // Repair gives a toolchain a new tree, from its intact packages and fresh copies of the others. The tree gains the
@@ -37,12 +37,12 @@ func (in *Installer) Repair(ctx context.Context, name string) error {
 		return err
 	}
 	dir := in.options.Home.Tree(t.Tree)
-	receipt, err := toolchain.ReadReceipt(dir)
+	receipt, err := rocm.ReadReceipt(dir)
 	if errors.Is(err, format.ErrNewer) {
 		return err
 	}
-	if differences, err := tree.Verify(ctx, dir); err != nil || slices.Contains(differences.Changed, toolchain.ReceiptFile) {
-		receipt = toolchain.Receipt{}
+	if differences, err := tree.Verify(ctx, dir); err != nil || slices.Contains(differences.Changed, rocm.ReceiptFile) {
+		receipt = rocm.Receipt{}
 	}
 	plan, replaced, err := in.planRepair(ctx, t, build, receipt)
 	if err != nil {
@@ -52,8 +52,9 @@ func (in *Installer) Repair(ctx context.Context, name string) error {
 	repairing.stager.Purpose = stage.Repair
 	err = repairing.stage(ctx, change, plan)
 	if len(replaced) > 0 && (errors.Is(err, fetch.ErrMismatch) || errors.Is(err, fetch.ErrNotFound)) {
-		return fmt.Errorf("cannot repair %s: the cache lacks a package that it was made from, and %s\n"+
-			"\tto take what the server has now, run: %s", t.Name, describeChanges(replaced), in.renewal(t, build))
+		return fault.Errorf("cannot repair %s: the cache lacks a package that it was made from, and %s",
+			t.Name, describeChanges(replaced)).
+			Next("to take what the server has now, run: %s", in.renewal(t, build))
 	}
 	if err != nil {
 		return err
@@ -62,7 +63,7 @@ func (in *Installer) Repair(ctx context.Context, name string) error {
 }
 
 // renewal is the command that gives a toolchain the packages which its release has today.
-func (in *Installer) renewal(t toolchain.Toolchain, build manifest.Build) string {
+func (in *Installer) renewal(t rocm.Toolchain, build manifest.Build) string {
 	if in.chooser.NewestPatch(build, t.Selection).Build.ToolchainName() == t.Name {
 		return "rocmup update " + t.Name
 	}
@@ -72,11 +73,11 @@ func (in *Installer) renewal(t toolchain.Toolchain, build manifest.Build) string
 // planRepair plans the receipt's packages again. Their hashes were in a signed index once, so the cache serves without
 // a network. What must be downloaded is looked up in the index, since a receipt's URLs lack passwords and queries. It
 // also returns the release packages that the server has replaced.
-func (in *Installer) planRepair(ctx context.Context, t toolchain.Toolchain, build manifest.Build,
-	receipt toolchain.Receipt) (_ resolve.Plan, replaced []Difference, _ error) {
-	installed := toolchain.ReleasePackages(receipt.Packages)
+func (in *Installer) planRepair(ctx context.Context, t rocm.Toolchain, build manifest.Build,
+	receipt rocm.Receipt) (_ resolve.Plan, replaced []Difference, _ error) {
+	installed := rocm.ReleasePackages(receipt.Packages)
 	goal := choose.Goal{
-		Build: build, Selection: t.Selection, Pinned: toolchain.ByName(installed), Closed: len(installed) > 0,
+		Build: build, Selection: t.Selection, Pinned: rocm.ByName(installed), Closed: len(installed) > 0,
 		Libraries: choose.LibrariesOf(receipt), Force: receipt.Forced,
 	}
 	recorded, readable := in.recordedPlan(goal, t, receipt)
@@ -87,7 +88,7 @@ func (in *Installer) planRepair(ctx context.Context, t toolchain.Toolchain, buil
 	lostLibrary := len(set.Filter(receipt.HostLibraries, in.chooser.Machine.HasLibrary)) < len(receipt.HostLibraries)
 	uncached := slices.ContainsFunc(recorded.Items, func(item resolve.Item) bool { return !in.client.Cached(item.File()) })
 	// An earlier rocmup knew of fewer dependencies.
-	if !lostLibrary && !uncached && t.Layout.Revision >= toolchain.LayoutRevision {
+	if !lostLibrary && !uncached && t.Layout.Revision >= rocm.LayoutRevision {
 		return recorded, nil, nil
 	}
 	plan, err := in.plan(ctx, goal)
@@ -128,8 +129,8 @@ func keepInstalled(installed, today []resolve.Item) (items []resolve.Item, repla
 }
 
 // recordedPlan is the plan that a receipt records, less the packages that the host has gained since.
-func (in *Installer) recordedPlan(goal choose.Goal, t toolchain.Toolchain,
-	receipt toolchain.Receipt) (plan resolve.Plan, readable bool) {
+func (in *Installer) recordedPlan(goal choose.Goal, t rocm.Toolchain,
+	receipt rocm.Receipt) (plan resolve.Plan, readable bool) {
 	plan = resolve.Plan{Goal: goal, Components: t.Components}
 	for _, component := range receipt.OmittedComponents {
 		plan.Omissions = append(plan.Omissions, resolve.Omission{Component: component})
@@ -152,10 +153,11 @@ func (in *Installer) recordedPlan(goal choose.Goal, t toolchain.Toolchain,
 }
 
 // installedBuild finds the build of a toolchain that rocmup made.
-func (in *Installer) installedBuild(t toolchain.Toolchain, verb string) (manifest.Build, error) {
-	if t.Source == toolchain.Linked {
-		return manifest.Build{}, fmt.Errorf("cannot %s %s: it is a linked directory, which rocmup never writes to\n"+
-			"\tafter changing %s yourself, run: rocmup link %[2]s %[3]s", verb, t.Name, t.LinkedDir)
+func (in *Installer) installedBuild(t rocm.Toolchain, verb string) (manifest.Build, error) {
+	if t.Source == rocm.Linked {
+		return manifest.Build{}, fault.Errorf("cannot %s %s: it is a linked directory, which rocmup never writes to",
+			verb, t.Name).
+			Next("after changing %s yourself, run: rocmup link %s %[1]s", t.LinkedDir, t.Name)
 	}
 	return in.chooser.BuildOf(t.Version, t.Source, t.Build)
 }

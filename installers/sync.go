@@ -3,13 +3,13 @@ package installers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
-	"rocmup/installers/internal/choose"
-	"rocmup/installers/internal/resolve"
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
+	"rocmup/home/project"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 // Sync installs what a pin asks for, as its lock file has it. A lock file that is missing or cannot be followed is
@@ -24,8 +24,8 @@ func (in *Installer) Sync(ctx context.Context, pin project.Pin, locked bool) (ou
 		return outcome, false, err
 	}
 	if locked {
-		return outcome, false, fmt.Errorf("cannot follow %s: %w\n\tto write it anew, run: rocmup sync%s", pin.LockPath(),
-			err, keepFiles(err))
+		return outcome, false, fault.Errorf("cannot follow %s: %w", pin.LockPath(), err).
+			Next("to write it anew, run: rocmup sync%s", keepFiles(err))
 	}
 	if !stale.Missing {
 		in.say("Writing %s anew: %v", pin.LockPath(), err)
@@ -43,7 +43,7 @@ func (in *Installer) writeLock(ctx context.Context, pin project.Pin) (Outcome, e
 	if err != nil {
 		return Outcome{}, err
 	}
-	goal.ExactPlatform, goal.Pinned = true, toolchain.ByName(toolchain.ReleasePackages(plan.Packages()))
+	goal.ExactPlatform, goal.Pinned = true, rocm.ByName(rocm.ReleasePackages(plan.Packages()))
 	outcome, err := in.ensure(ctx, "sync", goal, firstIsDefault)
 	if err != nil {
 		return Outcome{}, err
@@ -54,7 +54,7 @@ func (in *Installer) writeLock(ctx context.Context, pin project.Pin) (Outcome, e
 		if plan, err = in.resolve(ctx, goal); err != nil {
 			return Outcome{}, err
 		}
-		goal.Pinned = toolchain.ByName(toolchain.ReleasePackages(plan.Packages()))
+		goal.Pinned = rocm.ByName(rocm.ReleasePackages(plan.Packages()))
 	}
 	lock := project.Lock{Toolchain: t.Name, Version: t.Version, Source: t.Source, Build: t.Build,
 		GPUs: plan.Selection.Targets()}
@@ -73,7 +73,7 @@ func (in *Installer) pinGoal(ctx context.Context, pin project.Pin) (choose.Goal,
 	if err != nil {
 		return choose.Goal{}, err
 	}
-	if installed, err := state.Find(pin.Version); err == nil && installed.Source != toolchain.Linked {
+	if installed, err := state.Find(pin.Version); err == nil && installed.Source != rocm.Linked {
 		request := Request{Version: installed.Version.String(), From: installed.Build, Selection: pin.Needs()}
 		if goal, err := in.choose(ctx, state, request); err == nil {
 			return goal, nil
@@ -103,7 +103,7 @@ func (in *Installer) compareWithIndex(ctx context.Context, goal choose.Goal, loc
 		return err
 	}
 	plan, err := in.plan(ctx, goal)
-	if err == nil && len(Differences(locked, toolchain.ReleasePackages(plan.Packages()))) == 0 {
+	if err == nil && len(Differences(locked, rocm.ReleasePackages(plan.Packages()))) == 0 {
 		return nil
 	}
 	if _, unresolved := errors.AsType[*resolve.IndexError](err); err != nil && !unresolved {
@@ -114,11 +114,11 @@ func (in *Installer) compareWithIndex(ctx context.Context, goal choose.Goal, loc
 	if plan, err = in.resolve(ctx, goal); err != nil {
 		return err
 	}
-	return &project.StaleLockError{Reason: describeChanges(Differences(locked, toolchain.ReleasePackages(plan.Packages())))}
+	return &project.StaleLockError{Reason: describeChanges(Differences(locked, rocm.ReleasePackages(plan.Packages())))}
 }
 
 func (in *Installer) lockGoal(pin project.Pin, lock project.Lock) (goal choose.Goal, err error) {
-	goal = choose.Goal{Pinned: toolchain.ByName(lockedPackages(lock)), Selection: pin.Needs(), ExactPlatform: true,
+	goal = choose.Goal{Pinned: rocm.ByName(lockedPackages(lock)), Selection: pin.Needs(), ExactPlatform: true,
 		Closed: true}
 	if len(lock.GPUs) > 0 {
 		goal.Selection.Kernels = lock.GPUs
@@ -129,7 +129,7 @@ func (in *Installer) lockGoal(pin project.Pin, lock project.Lock) (goal choose.G
 	var stale string
 	switch goal.Build, err = in.chooser.BuildOf(lock.Version, lock.Source, lock.Build); {
 	case err != nil:
-		stale = err.Error()
+		stale = fault.Text(err)
 	case !in.chooser.Host.CanRun(goal.Build):
 		stale = choose.Describe(goal.Build) + " " + in.chooser.NeedsGlibc(goal.Build)
 	case !in.chooser.Reaches(goal.Build):
@@ -143,9 +143,9 @@ func (in *Installer) lockGoal(pin project.Pin, lock project.Lock) (goal choose.G
 	return goal, &project.StaleLockError{Reason: stale}
 }
 
-func lockedPackages(lock project.Lock) (packages []toolchain.Package) {
+func lockedPackages(lock project.Lock) (packages []rocm.Package) {
 	for _, p := range lock.Packages {
-		packages = append(packages, toolchain.Package{Name: p.Name, Version: p.Version, SHA256: p.SHA256})
+		packages = append(packages, rocm.Package{Name: p.Name, Version: p.Version, SHA256: p.SHA256})
 	}
 	return packages
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"rocmup/installers/internal/resolve"
-	"rocmup/internal/home"
-	"rocmup/internal/toolchain"
+	"rocmup/home"
+	"rocmup/installers/resolve"
+	"rocmup/rocm"
 )
 
 // Update installs the newest patch of a toolchain's series, or its newest
@@ -55,7 +55,7 @@ func (in *Installer) PlanUpdate(ctx context.Context, name string) (*Plan, []Diff
 }
 
 // planUpdate also reports whether the plan's toolchain must be made, because it is absent or differs.
-func (in *Installer) planUpdate(ctx context.Context, state home.State, old toolchain.Toolchain) (plan resolve.Plan,
+func (in *Installer) planUpdate(ctx context.Context, state home.State, old rocm.Toolchain) (plan resolve.Plan,
 	changed bool, _ error) {
 	build, err := in.installedBuild(old, "update")
 	if err != nil {
@@ -75,6 +75,6 @@ func (in *Installer) planUpdate(ctx context.Context, state home.State, old toolc
 	return plan, !there.Selection.Equal(plan.Selection) || len(in.differencesFrom(there, plan)) > 0, nil
 }
 
-func (in *Installer) differencesFrom(t toolchain.Toolchain, plan resolve.Plan) []Difference {
-	return Differences(toolchain.ReleasePackages(in.receiptOf(t).Packages), toolchain.ReleasePackages(plan.Packages()))
+func (in *Installer) differencesFrom(t rocm.Toolchain, plan resolve.Plan) []Difference {
+	return Differences(rocm.ReleasePackages(in.receiptOf(t).Packages), rocm.ReleasePackages(plan.Packages()))
 }

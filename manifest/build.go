@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
 )
 
 // Format is a kind of package file.
@@ -22,8 +21,8 @@ const (
 
 // Platform is what a build was made on.
 type Platform struct {
-	Format Format          `toml:"format"`
-	Glibc  version.Version `toml:"glibc"`
+	Format Format       `toml:"format"`
+	Glibc  rocm.Version `toml:"glibc"`
 	// MadeFor holds distro releases, as Host.Name spells them.
 	MadeFor []string `toml:"made_for"`
 }
@@ -36,19 +35,19 @@ type Key struct {
 
 // Repository says where a range of releases is published.
 type Repository struct {
-	Source    toolchain.Source `toml:"source"`
-	Versions  version.Spec     `toml:"versions"`
-	Platforms []string         `toml:"platforms"`
+	Source    rocm.Source `toml:"source"`
+	Versions  rocm.Spec   `toml:"versions"`
+	Platforms []string    `toml:"platforms"`
 	// Glibc and LLVM replace the platform's and the release's.
-	Glibc version.Version `toml:"glibc"`
-	LLVM  int             `toml:"llvm"`
-	URLs  []string        `toml:"urls"`
+	Glibc rocm.Version `toml:"glibc"`
+	LLVM  int          `toml:"llvm"`
+	URLs  []string     `toml:"urls"`
 	// RPMPath is added to the URLs of rpm platforms.
 	RPMPath string   `toml:"rpm_path"`
 	Suites  []string `toml:"suites"`
 	Key     string   `toml:"key"`
 	// Unsigned holds the releases that are not known to be signed.
-	Unsigned version.Spec `toml:"unsigned"`
+	Unsigned rocm.Spec `toml:"unsigned"`
 	// Moves marks a distro release in development, whose index may have a later release than Versions.
 	Moves bool `toml:"moves"`
 	// Shared says that one index holds several releases, told apart by package version.
@@ -59,20 +58,20 @@ type Repository struct {
 
 // Tarball holds the hash of a file that AMD does not sign.
 type Tarball struct {
-	Version version.Version `toml:"version"`
-	Family  Family          `toml:"family"`
-	SHA256  string          `toml:"sha256"`
-	Size    int64           `toml:"size"`
+	Version rocm.Version `toml:"version"`
+	Family  Family       `toml:"family"`
+	SHA256  string       `toml:"sha256"`
+	Size    int64        `toml:"size"`
 }
 
 // Build is one release as one source made it for one platform.
 type Build struct {
 	Release  Release
-	Source   toolchain.Source
+	Source   rocm.Source
 	Platform string
 	Format   Format
 	MadeFor  []string
-	Glibc    version.Version
+	Glibc    rocm.Version
 	LLVM     int
 	// URLs and Suites are tried in order. A tarball's URLs still hold {family}.
 	// A distro's build has none: the host's configuration gives them.
@@ -140,11 +139,11 @@ func (m *Manifest) build(release Release, repository Repository, name string) Bu
 
 // ToolchainName is what the build is called once it is installed.
 func (b Build) ToolchainName() string {
-	return toolchain.NameOf(b.Release.Version, b.Source, b.Platform)
+	return rocm.NameOf(b.Release.Version, b.Source, b.Platform)
 }
 
 // Tarball returns the hash that the manifest has for a release's tarball, if any.
-func (m *Manifest) Tarball(release version.Version, family Family) Tarball {
+func (m *Manifest) Tarball(release rocm.Version, family Family) Tarball {
 	for _, tarball := range m.Tarballs {
 		if tarball.Version == release && tarball.Family == family {
 			return tarball
@@ -160,15 +159,15 @@ type Family string
 const EveryGPU Family = "multiarch"
 
 // Holds reports whether the family has the target's code.
-func (f Family) Holds(target toolchain.Target) bool {
+func (f Family) Holds(target rocm.Target) bool {
 	stem, _, _ := strings.Cut(strings.ToLower(string(f)), "-")
 	matched, _ := path.Match("gfx"+strings.ReplaceAll(strings.TrimPrefix(stem, "gfx"), "x", "?"), string(target))
 	return matched || f == EveryGPU
 }
 
 // FamiliesOf returns the build's families that hold every one of the targets.
-func (b Build) FamiliesOf(targets ...toolchain.Target) []Family {
+func (b Build) FamiliesOf(targets ...rocm.Target) []Family {
 	return slices.DeleteFunc(slices.Clone(b.Families), func(family Family) bool {
-		return slices.ContainsFunc(targets, func(target toolchain.Target) bool { return !family.Holds(target) })
+		return slices.ContainsFunc(targets, func(target rocm.Target) bool { return !family.Holds(target) })
 	})
 }

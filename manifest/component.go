@@ -6,33 +6,33 @@ import (
 	"slices"
 	"strings"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
-	"rocmup/internal/suggest"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 // DefaultProfile applies where none is asked for.
-const DefaultProfile toolchain.Profile = "dev"
+const DefaultProfile rocm.Profile = "dev"
 
 // ProfileDef is a set of components.
 type ProfileDef struct {
-	Summary string            `toml:"summary"`
-	Extends toolchain.Profile `toml:"extends"`
+	Summary string       `toml:"summary"`
+	Extends rocm.Profile `toml:"extends"`
 	// A source must have Needs. One with Prefers is chosen before one without.
 	// Wants are taken where the source has them.
-	Needs   []toolchain.Component `toml:"needs"`
-	Prefers []toolchain.Component `toml:"prefers"`
-	Wants   []toolchain.Component `toml:"wants"`
+	Needs   []rocm.Component `toml:"needs"`
+	Prefers []rocm.Component `toml:"prefers"`
+	Wants   []rocm.Component `toml:"wants"`
 }
 
 // Era maps components to packages for the builds that it matches.
 type Era struct {
 	When
-	Components map[toolchain.Component][]PackageName `toml:"components"`
+	Components map[rocm.Component][]PackageName `toml:"components"`
 	// Whole lists the components of a build that comes as one file.
-	Whole []toolchain.Component `toml:"whole"`
+	Whole []rocm.Component `toml:"whole"`
 	// OptIn lists components that no profile brings.
-	OptIn []toolchain.Component `toml:"opt_in"`
+	OptIn []rocm.Component `toml:"opt_in"`
 	// Own matches the dependencies that are release packages, and never the host's.
 	Own Patterns `toml:"own"`
 	// LeftOut matches the packages that no component is meant to reach.
@@ -53,7 +53,7 @@ func (p PackageName) PerGPU() bool {
 }
 
 // Spellings returns the names to try, in order, in a build's index.
-func (p PackageName) Spellings(b Build, gpu toolchain.Target) (names []string) {
+func (p PackageName) Spellings(b Build, gpu rocm.Target) (names []string) {
 	families := b.FamiliesOf(gpu)
 	if len(families) == 0 {
 		families = []Family{Family(gpu)}
@@ -74,7 +74,7 @@ func (p PackageName) Spellings(b Build, gpu toolchain.Target) (names []string) {
 // Contents folds the eras of a build into one. Its Components has a key for
 // each component that the build has.
 func (m *Manifest) Contents(b Build) Era {
-	contents := Era{Components: map[toolchain.Component][]PackageName{}, Aliases: map[string][]string{}}
+	contents := Era{Components: map[rocm.Component][]PackageName{}, Aliases: map[string][]string{}}
 	for _, era := range m.Eras {
 		if !era.matches(b) {
 			continue
@@ -97,15 +97,15 @@ func (m *Manifest) Contents(b Build) Era {
 }
 
 // Lacks returns those of the components that the era does not have.
-func (e Era) Lacks(components []toolchain.Component) []toolchain.Component {
-	return slices.DeleteFunc(slices.Clone(components), func(component toolchain.Component) bool {
+func (e Era) Lacks(components []rocm.Component) []rocm.Component {
+	return slices.DeleteFunc(slices.Clone(components), func(component rocm.Component) bool {
 		_, has := e.Components[component]
 		return has
 	})
 }
 
 // Select returns the components, sorted, that a set comes to in the era.
-func (e Era) Select(set ProfileDef) []toolchain.Component {
+func (e Era) Select(set ProfileDef) []rocm.Component {
 	selected := slices.Clone(set.Needs)
 	for _, component := range slices.Concat(set.Prefers, set.Wants) {
 		if _, has := e.Components[component]; has && !slices.Contains(e.OptIn, component) {
@@ -118,7 +118,7 @@ func (e Era) Select(set ProfileDef) []toolchain.Component {
 
 // Expand returns a selection's profile, with those that it extends and with the
 // further components among its needs. What the selection goes without is left out.
-func (m *Manifest) Expand(selection toolchain.Selection) (ProfileDef, error) {
+func (m *Manifest) Expand(selection rocm.Selection) (ProfileDef, error) {
 	for _, component := range selection.With {
 		if _, known := m.Components[component]; !known {
 			return ProfileDef{}, unknown("component", component, slices.Collect(maps.Keys(m.Components)))
@@ -138,9 +138,9 @@ func (m *Manifest) Expand(selection toolchain.Selection) (ProfileDef, error) {
 		set.Prefers = append(set.Prefers, profile.Prefers...)
 		set.Wants = append(set.Wants, profile.Wants...)
 		if name = profile.Extends; name == "" {
-			for _, list := range []*[]toolchain.Component{&set.Needs, &set.Prefers, &set.Wants} {
+			for _, list := range []*[]rocm.Component{&set.Needs, &set.Prefers, &set.Wants} {
 				*list = slices.DeleteFunc(*list,
-					func(c toolchain.Component) bool { return slices.Contains(selection.Without, c) })
+					func(c rocm.Component) bool { return slices.Contains(selection.Without, c) })
 			}
 			return set, nil
 		}
@@ -150,6 +150,7 @@ func (m *Manifest) Expand(selection toolchain.Selection) (ProfileDef, error) {
 
 func unknown[S ~string](kind string, name S, known []S) error {
 	slices.Sort(known)
-	return fmt.Errorf("there is no %s %q; the nearest are %s\n\tchoose from: %s",
-		kind, name, plain.Join(suggest.Nearest(string(name), plain.Strings(known))), plain.Join(known))
+	return fault.Errorf("there is no %s %q; the nearest are %s",
+		kind, name, plain.Join(plain.Nearest(string(name), plain.Strings(known)))).
+		Next("choose from: %s", plain.Join(known))
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 // Distro is a Linux distribution, with its derivatives.
@@ -53,10 +53,10 @@ func (m *Manifest) AptArchives() (all AptArchive) {
 
 // DistroRelease is one version of a distro.
 type DistroRelease struct {
-	Version  string          `toml:"version"`
-	Codename string          `toml:"codename"`
-	Glibc    version.Version `toml:"glibc"`
-	Install  string          `toml:"install"`
+	Version  string       `toml:"version"`
+	Codename string       `toml:"codename"`
+	Glibc    rocm.Version `toml:"glibc"`
+	Install  string       `toml:"install"`
 	// Releasever is $releasever in its .repo files, where that is not the major version.
 	Releasever string `toml:"releasever"`
 }
@@ -66,7 +66,7 @@ type Host struct {
 	Distro  Distro
 	Release DistroRelease
 	// Glibc is zero if neither the machine nor the manifest says.
-	Glibc version.Version
+	Glibc rocm.Version
 }
 
 // Host identifies a machine's distro and C library.

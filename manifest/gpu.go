@@ -3,15 +3,14 @@ package manifest
 import (
 	"slices"
 
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 // GPU is what is known of one target. A range of releases that is left out holds none.
 type GPU struct {
-	Target toolchain.Target `toml:"target"`
-	Name   string           `toml:"name"`
+	Target rocm.Target `toml:"target"`
+	Name   string      `toml:"name"`
 	// Products are the names under which it is sold, and its code names.
 	Products []string `toml:"products"`
 	// PCI lists its device ids.
@@ -19,9 +18,9 @@ type GPU struct {
 	Integrated bool     `toml:"integrated"`
 	// Runtime holds the releases that can drive it, Works those whose libraries
 	// also serve it as it is, and Official those in which AMD supports it.
-	Runtime  version.Spec `toml:"runtime"`
-	Works    version.Spec `toml:"works"`
-	Official version.Spec `toml:"official"`
+	Runtime  rocm.Spec `toml:"runtime"`
+	Works    rocm.Spec `toml:"works"`
+	Official rocm.Spec `toml:"official"`
 	// Caveat says what goes wrong outside Works.
 	Caveat string `toml:"caveat"`
 	// Hazard says why nothing may be run on it.
@@ -29,7 +28,7 @@ type GPU struct {
 	// LLVM is the first major that compiles for it.
 	LLVM int `toml:"llvm"`
 	// Kernel is the first upstream Linux whose KFD takes it.
-	Kernel version.Version `toml:"kernel"`
+	Kernel rocm.Version `toml:"kernel"`
 	// DriverOption is the kernel argument without which KFD passes it over.
 	DriverOption string `toml:"driver_option"`
 	// Firmware names some of the files under amdgpu/ that the driver loads for it.
@@ -50,34 +49,34 @@ type GPU struct {
 
 // GPUOverride lets a GPU pass for another under some releases, or under all if none are given.
 type GPUOverride struct {
-	Version  string       `toml:"version"`
-	Releases version.Spec `toml:"releases"`
+	Version  string    `toml:"version"`
+	Releases rocm.Spec `toml:"releases"`
 }
 
 // GPUVariable is a setting that a GPU needs under some releases.
 type GPUVariable struct {
-	Variable string       `toml:"variable"`
-	Value    string       `toml:"value"`
-	Releases version.Spec `toml:"releases"`
+	Variable string    `toml:"variable"`
+	Value    string    `toml:"value"`
+	Releases rocm.Spec `toml:"releases"`
 }
 
 // DrivenBy reports whether the release's runtime can use the GPU at all.
-func (g GPU) DrivenBy(release version.Version) bool {
+func (g GPU) DrivenBy(release rocm.Version) bool {
 	return !g.Runtime.IsZero() && g.Runtime.Matches(release)
 }
 
 // WorksWith reports whether the release serves the GPU with no variable set.
-func (g GPU) WorksWith(release version.Version) bool {
+func (g GPU) WorksWith(release rocm.Version) bool {
 	return !g.Works.IsZero() && g.Works.Matches(release)
 }
 
 // GPU returns the entry for a target. It is false for one that is not known.
-func (h Hardware) GPU(target toolchain.Target) (GPU, bool) {
+func (h Hardware) GPU(target rocm.Target) (GPU, bool) {
 	return h.firstGPU(func(gpu GPU) bool { return gpu.Target == target })
 }
 
 // KnownTargets lists every target, oldest first but for those of site manifests.
-func (h Hardware) KnownTargets() (targets []toolchain.Target) {
+func (h Hardware) KnownTargets() (targets []rocm.Target) {
 	for _, gpu := range h.GPUs {
 		if !slices.Contains(targets, gpu.Target) {
 			targets = append(targets, gpu.Target)
@@ -99,9 +98,9 @@ func (h Hardware) Identify(found host.GPU) (GPU, bool) {
 
 // Targets lists once each the targets that a machine's user would compute on:
 // its discrete GPUs, or the integrated ones if no release serves any of those.
-func (h Hardware) Targets(found []host.GPU) []toolchain.Target {
+func (h Hardware) Targets(found []host.GPU) []rocm.Target {
 	// From the most to the least wanted: discrete, integrated, and what never worked.
-	var ranks [3][]toolchain.Target
+	var ranks [3][]rocm.Target
 	for _, each := range found {
 		gpu, known := h.Identify(each)
 		rank := &ranks[0]
@@ -124,8 +123,8 @@ func (h Hardware) Targets(found []host.GPU) []toolchain.Target {
 
 // Suits reports whether a release serves every one of the targets as it is.
 // A target that is not known is not held against it.
-func (h Hardware) Suits(release version.Version, targets ...toolchain.Target) bool {
-	return !slices.ContainsFunc(targets, func(target toolchain.Target) bool {
+func (h Hardware) Suits(release rocm.Version, targets ...rocm.Target) bool {
+	return !slices.ContainsFunc(targets, func(target rocm.Target) bool {
 		gpu, known := h.GPU(target)
 		return known && !gpu.WorksWith(release)
 	})

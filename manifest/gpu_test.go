@@ -6,10 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/gpuname"
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
+	"rocmup/rocm/gpuname"
 )
 
 func TestParseTargets(t *testing.T) {
@@ -50,7 +49,7 @@ func TestEveryProductNamesItsTarget(t *testing.T) {
 
 func TestPinsKnowEveryProduct(t *testing.T) {
 	_, h := embeddedHardware(t)
-	const path = "../internal/gpuname/products.txt"
+	const path = "../rocm/gpuname/products.txt"
 	want := "# Made from manifest/data/gpus.toml by: UPDATE=1 go test -run TestPinsKnowEveryProduct ./manifest\n"
 	for _, gpu := range h.GPUs {
 		if len(gpu.Products) > 0 {
@@ -88,19 +87,19 @@ func TestRecommend(t *testing.T) {
 			t.Errorf("%s gives %s: %s", text, release.Version, reason)
 		}
 	}
-	if release, _ := m.Recommend(Host{Glibc: version.MustParse("2.17")}, nil); release.Version.Series() != "6.2" {
+	if release, _ := m.Recommend(Host{Glibc: rocm.MustParseVersion("2.17")}, nil); release.Version.Series() != "6.2" {
 		t.Errorf("glibc 2.17 gets %s", release.Version)
 	}
 }
 
 func TestCodeAndKernelsForAGPU(t *testing.T) {
 	_, h := embeddedHardware(t)
-	debian12 := Build{Release: Release{Version: version.MustParse("5.2.3")}, Platform: "debian-12", LLVM: 15}
-	debian13 := Build{Release: Release{Version: version.MustParse("5.7.1")}, Platform: "debian-13", LLVM: 17}
+	debian12 := Build{Release: Release{Version: rocm.MustParseVersion("5.2.3")}, Platform: "debian-12", LLVM: 15}
+	debian13 := Build{Release: Release{Version: rocm.MustParseVersion("5.7.1")}, Platform: "debian-13", LLVM: 17}
 	const renoir, raphael = 0x1638, 0x164e
 	for _, c := range []struct {
 		build  Build
-		gpu    toolchain.Target
+		gpu    rocm.Target
 		beside uint16
 		want   string
 	}{
@@ -111,7 +110,7 @@ func TestCodeAndKernelsForAGPU(t *testing.T) {
 		{debian13, "gfx1012", 0, "[gfx1012] [gfx1012 gfx1010] true"},
 		{debian13, "gfx906", raphael, "[gfx906 gfx1036] [gfx906] true"},
 	} {
-		gpus := []toolchain.Target{c.gpu}
+		gpus := []rocm.Target{c.gpu}
 		built := h.BuildTargets(c.build, gpus, []host.GPU{{Device: c.beside}})
 		if got := fmt.Sprint(built, h.KernelTargets(c.build, gpus), h.Serves(c.build, c.gpu)); got != c.want {
 			t.Errorf("%s on %s gives %s, want %s", c.build.Platform, c.gpu, got, c.want)

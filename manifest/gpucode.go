@@ -3,25 +3,24 @@ package manifest
 import (
 	"slices"
 
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 // PatchedBuild describes builds that support other GPUs than AMD's build of the same release does.
 type PatchedBuild struct {
 	When
 	// Libraries lists the GPU targets that its math libraries are compiled for.
-	Libraries []toolchain.Target `toml:"libraries"`
+	Libraries []rocm.Target `toml:"libraries"`
 	// Compatible holds groups in which each of GPUs runs the code for each of Code, with no override.
 	Compatible []struct {
-		Code []toolchain.Target `toml:"code"`
-		GPUs []toolchain.Target `toml:"gpus"`
+		Code []rocm.Target `toml:"code"`
+		GPUs []rocm.Target `toml:"gpus"`
 	} `toml:"compatible"`
 	// AbortsHIP lists the GPUs that its ROCr offers and that make its HIP abort. AbortsROCr lists those that make ROCr
 	// abort once an override presents them as GPUs that it knows.
-	AbortsHIP  []toolchain.Target `toml:"aborts_hip"`
-	AbortsROCr []toolchain.Target `toml:"aborts_rocr"`
+	AbortsHIP  []rocm.Target `toml:"aborts_hip"`
+	AbortsROCr []rocm.Target `toml:"aborts_rocr"`
 }
 
 // PatchesOf is zero for a build that behaves as AMD's does.
@@ -33,9 +32,9 @@ func (h Hardware) PatchesOf(b Build) PatchedBuild {
 }
 
 // StandIns lists the GPU targets that HSA_OVERRIDE_GFX_VERSION can make the GPU pass for under a release.
-func (g GPU) StandIns(release version.Version) (targets []toolchain.Target) {
+func (g GPU) StandIns(release rocm.Version) (targets []rocm.Target) {
 	for _, override := range g.Overrides {
-		if gfx, err := version.Parse(override.Version); err == nil && override.Releases.Matches(release) {
+		if gfx, err := rocm.ParseVersion(override.Version); err == nil && override.Releases.Matches(release) {
 			targets = append(targets, host.TargetNumbered(uint64(gfx.Major), uint64(gfx.Minor), uint64(gfx.Patch)))
 		}
 	}
@@ -43,8 +42,8 @@ func (g GPU) StandIns(release version.Version) (targets []toolchain.Target) {
 }
 
 // RunnableCode lists the GPU targets whose code a build's runtime loads on a GPU with no override, the GPU's first.
-func (h Hardware) RunnableCode(b Build, gpu toolchain.Target) []toolchain.Target {
-	targets := []toolchain.Target{gpu}
+func (h Hardware) RunnableCode(b Build, gpu rocm.Target) []rocm.Target {
+	targets := []rocm.Target{gpu}
 	for _, group := range h.PatchesOf(b).Compatible {
 		if slices.Contains(group.GPUs, gpu) {
 			targets = appendTargets(targets, group.Code...)
@@ -54,12 +53,12 @@ func (h Hardware) RunnableCode(b Build, gpu toolchain.Target) []toolchain.Target
 }
 
 // Serves reports whether a build's math libraries work on a GPU with no variable set. It is true for an unknown GPU.
-func (h Hardware) Serves(b Build, gpu toolchain.Target) bool {
+func (h Hardware) Serves(b Build, gpu rocm.Target) bool {
 	return h.Suits(b.Release.Version, gpu) || h.patchedKernels(b, gpu) != ""
 }
 
 // patchedKernels is the GPU target whose kernel files a patched build's libraries open on a GPU, or nothing.
-func (h Hardware) patchedKernels(b Build, gpu toolchain.Target) toolchain.Target {
+func (h Hardware) patchedKernels(b Build, gpu rocm.Target) rocm.Target {
 	for _, target := range h.RunnableCode(b, gpu) {
 		if slices.Contains(h.PatchesOf(b).Libraries, target) {
 			return target
@@ -70,7 +69,7 @@ func (h Hardware) patchedKernels(b Build, gpu toolchain.Target) toolchain.Target
 
 // KernelTargets lists the GPU targets whose kernel files a build's libraries may open on the GPUs: their own, those
 // that a patched library takes in their place, and those that an override would select.
-func (h Hardware) KernelTargets(b Build, gpus []toolchain.Target) (targets []toolchain.Target) {
+func (h Hardware) KernelTargets(b Build, gpus []rocm.Target) (targets []rocm.Target) {
 	for _, gpu := range gpus {
 		targets = appendTargets(targets, gpu, h.patchedKernels(b, gpu))
 		targets = appendTargets(targets, h.neededStandIns(b, gpu)...)
@@ -81,7 +80,7 @@ func (h Hardware) KernelTargets(b Build, gpus []toolchain.Target) (targets []too
 // BuildTargets lists what to compile for so that a program runs on the wanted GPUs, with or without the override
 // that their libraries need. It adds the machine's other GPUs that the runtime drives, because HIP may pick one of
 // them, and before 6.0 needs code for all. It leaves out what the build's compiler does not know.
-func (h Hardware) BuildTargets(b Build, wanted []toolchain.Target, machine []host.GPU) (targets []toolchain.Target) {
+func (h Hardware) BuildTargets(b Build, wanted []rocm.Target, machine []host.GPU) (targets []rocm.Target) {
 	for _, gpu := range wanted {
 		targets = appendTargets(targets, gpu)
 		if standIns := h.neededStandIns(b, gpu); len(standIns) > 0 {
@@ -93,20 +92,20 @@ func (h Hardware) BuildTargets(b Build, wanted []toolchain.Target, machine []hos
 			targets = appendTargets(targets, gpu.Target)
 		}
 	}
-	return slices.DeleteFunc(targets, func(target toolchain.Target) bool {
+	return slices.DeleteFunc(targets, func(target rocm.Target) bool {
 		gpu, _ := h.GPU(target)
 		return b.LLVM != 0 && gpu.LLVM > b.LLVM
 	})
 }
 
-func (h Hardware) neededStandIns(b Build, target toolchain.Target) []toolchain.Target {
+func (h Hardware) neededStandIns(b Build, target rocm.Target) []rocm.Target {
 	if gpu, known := h.GPU(target); known && !gpu.WorksWith(b.Release.Version) {
 		return gpu.StandIns(b.Release.Version)
 	}
 	return nil
 }
 
-func appendTargets(targets []toolchain.Target, more ...toolchain.Target) []toolchain.Target {
+func appendTargets(targets []rocm.Target, more ...rocm.Target) []rocm.Target {
 	for _, target := range more {
 		if target != "" && !slices.Contains(targets, target) {
 			targets = append(targets, target)

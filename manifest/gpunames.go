@@ -1,20 +1,19 @@
 package manifest
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"rocmup/internal/gpuname"
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
-	"rocmup/internal/suggest"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
+	"rocmup/rocm/gpuname"
 )
 
 // ParseTargets turns what people type for GPUs into GPU targets, each once and in the order given. It takes gfx
 // names with or without features (gfx90a:xnack-) and product names ("RX 7900 XTX", "mi300x"), separated by commas,
 // semicolons or blanks. The words in also, such as "auto" or a GPU that only the kernel knows, are passed through.
-func (h Hardware) ParseTargets(text string, also ...toolchain.Target) (targets []toolchain.Target, _ error) {
+func (h Hardware) ParseTargets(text string, also ...rocm.Target) (targets []rocm.Target, _ error) {
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
 		for words := strings.Fields(item); len(words) > 0; {
 			found, used := h.leadingName(words, also)
@@ -28,10 +27,10 @@ func (h Hardware) ParseTargets(text string, also ...toolchain.Target) (targets [
 }
 
 // leadingName reads the GPU target or the product that some words start with.
-func (h Hardware) leadingName(words []string, also []toolchain.Target) (targets []toolchain.Target, used int) {
+func (h Hardware) leadingName(words []string, also []rocm.Target) (targets []rocm.Target, used int) {
 	processor, _, _ := strings.Cut(strings.ToLower(words[0]), ":")
-	if target := toolchain.Target(processor); slices.Contains(also, target) || slices.Contains(h.KnownTargets(), target) {
-		return []toolchain.Target{target}, 1
+	if target := rocm.Target(processor); slices.Contains(also, target) || slices.Contains(h.KnownTargets(), target) {
+		return []rocm.Target{target}, 1
 	}
 	var products []gpuname.Product
 	for _, gpu := range h.GPUs {
@@ -42,14 +41,13 @@ func (h Hardware) leadingName(words []string, also []toolchain.Target) (targets 
 	return gpuname.Leading(products, words)
 }
 
-func (h Hardware) unknownName(name string, also []toolchain.Target) error {
+func (h Hardware) unknownName(name string, also []rocm.Target) error {
 	known := plain.Strings(slices.Concat(h.KnownTargets(), also))
 	if !strings.HasPrefix(strings.ToLower(name), "gfx") {
 		for _, gpu := range h.GPUs {
 			known = append(known, gpu.Products...)
 		}
 	}
-	return fmt.Errorf("there is no GPU target %q; the nearest are %s\n"+
-		"\tname a GPU as gfx1100 or as \"RX 7900 XTX\"; a newer one can be added in a site manifest",
-		name, plain.Join(suggest.Nearest(name, known)))
+	return fault.Errorf("there is no GPU target %q; the nearest are %s", name, plain.Join(plain.Nearest(name, known))).
+		Next("name a GPU as gfx1100 or as \"RX 7900 XTX\"; a newer one can be added in a site manifest")
 }

@@ -5,14 +5,13 @@ import (
 	"slices"
 
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
 )
 
 // Recommend returns the release to install on a host for some GPUs, and the reason as a phrase that can follow
 // "it is". It is the newest release that supports them all, else the newest in which an override makes up for
 // that. Its version is zero if there is none, and the reason is then a sentence that says so.
-func (m *Manifest) Recommend(h Host, gpus []toolchain.Target) (Release, string) {
+func (m *Manifest) Recommend(h Host, gpus []rocm.Target) (Release, string) {
 	names := plain.Join(gpus)
 	if release, found := m.newestFor(h, func(r Release) bool { return m.Hardware.Suits(r.Version, gpus...) }); found {
 		if len(gpus) == 0 {
@@ -21,7 +20,7 @@ func (m *Manifest) Recommend(h Host, gpus []toolchain.Target) (Release, string) 
 		return release, "the newest release that supports " + names
 	}
 	override := func(r Release) string {
-		value, _ := m.Hardware.CommonOverride(r.Version, gpus, func(standIn toolchain.Target) bool {
+		value, _ := m.Hardware.CommonOverride(r.Version, gpus, func(standIn rocm.Target) bool {
 			return m.Hardware.Suits(r.Version, standIn)
 		})
 		return value
@@ -37,7 +36,7 @@ func (m *Manifest) Recommend(h Host, gpus []toolchain.Target) (Release, string) 
 }
 
 func (m *Manifest) newestFor(h Host, suits func(Release) bool) (Release, bool) {
-	installable := func(b Build) bool { return h.CanRun(b) && (b.Signed || b.Source == toolchain.TheRock) }
+	installable := func(b Build) bool { return h.CanRun(b) && (b.Signed || b.Source == rocm.TheRock) }
 	for _, release := range slices.Backward(m.Releases) {
 		if !release.Inferred && suits(release) && slices.ContainsFunc(m.Builds(release), installable) {
 			return release, true
@@ -48,13 +47,13 @@ func (m *Manifest) newestFor(h Host, suits func(Release) bool) (Release, bool) {
 
 // CommonOverride returns a value of HSA_OVERRIDE_GFX_VERSION under which all the GPUs pass for one GPU target that
 // is served, and that target. The variable applies to every GPU, so it helps only where all take the same value.
-func (h Hardware) CommonOverride(release version.Version, gpus []toolchain.Target,
-	served func(toolchain.Target) bool) (string, toolchain.Target) {
+func (h Hardware) CommonOverride(release rocm.Version, gpus []rocm.Target,
+	served func(rocm.Target) bool) (string, rocm.Target) {
 	for _, target := range gpus {
 		gpu, _ := h.GPU(target)
 		for _, override := range gpu.Overrides {
 			standIn := GPU{Overrides: []GPUOverride{override}}.StandIns(release)
-			unhelped := func(target toolchain.Target) bool {
+			unhelped := func(target rocm.Target) bool {
 				other, _ := h.GPU(target)
 				passes := target == standIn[0] || slices.Contains(other.StandIns(release), standIn[0])
 				return !passes || !other.DrivenBy(release)

@@ -4,8 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
 )
 
 // Hardware is what the doctor knows of GPUs, their driver and the parts of
@@ -25,17 +24,17 @@ type Hardware struct {
 
 // GenericTarget is a target whose code runs on each of a family of GPUs.
 type GenericTarget struct {
-	Target  toolchain.Target   `toml:"target"`
-	Members []toolchain.Target `toml:"members"`
+	Target  rocm.Target   `toml:"target"`
+	Members []rocm.Target `toml:"members"`
 }
 
 // DriverWindow holds the releases that AMD tested with one version of its DKMS driver.
 type DriverWindow struct {
 	// Module is what /sys/module/amdgpu/version says, and Name what AMD calls it.
-	Module   version.Spec `toml:"module"`
-	Name     string       `toml:"name"`
-	Releases version.Spec `toml:"releases"`
-	Inferred bool         `toml:"inferred"`
+	Module   rocm.Spec `toml:"module"`
+	Name     string    `toml:"name"`
+	Releases rocm.Spec `toml:"releases"`
+	Inferred bool      `toml:"inferred"`
 }
 
 // Fault is a known bad combination. It applies where all of its conditions hold.
@@ -46,10 +45,10 @@ type Fault struct {
 	// Spreads says that it also strikes the other GPUs, and even if this one is hidden.
 	Spreads bool `toml:"spreads"`
 
-	Targets  []toolchain.Target `toml:"targets"`
-	Releases version.Spec       `toml:"releases"`
+	Targets  []rocm.Target `toml:"targets"`
+	Releases rocm.Spec     `toml:"releases"`
 	// Kernels holds upstream kernels. The DKMS driver and enterprise kernels never match.
-	Kernels version.Spec `toml:"kernels"`
+	Kernels rocm.Spec `toml:"kernels"`
 	// MESFirmware is a version of that firmware, and FirmwarePackage the date of the package that has it.
 	MESFirmware     uint64 `toml:"mes_firmware"`
 	FirmwarePackage string `toml:"firmware_package"`
@@ -59,7 +58,7 @@ type Fault struct {
 	MemorylessNode bool `toml:"memoryless_node"`
 
 	// NeedsKernel is the first upstream kernel without the fault. The fix then starts with the distro's commands for it.
-	NeedsKernel version.Version `toml:"needs_kernel"`
+	NeedsKernel rocm.Version `toml:"needs_kernel"`
 
 	// Summary may hold {gpu} and {release}.
 	Summary string `toml:"summary"`
@@ -69,7 +68,7 @@ type Fault struct {
 // Behaviour is something that only some releases, or some kernels, do.
 type Behaviour struct {
 	Name     BehaviourName `toml:"name"`
-	Versions version.Spec  `toml:"versions"`
+	Versions rocm.Spec     `toml:"versions"`
 }
 
 // BehaviourName is a name from data/hardware.toml, which explains each.
@@ -77,7 +76,7 @@ type BehaviourName string
 
 // Part says how to find a component in a prefix, and what it loads.
 type Part struct {
-	Component toolchain.Component `toml:"component"`
+	Component rocm.Component `toml:"component"`
 	// Libraries and Commands are names of files. It is present if any is.
 	Libraries Patterns `toml:"libraries"`
 	Commands  []string `toml:"commands"`
@@ -87,7 +86,7 @@ type Part struct {
 	Uses  Patterns `toml:"uses"`
 	Opens []Dlopen `toml:"opens"`
 	// Sonames holds the releases that have each of its versioned libraries.
-	Sonames map[string]version.Spec `toml:"sonames"`
+	Sonames map[string]rocm.Spec `toml:"sonames"`
 	// Core says that no tree that has it works without it. A fault in an Optional one is never an error.
 	Core     bool `toml:"core"`
 	Optional bool `toml:"optional"`
@@ -98,8 +97,8 @@ type Part struct {
 // Dlopen is a library that a part loads as it runs, unseen by ldd. The whole
 // name is taken from the part's file; in Releases it is needed even if none is found there.
 type Dlopen struct {
-	Library  string       `toml:"library"`
-	Releases version.Spec `toml:"releases"`
+	Library  string    `toml:"library"`
+	Releases rocm.Spec `toml:"releases"`
 }
 
 // Remedy is a fix that differs between distros.
@@ -128,16 +127,16 @@ func (h Hardware) Remedy(name RemedyName, host Host, subject string) string {
 }
 
 // Behaves reports whether a version has a behaviour. An unknown version is taken to be recent.
-func (h Hardware) Behaves(name BehaviourName, v version.Version) bool {
+func (h Hardware) Behaves(name BehaviourName, v rocm.Version) bool {
 	if v.IsZero() {
-		v = version.Version{Major: 1 << 16}
+		v = rocm.Version{Major: 1 << 16}
 	}
 	i := slices.IndexFunc(h.Behaviours, func(b Behaviour) bool { return b.Name == name })
 	return i >= 0 && h.Behaviours[i].Versions.Matches(v)
 }
 
 // GenericOf returns the generic target that covers a GPU, or nothing.
-func (h Hardware) GenericOf(target toolchain.Target) toolchain.Target {
+func (h Hardware) GenericOf(target rocm.Target) rocm.Target {
 	for _, generic := range h.Generics {
 		if slices.Contains(generic.Members, target) {
 			return generic.Target

@@ -4,9 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"rocmup/internal/host"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 func embeddedHardware(t *testing.T) (*Manifest, Hardware) {
@@ -20,7 +19,7 @@ func embeddedHardware(t *testing.T) (*Manifest, Hardware) {
 
 func TestHardwareDataAgreesWithItself(t *testing.T) {
 	m, h := embeddedHardware(t)
-	owners := map[uint16]toolchain.Target{}
+	owners := map[uint16]rocm.Target{}
 	for _, gpu := range h.GPUs {
 		for _, id := range gpu.PCI {
 			if owners[id] != "" {
@@ -53,11 +52,11 @@ func TestTargetsAreThoseToComputeOn(t *testing.T) {
 	const navi31, navi23, raphael, tonga, unknown = 0x744c, 0x73ff, 0x164e, 0x6921, 0x7fff
 	for _, c := range []struct {
 		devices []uint16
-		want    []toolchain.Target
+		want    []rocm.Target
 	}{
-		{[]uint16{raphael, navi31, navi31, navi23}, []toolchain.Target{"gfx1100", "gfx1032"}},
-		{[]uint16{tonga, raphael}, []toolchain.Target{"gfx1036"}},
-		{[]uint16{tonga}, []toolchain.Target{"gfx802"}},
+		{[]uint16{raphael, navi31, navi31, navi23}, []rocm.Target{"gfx1100", "gfx1032"}},
+		{[]uint16{tonga, raphael}, []rocm.Target{"gfx1036"}},
+		{[]uint16{tonga}, []rocm.Target{"gfx802"}},
 		{[]uint16{unknown}, nil},
 	} {
 		var gpus []host.GPU
@@ -73,7 +72,7 @@ func TestTargetsAreThoseToComputeOn(t *testing.T) {
 func TestSuits(t *testing.T) {
 	_, h := embeddedHardware(t)
 	for release, want := range map[string]bool{"5.2.3": false, "5.7.1": true, "6.3.4": true, "6.4.0": false} {
-		if got := h.Suits(version.MustParse(release), "gfx906", "gfx1100", "gfx9999"); got != want {
+		if got := h.Suits(rocm.MustParseVersion(release), "gfx906", "gfx1100", "gfx9999"); got != want {
 			t.Errorf("%s suits: %v", release, got)
 		}
 	}

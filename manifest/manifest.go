@@ -13,7 +13,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"rocmup/internal/tomlfile"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 // format is the number of the manifest's format.
@@ -27,20 +27,20 @@ type Manifest struct {
 	Format int `toml:"format"`
 
 	// Releases stand oldest first.
-	Releases     []Release                        `toml:"release"`
-	Repositories []Repository                     `toml:"repository"`
-	Platforms    map[string]Platform              `toml:"platform"`
-	Keys         map[string]Key                   `toml:"key"`
-	Tarballs     []Tarball                        `toml:"tarball"`
-	Wheels       []WheelSet                       `toml:"wheels"`
-	Components   map[toolchain.Component]string   `toml:"component"`
-	Profiles     map[toolchain.Profile]ProfileDef `toml:"profile"`
-	Eras         []Era                            `toml:"era"`
-	Fixes        []Fix                            `toml:"fix"`
-	Layouts      []Layout                         `toml:"layout"`
-	Distros      []Distro                         `toml:"distro"`
-	HostPackages []HostPackage                    `toml:"host_package"`
-	Hardware     Hardware                         `toml:"hardware"`
+	Releases     []Release                   `toml:"release"`
+	Repositories []Repository                `toml:"repository"`
+	Platforms    map[string]Platform         `toml:"platform"`
+	Keys         map[string]Key              `toml:"key"`
+	Tarballs     []Tarball                   `toml:"tarball"`
+	Wheels       []WheelSet                  `toml:"wheels"`
+	Components   map[rocm.Component]string   `toml:"component"`
+	Profiles     map[rocm.Profile]ProfileDef `toml:"profile"`
+	Eras         []Era                       `toml:"era"`
+	Fixes        []Fix                       `toml:"fix"`
+	Layouts      []Layout                    `toml:"layout"`
+	Distros      []Distro                    `toml:"distro"`
+	HostPackages []HostPackage               `toml:"host_package"`
+	Hardware     Hardware                    `toml:"hardware"`
 }
 
 // Load reads the embedded manifest and lays each site manifest over it.
@@ -49,8 +49,8 @@ func Load(sitePaths ...string) (*Manifest, error) {
 		Format:     format,
 		Platforms:  map[string]Platform{},
 		Keys:       map[string]Key{},
-		Components: map[toolchain.Component]string{},
-		Profiles:   map[toolchain.Profile]ProfileDef{},
+		Components: map[rocm.Component]string{},
+		Profiles:   map[rocm.Profile]ProfileDef{},
 	}
 	names, err := fs.Glob(embedded, "data/*.toml")
 	if err != nil {

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"rocmup/internal/host"
-	"rocmup/internal/testkit"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/internal/fault"
+	"rocmup/machine/host"
+	"rocmup/rocm"
+	"rocmup/testkit"
 )
 
 func loaded(t *testing.T, site ...string) *Manifest {
@@ -26,7 +26,7 @@ func loaded(t *testing.T, site ...string) *Manifest {
 
 func matching(t *testing.T, m *Manifest, request string) ([]Release, error) {
 	t.Helper()
-	spec, err := version.ParseSpec(request)
+	spec, err := rocm.ParseSpec(request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +47,7 @@ func TestEveryBuildHasTheDefaultProfile(t *testing.T) {
 	if err := m.validate(); err != nil {
 		t.Fatal(err)
 	}
-	set, err := m.Expand(toolchain.Selection{})
+	set, err := m.Expand(rocm.Selection{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,7 +79,7 @@ func TestMatching(t *testing.T) {
 		"3.4": "3.3.0 and 3.5.0", "8": "7.14.1 and 10.0.0", "1.9": "2.1.0 and 2.2.0", "6.4.9": "6.4.4 and 7.0.0",
 		"2.0": "rocmup install 2.0.0", ">11": "from 2.0.0 to 10.2.0",
 	} {
-		if _, err := matching(t, m, request); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := matching(t, m, request); err == nil || !strings.Contains(fault.Text(err), want) {
 			t.Errorf("%s: got %v, want an error with %q", request, err, want)
 		}
 	}
@@ -152,7 +152,7 @@ func placesOf(row []string) (places []string) {
 func TestEveryKnownTarballIsCovered(t *testing.T) {
 	m := loaded(t)
 	for _, row := range table(t, "amd/tarballs.tsv") {
-		release, family := Release{Version: version.MustParse(row[0])}, Family(row[1])
+		release, family := Release{Version: rocm.MustParseVersion(row[0])}, Family(row[1])
 		covered := slices.ContainsFunc(m.Builds(release), func(b Build) bool {
 			return slices.Contains(b.Families, family) &&
 				slices.Contains(b.URLs, strings.Replace(row[2], row[1], "{family}", 1))
@@ -166,7 +166,7 @@ func TestEveryKnownTarballIsCovered(t *testing.T) {
 func TestFamilyHolds(t *testing.T) {
 	for _, c := range []struct {
 		family Family
-		target toolchain.Target
+		target rocm.Target
 		want   bool
 	}{
 		{"gfx110X-all", "gfx1102", true}, {"gfx110X-all", "gfx1150", false}, {"gfx94x", "gfx942", true},
@@ -222,7 +222,7 @@ components = { miopen = [], smi = ["site-smi"] }
 		t.Errorf("got %s, want %s", build.URLs[0], want)
 	}
 	contents := m.Contents(build)
-	if len(contents.Lacks([]toolchain.Component{"miopen"})) != 1 || contents.Components["smi"][0] != "site-smi" {
+	if len(contents.Lacks([]rocm.Component{"miopen"})) != 1 || contents.Components["smi"][0] != "site-smi" {
 		t.Errorf("the site's era did not apply: %v", contents.Components)
 	}
 	if releases, _ = matching(t, m, "3.1.0"); len(releases) != 1 || releases[0].Dir != "old" {
@@ -241,7 +241,7 @@ func TestBadSiteManifests(t *testing.T) {
 		"[profile.dev]\nextends = 'dev'":         "extends itself",
 		"[[repository]]\nsource = 'amd'\nplatforms = ['jamy']\nurls = ['https://x.example']": "the nearest are jammy",
 	} {
-		if _, err := Load(siteFile(t, text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Load(siteFile(t, text)); err == nil || !strings.Contains(fault.Text(err), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)
 		}
 	}

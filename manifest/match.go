@@ -5,16 +5,15 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
 )
 
 // When limits an entry to some builds. What it leaves out does not limit.
 type When struct {
-	Versions  version.Spec       `toml:"versions"`
-	Sources   []toolchain.Source `toml:"sources"`
-	Formats   []Format           `toml:"formats"`
-	Platforms []string           `toml:"platforms"`
+	Versions  rocm.Spec     `toml:"versions"`
+	Sources   []rocm.Source `toml:"sources"`
+	Formats   []Format      `toml:"formats"`
+	Platforms []string      `toml:"platforms"`
 }
 
 func (w When) matches(b Build) bool {

@@ -2,16 +2,16 @@ package manifest
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	"rocmup/internal/version"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 // Release is one version of ROCm.
 type Release struct {
-	Version version.Version `toml:"version"`
+	Version rocm.Version `toml:"version"`
 	// Dir is its directory on the server, where that is not the usual one.
 	Dir  string `toml:"dir"`
 	LLVM int    `toml:"llvm"`
@@ -34,7 +34,7 @@ func (m *Manifest) Newest() Release { return m.Releases[len(m.Releases)-1] }
 // Matching returns the releases that a spec selects, newest first. Only its full
 // version selects an inferred one. A plain number beyond the newest release
 // selects an unlisted one, to which the newest era's rules apply.
-func (m *Manifest) Matching(spec version.Spec) ([]Release, error) {
+func (m *Manifest) Matching(spec rocm.Spec) ([]Release, error) {
 	var matches, inferred []Release
 	for _, release := range slices.Backward(m.Releases) {
 		switch {
@@ -49,25 +49,26 @@ func (m *Manifest) Matching(spec version.Spec) ([]Release, error) {
 		return matches, nil
 	}
 	if len(inferred) > 0 {
-		return nil, fmt.Errorf("ROCm %s is only inferred to be on AMD's server, so it needs its full version\n"+
-			"\trun: rocmup install %s", spec, inferred[0].Version)
+		return nil, fault.Errorf("ROCm %s is only inferred to be on AMD's server, so it needs its full version", spec).
+			Next("run: rocmup install %s", inferred[0].Version)
 	}
 	wanted, plain := spec.Lowest()
 	if !plain {
-		return nil, fmt.Errorf("no ROCm release matches %q; they run from %s to %s\n\trun: rocmup list --available",
-			spec, m.Releases[0].Version, m.Newest().Version)
+		return nil, fault.Errorf("no ROCm release matches %q; they run from %s to %s",
+			spec, m.Releases[0].Version, m.Newest().Version).
+			Next("run: rocmup list --available")
 	}
 	if wanted.Compare(m.Newest().Version) > 0 {
 		return []Release{{Version: wanted, LLVM: m.Newest().LLVM, Unlisted: true}}, nil
 	}
-	return nil, fmt.Errorf("there is no ROCm %s; the nearest are %s\n\trun: rocmup list --available", spec,
-		strings.Join(m.neighbours(wanted), " and "))
+	return nil, fault.Errorf("there is no ROCm %s; the nearest are %s", spec, strings.Join(m.neighbours(wanted), " and ")).
+		Next("run: rocmup list --available")
 }
 
 // neighbours returns the listed versions on either side of one that is not listed.
-func (m *Manifest) neighbours(wanted version.Version) (names []string) {
+func (m *Manifest) neighbours(wanted rocm.Version) (names []string) {
 	seen := slices.DeleteFunc(slices.Clone(m.Releases), func(r Release) bool { return r.Inferred })
-	next, _ := slices.BinarySearchFunc(seen, wanted, func(r Release, v version.Version) int { return r.Version.Compare(v) })
+	next, _ := slices.BinarySearchFunc(seen, wanted, func(r Release, v rocm.Version) int { return r.Version.Compare(v) })
 	first := max(0, min(next-1, len(seen)-2))
 	for _, release := range seen[first:min(first+2, len(seen))] {
 		names = append(names, release.Version.String())

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"slices"
 
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 // validate finds what decoding cannot: names that lead nowhere, and entries that lack a part.
@@ -26,12 +26,12 @@ func (m *Manifest) validate() error {
 		faults = append(faults, m.validateRepository(repository))
 	}
 	for name, profile := range m.Profiles {
-		_, err := m.Expand(toolchain.Selection{Profile: name,
+		_, err := m.Expand(rocm.Selection{Profile: name,
 			With: slices.Concat(profile.Needs, profile.Prefers, profile.Wants)})
 		faults = append(faults, err)
 	}
 	for _, era := range m.Eras {
-		_, err := m.Expand(toolchain.Selection{With: slices.Concat(slices.Collect(maps.Keys(era.Components)), era.Whole,
+		_, err := m.Expand(rocm.Selection{With: slices.Concat(slices.Collect(maps.Keys(era.Components)), era.Whole,
 			era.OptIn)})
 		faults = append(faults, err)
 	}
@@ -48,14 +48,14 @@ func (m *Manifest) validate() error {
 }
 
 func (m *Manifest) validateRepository(repository Repository) error {
-	if sources := []toolchain.Source{toolchain.AMD, toolchain.TheRock, toolchain.Distro}; !slices.Contains(sources,
+	if sources := []rocm.Source{rocm.AMD, rocm.TheRock, rocm.Distro}; !slices.Contains(sources,
 		repository.Source) {
 		return unknown("source", repository.Source, sources)
 	}
 	if _, known := m.Keys[repository.Key]; !known && repository.Key != "" {
 		return unknown("key", repository.Key, slices.Collect(maps.Keys(m.Keys)))
 	}
-	if len(repository.Platforms) == 0 || len(repository.URLs) == 0 && repository.Source != toolchain.Distro {
+	if len(repository.Platforms) == 0 || len(repository.URLs) == 0 && repository.Source != rocm.Distro {
 		return fmt.Errorf("the repository for %q needs platforms and urls", repository.Versions)
 	}
 	for _, name := range repository.Platforms {

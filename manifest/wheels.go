@@ -7,25 +7,24 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
+	"rocmup/rocm"
 )
 
 // WheelSet is a set of Python packages that work together: one framework, built for one release.
 type WheelSet struct {
 	// Framework is torch or jax.
-	Framework string          `toml:"framework"`
-	ROCm      version.Version `toml:"rocm"`
-	Index     string          `toml:"index"`
+	Framework string       `toml:"framework"`
+	ROCm      rocm.Version `toml:"rocm"`
+	Index     string       `toml:"index"`
 	// Requirements come from Index, and FromPyPI after them. In a requirement, {devices} stands for one extra for each
 	// GPU. A set without it has the code for all of its Targets in each wheel.
 	Requirements []string `toml:"requirements"`
 	FromPyPI     []string `toml:"from_pypi"`
 	// Triton is the name under which Index serves Triton.
-	Triton  string             `toml:"triton"`
-	Python  version.Spec       `toml:"python"`
-	Glibc   version.Spec       `toml:"glibc"`
-	Targets []toolchain.Target `toml:"targets"`
+	Triton  string        `toml:"triton"`
+	Python  rocm.Spec     `toml:"python"`
+	Glibc   rocm.Spec     `toml:"glibc"`
+	Targets []rocm.Target `toml:"targets"`
 	// Inferred names the fields that no source confirmed.
 	Inferred []string `toml:"inferred"`
 }

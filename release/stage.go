@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/programs"
+	"rocmup/release/programs"
 )
 
 var completions = map[string]string{

@@ -25,7 +25,7 @@ fi
 go mod tidy -diff
 golangci-lint run ./...
 # These files are built only under a tag.
-golangci-lint run --build-tags lean --tests=false ./cmd/rocmup-shim ./internal/version
+golangci-lint run --build-tags lean --tests=false ./cmd/rocmup-shim ./rocm
 golangci-lint run --build-tags reference ./cmd/rocmup
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck -x
 echo "lint: clean"

@@ -1,12 +1,12 @@
 package shims
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"rocmup/internal/home"
+	"rocmup/home"
+	"rocmup/internal/fault"
 )
 
 // configuredToolchain returns the toolchain with which a CMake build directory at or above dir was configured, if its
@@ -36,8 +36,8 @@ func (in Installed) configuredToolchain(dir, shim string) (name string, err erro
 				continue
 			}
 			if _, installed := in.State.Named(name); !installed {
-				return "", fmt.Errorf("%s was configured with ROCm %s, which is %w\n"+
-					"\tinstall it again, or delete CMakeCache.txt there and run cmake again", dir, name, home.ErrNotInstalled)
+				return "", fault.Errorf("%s was configured with ROCm %s, which is %w", dir, name, home.ErrNotInstalled).
+					Next("install it again, or delete CMakeCache.txt there and run cmake again")
 			}
 			return name, nil
 		}

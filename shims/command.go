@@ -9,7 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"rocmup/internal/toolchain"
+	"rocmup/internal/environ"
+	"rocmup/rocm"
 )
 
 // shimProgram is the file that every shim leads to.
@@ -39,8 +40,8 @@ type Command struct {
 
 // Command finds argv[0] in t, or else on PATH, and never at a shim. Its error
 // is a *StartError.
-func (in Installed) Command(environ []string, t toolchain.Toolchain, argv []string) (Command, error) {
-	v := in.commandVariables(parseVariables(environ), t)
+func (in Installed) Command(entries []string, t rocm.Toolchain, argv []string) (Command, error) {
+	v := in.commandVariables(environ.Parse(entries), t)
 	path, own := argv[0], false
 	if !strings.Contains(path, "/") {
 		var file string
@@ -48,14 +49,14 @@ func (in Installed) Command(environ []string, t toolchain.Toolchain, argv []stri
 			path = t.Path(file)
 			// rocm-smi is Python, which would else write into the tree.
 			v["PYTHONDONTWRITEBYTECODE"] = "1"
-		} else if path = cmp.Or(lookPath(path, v.list("PATH")), t.LLVMProgram(path)); path == "" {
+		} else if path = cmp.Or(lookPath(path, v.List("PATH")), t.LLVMProgram(path)); path == "" {
 			return Command{}, in.notFound(t, argv[0])
 		}
 	}
 	if _, err := os.Stat(path); own && err != nil {
 		return Command{}, &StartError{statusNotFound, fmt.Sprintf("cannot run %q: %s is gone\n\t%s", argv[0], path, mend(t))}
 	}
-	return Command{Path: path, Args: append([]string{path}, argv[1:]...), Env: v.environ()}, nil
+	return Command{Path: path, Args: append([]string{path}, argv[1:]...), Env: v.Entries()}, nil
 }
 
 // Exec replaces this process, so that signals and the exit status are the
@@ -113,9 +114,9 @@ func isShim(path string) bool {
 	return err == nil && filepath.Base(real) == shimProgram && filepath.Base(path) != shimProgram
 }
 
-func (in Installed) notFound(t toolchain.Toolchain, name string) error {
+func (in Installed) notFound(t rocm.Toolchain, name string) error {
 	message := fmt.Sprintf("cannot run %q: it is neither in ROCm %s nor on PATH", name, t.Name)
-	if t.Name == toolchain.System {
+	if t.Name == rocm.System {
 		message = fmt.Sprintf("cannot run %q: no toolchain is in use, and it is not on PATH", name)
 	}
 	var owners []string
@@ -133,8 +134,8 @@ func (in Installed) notFound(t toolchain.Toolchain, name string) error {
 	return &StartError{statusNotFound, message}
 }
 
-func mend(t toolchain.Toolchain) string {
-	if t.Source == toolchain.Linked {
+func mend(t rocm.Toolchain) string {
+	if t.Source == rocm.Linked {
 		return fmt.Sprintf("restore %s, or run: rocmup uninstall %s", t.LinkedDir, t.Name)
 	}
 	return "run: rocmup verify --repair " + t.Name

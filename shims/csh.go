@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"rocmup/internal/project"
+	"rocmup/home/project"
 )
 
 //go:embed hook.csh

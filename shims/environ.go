@@ -1,11 +1,13 @@
 package shims
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"rocmup/internal/toolchain"
+	"rocmup/internal/environ"
+	"rocmup/rocm"
 )
 
 const (
@@ -21,41 +23,41 @@ type settings struct {
 	// fallbackPath goes last on PATH.
 	fallbackPath []string
 	// paths replace the user's values: a stale ROCM_HOME would beat everything else.
-	paths variables
+	paths environ.Variables
 	// defaults, such as the build target, give way to the user's values.
-	defaults variables
+	defaults environ.Variables
 	// kept are those of `rocmup set`. They give way to the user's values, even to an empty one.
-	kept variables
+	kept environ.Variables
 }
 
-func settingsOf(t toolchain.Toolchain) settings {
-	s := settings{lists: map[string][]string{}, paths: variables{}, defaults: variables{}, kept: variables{}}
+func settingsOf(t rocm.Toolchain) settings {
+	s := settings{lists: map[string][]string{}, paths: environ.Variables{}, defaults: environ.Variables{}, kept: environ.Variables{}}
 	for _, dir := range t.Layout.FallbackPath {
 		s.fallbackPath = append(s.fallbackPath, t.Path(dir))
 	}
 	for name, entries := range t.Layout.SearchPaths {
 		for _, entry := range entries {
 			switch path := t.Path(entry); {
-			case name == "PATH" && within(entry, toolchain.HostDir): // Layouts of revision 0 have these first.
+			case name == "PATH" && within(entry, rocm.HostDir): // Layouts of revision 0 have these first.
 				s.fallbackPath = append(s.fallbackPath, path)
-			case toolchain.IsVariableName(name) && !slices.Contains(s.lists[name], path):
+			case rocm.IsVariableName(name) && !slices.Contains(s.lists[name], path):
 				s.lists[name] = append(s.lists[name], path)
 			}
 		}
 	}
 	for name, path := range t.Layout.PathVariables {
-		if toolchain.IsVariableName(name) {
+		if rocm.IsVariableName(name) {
 			s.paths[name] = t.Path(path)
 		}
 	}
 	if t.OpenCLVendors != "" {
 		// Some loaders join the file's name on without a slash.
-		for _, name := range toolchain.OpenCLVariables {
+		for _, name := range rocm.OpenCLVariables {
 			s.paths[name] = t.OpenCLVendors + "/"
 		}
 	}
 	for name, value := range t.Layout.Variables {
-		if toolchain.IsVariableName(name) {
+		if rocm.IsVariableName(name) {
 			s.defaults[name] = value
 		}
 	}
@@ -70,15 +72,15 @@ func settingsOf(t toolchain.Toolchain) settings {
 
 // Environ returns environ for a command that is to run under t, wherever it
 // and its children go. Any other toolchain's entries are taken out and the
-// user's own stay; under toolchain.System that is all.
-func (in Installed) Environ(environ []string, t toolchain.Toolchain) []string {
-	return in.commandVariables(parseVariables(environ), t).environ()
+// user's own stay; under rocm.System that is all.
+func (in Installed) Environ(entries []string, t rocm.Toolchain) []string {
+	return in.commandVariables(environ.Parse(entries), t).Entries()
 }
 
-func (in Installed) commandVariables(v variables, t toolchain.Toolchain) variables {
+func (in Installed) commandVariables(v environ.Variables, t rocm.Toolchain) environ.Variables {
 	in.undo(v, t)
-	if !slices.ContainsFunc(v.list("PATH"), func(dir string) bool { return !within(dir, in.Home.Dir) }) {
-		v.setList("PATH", append(v.list("PATH"), systemPath))
+	if !slices.ContainsFunc(v.List("PATH"), func(dir string) bool { return !within(dir, in.Home.Dir) }) {
+		v.SetList("PATH", append(v.List("PATH"), systemPath))
 	}
 	in.apply(v, t, settingsOf(t))
 	v[toolchainVariable] = t.Name
@@ -86,27 +88,27 @@ func (in Installed) commandVariables(v variables, t toolchain.Toolchain) variabl
 }
 
 // apply puts a toolchain into variables that hold none.
-func (in Installed) apply(v variables, t toolchain.Toolchain, s settings) {
+func (in Installed) apply(v environ.Variables, t rocm.Toolchain, s settings) {
 	if t.Prefix == "" {
 		return
 	}
 	r := newRecord(t.Prefix)
 	r.lists = sortedKeys(s.lists)
 	// A shim for a command that t lacks would fool a build's search for it.
-	if at := slices.IndexFunc(v.list("PATH"), in.isShimsDir); at >= 0 && reachesCommands(t, s.lists["PATH"]) {
-		r.shims, r.shimsAt = v.list("PATH")[at], at
-		v.remove("PATH", in.isShimsDir)
+	if at := slices.IndexFunc(v.List("PATH"), in.isShimsDir); at >= 0 && reachesCommands(t, s.lists["PATH"]) {
+		r.shims, r.shimsAt = v.List("PATH")[at], at
+		v.Remove("PATH", in.isShimsDir)
 	}
-	if !reachesCommands(t, s.lists["PATH"]) && len(s.fallbackPath) > 0 && !slices.ContainsFunc(v.list("PATH"), in.isShimsDir) {
+	if !reachesCommands(t, s.lists["PATH"]) && len(s.fallbackPath) > 0 && !slices.ContainsFunc(v.List("PATH"), in.isShimsDir) {
 		// Its commands lie last on PATH, so only the shims can put them ahead of the host's.
 		r.addedShims = in.Home.Shims()
-		v.prepend("PATH", r.addedShims)
+		v.Prepend("PATH", r.addedShims)
 	}
 	for name, entries := range s.lists {
-		v.prepend(name, entries...)
+		v.Prepend(name, entries...)
 	}
 	if len(s.fallbackPath) > 0 {
-		v.append("PATH", s.fallbackPath...)
+		v.Append("PATH", s.fallbackPath...)
 		r.lists = slices.Compact(slices.Sorted(slices.Values(append(r.lists, "PATH"))))
 	}
 	set := func(name, value string) {
@@ -133,7 +135,7 @@ func (in Installed) apply(v variables, t toolchain.Toolchain, s settings) {
 
 // undo takes every toolchain out of v, ahead of next. What the user has added
 // from next's own prefix, such as its llvm/bin, stays.
-func (in Installed) undo(v variables, next toolchain.Toolchain) {
+func (in Installed) undo(v environ.Variables, next rocm.Toolchain) {
 	r := parseRecord(v[recordVariable])
 	delete(v, recordVariable)
 	for name, value := range r.set {
@@ -151,10 +153,10 @@ func (in Installed) undo(v variables, next toolchain.Toolchain) {
 		return within(path, r.prefix) || in.Home.Dir != "" && (within(path, prefixes) || within(path, vendors))
 	}
 	names := in.State.LayoutVariables()
-	lists, paths := slices.Concat(r.lists, names.Lists), slices.Concat(toolchain.OpenCLVariables, names.Paths)
+	lists, paths := slices.Concat(r.lists, names.Lists), slices.Concat(rocm.OpenCLVariables, names.Paths)
 	for _, name := range append(lists, "PATH") {
 		again := slices.Concat(next.Layout.SearchPaths[name], next.Layout.FallbackPath)
-		v.remove(name, func(entry string) bool {
+		v.Remove(name, func(entry string) bool {
 			return entry == r.addedShims || ours(entry) && (!within(entry, next.Prefix) ||
 				slices.ContainsFunc(again, func(dir string) bool { return next.Path(dir) == entry }))
 		})
@@ -164,8 +166,8 @@ func (in Installed) undo(v variables, next toolchain.Toolchain) {
 			delete(v, name)
 		}
 	}
-	if path := v.list("PATH"); r.shims != "" && !slices.Contains(path, r.shims) {
-		v.setList("PATH", slices.Insert(path, min(r.shimsAt, len(path)), r.shims))
+	if path := v.List("PATH"); r.shims != "" && !slices.Contains(path, r.shims) {
+		v.SetList("PATH", slices.Insert(path, min(r.shimsAt, len(path)), r.shims))
 	}
 }
 
@@ -174,7 +176,7 @@ func (in Installed) isShimsDir(dir string) bool {
 }
 
 // reachesCommands reports whether path has all of t's commands without the help of shims.
-func reachesCommands(t toolchain.Toolchain, path []string) bool {
+func reachesCommands(t rocm.Toolchain, path []string) bool {
 	for name, file := range t.Layout.Commands {
 		if filepath.Base(file) != name || !slices.Contains(path, filepath.Dir(t.Path(file))) {
 			return false
@@ -187,3 +189,5 @@ func within(path, dir string) bool {
 	rest, found := strings.CutPrefix(path, dir)
 	return found && dir != "" && (rest == "" || rest[0] == '/')
 }
+
+func sortedKeys[M ~map[string]V, V any](m M) []string { return slices.Sorted(maps.Keys(m)) }

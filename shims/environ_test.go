@@ -8,23 +8,24 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"rocmup/internal/home"
-	"rocmup/internal/toolchain"
+	"rocmup/home"
+	"rocmup/internal/environ"
+	"rocmup/rocm"
 )
 
-var system = toolchain.Toolchain{Name: toolchain.System}
+var system = rocm.Toolchain{Name: rocm.System}
 
 // twoToolchains are of different eras, and one's name starts the other's.
-func twoToolchains(dir string) (in Installed, a, b toolchain.Toolchain) {
+func twoToolchains(dir string) (in Installed, a, b rocm.Toolchain) {
 	in.Home = home.Home{Dir: dir}
-	in.State = in.Home.WithPaths(home.State{Default: "3.1", Toolchains: []toolchain.Toolchain{
-		{Name: "3.1", Layout: toolchain.Layout{
+	in.State = in.Home.WithPaths(home.State{Default: "3.1", Toolchains: []rocm.Toolchain{
+		{Name: "3.1", Layout: rocm.Layout{
 			SearchPaths:   map[string][]string{"PATH": {"bin", "hcc/bin"}, "LD_LIBRARY_PATH": {"lib"}, "PERL5LIB": {"perl"}},
 			PathVariables: map[string]string{"ROCM_HOME": ".", "HCC_HOME": "hcc"},
 			Variables:     map[string]string{"HCC_AMDGPU_TARGET": "gfx906"},
 			OpenCL:        "lib/libamdocl64.so",
 		}},
-		{Name: "3.10", Layout: toolchain.Layout{
+		{Name: "3.10", Layout: rocm.Layout{
 			SearchPaths:   map[string][]string{"PATH": {"bin"}, "LD_LIBRARY_PATH": {"lib"}},
 			PathVariables: map[string]string{"ROCM_HOME": "."},
 			Variables:     map[string]string{"HCC_AMDGPU_TARGET": "gfx90a"},
@@ -33,20 +34,20 @@ func twoToolchains(dir string) (in Installed, a, b toolchain.Toolchain) {
 	return in, in.State.Toolchains[0], in.State.Toolchains[1]
 }
 
-func through(in Installed, start variables, toolchains ...toolchain.Toolchain) variables {
-	environ := start.environ()
+func through(in Installed, start environ.Variables, toolchains ...rocm.Toolchain) environ.Variables {
+	entries := start.Entries()
 	for _, t := range toolchains {
-		environ = in.Environ(environ, t)
+		entries = in.Environ(entries, t)
 	}
-	return parseVariables(environ)
+	return environ.Parse(entries)
 }
 
 func TestEnvironNamesTheToolchainAndKeepsTheUsersOwn(t *testing.T) {
 	in, a, _ := twoToolchains("/h")
-	got := through(in, variables{"PATH": "/mine:/h/shims::/usr/bin:/h/toolchains/3.1/bin", "LD_LIBRARY_PATH": "",
+	got := through(in, environ.Variables{"PATH": "/mine:/h/shims::/usr/bin:/h/toolchains/3.1/bin", "LD_LIBRARY_PATH": "",
 		"ROCM_HOME": "/opt/rocm"}, a)
 	delete(got, recordVariable)
-	want := variables{
+	want := environ.Variables{
 		"PATH": "/h/toolchains/3.1/bin:/h/toolchains/3.1/hcc/bin:/mine:/usr/bin", "LD_LIBRARY_PATH": "/h/toolchains/3.1/lib",
 		"PERL5LIB": "/h/toolchains/3.1/perl", "ROCM_HOME": "/h/toolchains/3.1", "HCC_HOME": "/h/toolchains/3.1/hcc",
 		"HCC_AMDGPU_TARGET": "gfx906", "ROCMUP_TOOLCHAIN": "3.1",
@@ -62,10 +63,10 @@ func TestOnlyTheLastToolchainLeavesATrace(t *testing.T) {
 	text := rapid.StringOfN(rapid.RuneFrom([]rune("a/ '\"$;!\n\\=é")), 1, 6, -1)
 	rapid.Check(t, func(t *rapid.T) {
 		path := append(rapid.SliceOfN(text, 0, 3).Draw(t, "path"), "/h/shims", "/usr/bin")
-		start := variables(rapid.MapOf(rapid.SampledFrom([]string{"LD_LIBRARY_PATH", "ROCM_HOME", "HCC_HOME",
+		start := environ.Variables(rapid.MapOf(rapid.SampledFrom([]string{"LD_LIBRARY_PATH", "ROCM_HOME", "HCC_HOME",
 			"HCC_AMDGPU_TARGET", "OCL_ICD_VENDORS"}), text).Draw(t, "own"))
 		start["PATH"] = strings.Join(rapid.Permutation(path).Draw(t, "order"), ":")
-		steps := rapid.SliceOfN(rapid.SampledFrom([]toolchain.Toolchain{a, b, system}), 1, 5).Draw(t, "steps")
+		steps := rapid.SliceOfN(rapid.SampledFrom([]rocm.Toolchain{a, b, system}), 1, 5).Draw(t, "steps")
 		if diff := cmp.Diff(through(in, start, steps[len(steps)-1]), through(in, start, steps...)); diff != "" {
 			t.Fatal(diff)
 		}
@@ -79,12 +80,12 @@ func TestOnlyTheLastToolchainLeavesATrace(t *testing.T) {
 
 func TestTheUsersBuildTargetWinsWheneverItWasSet(t *testing.T) {
 	in, a, b := twoToolchains("/h")
-	underA := through(in, variables{}, a)
+	underA := through(in, environ.Variables{}, a)
 	if got := through(in, underA, b)["HCC_AMDGPU_TARGET"]; got != "gfx90a" {
 		t.Errorf("one toolchain's target outlived it: %s", got)
 	}
 	underA["HCC_AMDGPU_TARGET"] = "gfx1100"
-	for _, v := range []variables{through(in, underA, b), through(in, variables{"HCC_AMDGPU_TARGET": "gfx1100"}, a)} {
+	for _, v := range []environ.Variables{through(in, underA, b), through(in, environ.Variables{"HCC_AMDGPU_TARGET": "gfx1100"}, a)} {
 		if got := v["HCC_AMDGPU_TARGET"]; got != "gfx1100" {
 			t.Errorf("got %s", got)
 		}
@@ -94,10 +95,10 @@ func TestTheUsersBuildTargetWinsWheneverItWasSet(t *testing.T) {
 func TestEntriesGoWithoutARecordAndAcrossHomes(t *testing.T) {
 	in, a, b := twoToolchains("/h")
 	other, foreign, _ := twoToolchains("/other")
-	start := variables{"PATH": "/usr/bin", "HCC_AMDGPU_TARGET": "gfx900"}
+	start := environ.Variables{"PATH": "/usr/bin", "HCC_AMDGPU_TARGET": "gfx900"}
 	asByModule := through(in, start, a)
 	delete(asByModule, recordVariable)
-	for _, before := range []variables{asByModule, through(other, start, foreign)} {
+	for _, before := range []environ.Variables{asByModule, through(other, start, foreign)} {
 		if diff := cmp.Diff(through(in, start, b), through(in, before, b)); diff != "" {
 			t.Error(diff)
 		}
@@ -106,17 +107,17 @@ func TestEntriesGoWithoutARecordAndAcrossHomes(t *testing.T) {
 
 func TestAnEntryThatTheUserTookFromThePrefixStaysWithIt(t *testing.T) {
 	in, a, b := twoToolchains("/h")
-	v := through(in, variables{"PATH": "/usr/bin"}, a)
-	v.prepend("PATH", a.Path("llvm/bin"))
+	v := through(in, environ.Variables{"PATH": "/usr/bin"}, a)
+	v.Prepend("PATH", a.Path("llvm/bin"))
 	if !strings.Contains(through(in, v, a)["PATH"], "llvm") || strings.Contains(through(in, v, b)["PATH"], "llvm") {
 		t.Error("llvm/bin must stay under its own toolchain, and under no other")
 	}
 }
 
 func TestANameThatIsCodeReachesNoShell(t *testing.T) {
-	bad := toolchain.Toolchain{Name: "x", Prefix: "/p", Layout: toolchain.Layout{Variables: map[string]string{"A;id": "1"}}}
-	environ := []string{recordVariable + `=1 set:B;id="1" saved:B;id="2"`, "B;id=1"}
-	if script := (Installed{}).Script(environ, bad, ScriptOptions{}); strings.Contains(script, ";id") {
+	bad := rocm.Toolchain{Name: "x", Prefix: "/p", Layout: rocm.Layout{Variables: map[string]string{"A;id": "1"}}}
+	entries := []string{recordVariable + `=1 set:B;id="1" saved:B;id="2"`, "B;id=1"}
+	if script := (Installed{}).Script(entries, bad, ScriptOptions{}); strings.Contains(script, ";id") {
 		t.Error(script)
 	}
 }
@@ -129,6 +130,6 @@ func FuzzParseRecord(f *testing.F) {
 		if again.String() != first.String() || !maps.Equal(first.saved, again.saved) {
 			t.Errorf("%q became %q, then %q", text, first, again)
 		}
-		Installed{}.undo(variables{recordVariable: text, "PATH": "/bin"}, system)
+		Installed{}.undo(environ.Variables{recordVariable: text, "PATH": "/bin"}, system)
 	})
 }

@@ -12,7 +12,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"rocmup/internal/toolchain"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 // moduleName is what users load: rocm/6.4.1.
@@ -32,14 +33,14 @@ func (in Installed) WriteModules(dir string, formats []ModuleFormat, keepLibrary
 			modules = append(modules, path)
 		}
 		// A site that has chosen its own default keeps it.
-		if rc := filepath.Join(dir, ".modulerc"+format.suffix()); in.State.Default != toolchain.System && !in.isForeign(rc) {
+		if rc := filepath.Join(dir, ".modulerc"+format.suffix()); in.State.Default != rocm.System && !in.isForeign(rc) {
 			files[rc] = format.header(in.moduleMark()) + format.call("module-version",
 				moduleName+"/"+in.State.Default, "default")
 		}
 	}
 	if i := slices.IndexFunc(modules, in.isForeign); i >= 0 {
-		return nil, fmt.Errorf("cannot replace %q: it was not written from this home\n"+
-			"\tmove it away, or choose another directory", modules[i])
+		return nil, fault.Errorf("cannot replace %q: it was not written from this home", modules[i]).
+			Next("move it away, or choose another directory")
 	}
 	// Modules are for other users, whatever the umask is. The directory above decides who can reach them.
 	_, absent := os.Stat(dir)
@@ -79,7 +80,7 @@ func (in Installed) isForeign(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist) && !strings.Contains(string(text), in.moduleMark())
 }
 
-func (in Installed) module(format ModuleFormat, t toolchain.Toolchain, keepLibraryPath bool) string {
+func (in Installed) module(format ModuleFormat, t rocm.Toolchain, keepLibraryPath bool) string {
 	s := settingsOf(t).forShell(keepLibraryPath)
 	if !reachesCommands(t, s.lists["PATH"]) {
 		s.lists["PATH"] = append(s.lists["PATH"], in.Home.Shims())

@@ -2,7 +2,8 @@ package shims
 
 import (
 	_ "embed"
-	"strings"
+
+	"rocmup/internal/plain"
 )
 
 //go:embed hook.sh
@@ -12,7 +13,7 @@ var posixHook string
 // not be the shell that reads it.
 type posix struct{}
 
-func (posix) quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+func (posix) quote(text string) string { return plain.Quote(text) }
 
 func (p posix) export(name, value string) string { return "export " + name + "=" + p.quote(value) }
 

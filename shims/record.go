@@ -4,7 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rocmup/internal/toolchain"
+	"rocmup/internal/environ"
+	"rocmup/rocm"
 )
 
 // recordVariable tells a later rocmup, of this home or another, how to take a
@@ -21,7 +22,7 @@ type record struct {
 	// lists are the search paths that got entries.
 	lists []string
 	// set holds the values that were given, and saved the user's own from before.
-	set, saved variables
+	set, saved environ.Variables
 	// shims is the directory that was taken off PATH, and shimsAt its place there.
 	shims   string
 	shimsAt int
@@ -30,7 +31,7 @@ type record struct {
 }
 
 func newRecord(prefix string) record {
-	return record{prefix: prefix, set: variables{}, saved: variables{}}
+	return record{prefix: prefix, set: environ.Variables{}, saved: environ.Variables{}}
 }
 
 func (r record) String() string {
@@ -72,13 +73,13 @@ func parseRecord(text string) record {
 			r.prefix = value
 		case kind == "lists":
 			for name := range strings.SplitSeq(value, ":") {
-				if toolchain.IsVariableName(name) {
+				if rocm.IsVariableName(name) {
 					r.lists = append(r.lists, name)
 				}
 			}
-		case kind == "set" && toolchain.IsVariableName(name):
+		case kind == "set" && rocm.IsVariableName(name):
 			r.set[name] = value
-		case kind == "saved" && toolchain.IsVariableName(name):
+		case kind == "saved" && rocm.IsVariableName(name):
 			r.saved[name] = value
 		case kind == "added":
 			r.addedShims = value

@@ -4,12 +4,12 @@
 package shims
 
 import (
-	"fmt"
 	"strings"
 
-	"rocmup/internal/home"
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
+	"rocmup/home"
+	"rocmup/home/project"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 // toolchainVariable outranks pins and the default.
@@ -22,9 +22,9 @@ type Installed struct {
 	State home.State
 }
 
-// Choice is the toolchain that applies. For none, its name is toolchain.System.
+// Choice is the toolchain that applies. For none, its name is rocm.System.
 type Choice struct {
-	Toolchain toolchain.Toolchain
+	Toolchain rocm.Toolchain
 	// Reason names the variable, the file or the default that decided.
 	Reason string
 }
@@ -43,7 +43,8 @@ func (in Installed) Select(dir string, getenv func(string) string) (Choice, erro
 	if request := strings.TrimSpace(getenv(toolchainVariable)); request != "" {
 		t, err := in.Find(request)
 		if err != nil {
-			return Choice{}, fmt.Errorf("%s is set, and %w\n\tor: unset %[1]s", toolchainVariable, err)
+			return Choice{}, fault.Errorf("%s is set, and %w", toolchainVariable, err).
+				Next("or: unset %s", toolchainVariable)
 		}
 		// A shim sets the variable for its children, which must keep the project's build targets.
 		if t.Name == choice.Toolchain.Name {
@@ -65,9 +66,9 @@ func (in Installed) Select(dir string, getenv func(string) string) (Choice, erro
 }
 
 // Find returns the toolchain that a name or a version selects, or none for "system".
-func (in Installed) Find(request string) (toolchain.Toolchain, error) {
-	if request == toolchain.System || request == "" {
-		return toolchain.Toolchain{Name: toolchain.System}, nil
+func (in Installed) Find(request string) (rocm.Toolchain, error) {
+	if request == rocm.System || request == "" {
+		return rocm.Toolchain{Name: rocm.System}, nil
 	}
 	return in.State.Find(request)
 }

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
+	"rocmup/home/project"
+	"rocmup/internal/environ"
+	"rocmup/rocm"
 )
 
 // Shell is a family of shells that share a syntax.
@@ -63,12 +64,12 @@ type ScriptOptions struct {
 
 // Script returns the commands that take a shell from environ to t. Every
 // statement ends in a semicolon, as an unquoted eval joins the lines.
-func (in Installed) Script(environ []string, t toolchain.Toolchain, options ScriptOptions) string {
+func (in Installed) Script(entries []string, t rocm.Toolchain, options ScriptOptions) string {
 	shell := options.Shell
 	if shell == nil {
 		shell = posix{}
 	}
-	set, unset := in.Changes(environ, t, options)
+	set, unset := in.Changes(entries, t, options)
 	var script strings.Builder
 	for _, name := range unset {
 		script.WriteString(shell.unset(name) + ";\n")
@@ -84,9 +85,9 @@ func (in Installed) Script(environ []string, t toolchain.Toolchain, options Scri
 
 // Changes returns what Script sets and unsets. The toolchain's variables are
 // all set, changed or not, so that the result can be read or saved.
-func (in Installed) Changes(environ []string, t toolchain.Toolchain,
+func (in Installed) Changes(entries []string, t rocm.Toolchain,
 	options ScriptOptions) (set map[string]string, unset []string) {
-	before := parseVariables(environ)
+	before := environ.Parse(entries)
 	after := in.shellVariables(maps.Clone(before), t, options)
 	for _, name := range sortedKeys(before) {
 		if _, stays := after[name]; !stays {
@@ -105,7 +106,7 @@ func (in Installed) Changes(environ []string, t toolchain.Toolchain,
 	return after, unset
 }
 
-func (in Installed) shellVariables(v variables, t toolchain.Toolchain, options ScriptOptions) variables {
+func (in Installed) shellVariables(v environ.Variables, t rocm.Toolchain, options ScriptOptions) environ.Variables {
 	in.undo(v, t)
 	if options.Binding == Fixed {
 		v[toolchainVariable] = t.Name
@@ -114,11 +115,11 @@ func (in Installed) shellVariables(v variables, t toolchain.Toolchain, options S
 		v["PATH"] = systemPath
 	}
 	if options.Startup {
-		v.prepend("PATH", in.Home.Shims(), in.Home.Bin())
+		v.Prepend("PATH", in.Home.Shims(), in.Home.Bin())
 	}
 	in.apply(v, t, settingsOf(t).forShell(options.KeepLibraryPath))
 	if options.Binding == Unavailable || options.Startup && v[toolchainVariable] == "" {
-		v.prepend("PATH", in.Home.Shims())
+		v.Prepend("PATH", in.Home.Shims())
 	}
 	return v
 }

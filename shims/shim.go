@@ -2,15 +2,16 @@ package shims
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"rocmup/internal/home"
-	"rocmup/internal/version"
+	"rocmup/home"
+	"rocmup/internal/environ"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 const (
@@ -24,22 +25,23 @@ const (
 
 // Exec replaces this process, which was started through a shim, with the
 // command of that name under the toolchain that applies here.
-func Exec(argv, environ []string) error {
+func Exec(argv, entries []string) error {
 	name := filepath.Base(argv[0])
 	if name == shimProgram {
 		return errors.New(shimProgram +
 			" is the program behind the links in $ROCMUP_HOME/shims, and does nothing under its own name\n\trun: rocmup --help")
 	}
-	v := parseVariables(environ)
+	v := environ.Parse(entries)
 	depth, _ := strconv.Atoi(v[depthVariable]) // Unset is none.
 	if depth >= maxDepth {
-		return fmt.Errorf("cannot run %q: it has come back to a shim %d times, "+
-			"so something on PATH calls it in a loop\n\trun: rocmup which %[1]s", name, depth)
+		return fault.Errorf("cannot run %q: it has come back to a shim %d times, so something on PATH calls it in a loop",
+			name, depth).
+			Next("run: rocmup which %s", name)
 	}
 	if v["ROCMUP_HOME"] == "" {
-		v["ROCMUP_HOME"] = homeOfShim(argv[0], v.list("PATH"))
+		v["ROCMUP_HOME"] = homeOfShim(argv[0], v.List("PATH"))
 	}
-	h, err := home.Locate(v.get)
+	h, err := home.Locate(v.Get)
 	if err != nil {
 		return err
 	}
@@ -56,8 +58,8 @@ func Exec(argv, environ []string) error {
 	if configured != "" {
 		v[toolchainVariable] = configured
 	}
-	choice, err := in.Select(dir, v.get)
-	if err != nil && !version.ReadsConstraints {
+	choice, err := in.Select(dir, v.Get)
+	if err != nil && !rocm.ReadsConstraints {
 		return handOver(h, v, argv, err)
 	}
 	if err != nil {
@@ -67,13 +69,13 @@ func Exec(argv, environ []string) error {
 	if err != nil {
 		return err
 	}
-	environ = append(environ, depthVariable+"="+strconv.Itoa(max(depth, 0)+1))
+	entries = append(entries, depthVariable+"="+strconv.Itoa(max(depth, 0)+1))
 	argv = append([]string{name}, argv[1:]...)
-	command, err := in.Command(environ, t, argv)
+	command, err := in.Command(entries, t, argv)
 	if err != nil {
 		// The error names the toolchains that have the command, which takes every layout.
 		in.State, _ = h.Load()
-		if command, err = in.Command(environ, t, argv); err != nil {
+		if command, err = in.Command(entries, t, argv); err != nil {
 			return err
 		}
 	}
@@ -81,12 +83,12 @@ func Exec(argv, environ []string) error {
 }
 
 // handOver lets rocmup itself choose what this build of the shim could not.
-func handOver(h home.Home, v variables, argv []string, cause error) error {
-	rocmup := lookPath("rocmup", slices.Concat([]string{h.Bin()}, v.list("PATH"), filepath.SplitList(systemPath)))
+func handOver(h home.Home, v environ.Variables, argv []string, cause error) error {
+	rocmup := lookPath("rocmup", slices.Concat([]string{h.Bin()}, v.List("PATH"), filepath.SplitList(systemPath)))
 	if rocmup == "" {
-		return fmt.Errorf("%w\n\tfor a constraint such as '>=6.2 <7', a shim needs rocmup on PATH", cause)
+		return fault.Wrap(cause).Next("for a constraint such as '>=6.2 <7', a shim needs rocmup on PATH")
 	}
-	return Command{Path: rocmup, Args: append([]string{rocmup, "shim"}, argv...), Env: v.environ()}.Exec()
+	return Command{Path: rocmup, Args: append([]string{rocmup, "shim"}, argv...), Env: v.Entries()}.Exec()
 }
 
 // homeOfShim finds the home from the way that the shim was reached, so that it

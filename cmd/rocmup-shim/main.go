@@ -13,13 +13,14 @@ import (
 	"fmt"
 	"os"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/shims"
 )
 
 func main() {
 	err := shims.Exec(os.Args, os.Environ())
-	fmt.Fprintln(os.Stderr, "rocmup:", plain.Text(err.Error()))
+	fmt.Fprintln(os.Stderr, "rocmup:", plain.Text(fault.Text(err)))
 	if failure, ok := errors.AsType[*shims.StartError](err); ok {
 		os.Exit(failure.Status)
 	}

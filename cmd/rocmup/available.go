@@ -9,27 +9,26 @@ import (
 	"rocmup/installers"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 type offerJSON struct {
-	Version   string           `json:"version"`
-	Source    toolchain.Source `json:"source"`
-	Name      string           `json:"name"`
-	Build     string           `json:"build"`
-	Glibc     string           `json:"glibc"`
-	Runs      bool             `json:"runs"`
-	Signed    bool             `json:"signed"`
-	Inferred  bool             `json:"inferred"`
-	Installed bool             `json:"installed"`
+	Version   string      `json:"version"`
+	Source    rocm.Source `json:"source"`
+	Name      string      `json:"name"`
+	Build     string      `json:"build"`
+	Glibc     string      `json:"glibc"`
+	Runs      bool        `json:"runs"`
+	Signed    bool        `json:"signed"`
+	Inferred  bool        `json:"inferred"`
+	Installed bool        `json:"installed"`
 	// Suits and Misses divide the machine's GPUs.
-	Suits  []toolchain.Target `json:"suits"`
-	Misses []toolchain.Target `json:"misses"`
+	Suits  []rocm.Target `json:"suits"`
+	Misses []rocm.Target `json:"misses"`
 }
 
-func (a *app) offerAsJSON(offer installers.Offer, installed []string) offerJSON {
+func (a *cli) offerAsJSON(offer installers.Offer, installed []string) offerJSON {
 	build := offer.Build
 	return offerJSON{
 		Version: build.Release.Version.String(), Source: build.Source, Name: build.ToolchainName(), Build: build.Platform,
@@ -46,11 +45,11 @@ type availableJSON struct {
 }
 
 type recommendation struct {
-	Version version.Version `json:"version"`
-	Reason  string          `json:"reason"`
+	Version rocm.Version `json:"version"`
+	Reason  string       `json:"reason"`
 }
 
-func (a *app) listAvailable(filter string, all bool) error {
+func (a *cli) listAvailable(filter string, all bool) error {
 	_, state, err := a.state()
 	if err != nil {
 		return err
@@ -92,10 +91,10 @@ func (a *app) listAvailable(filter string, all bool) error {
 }
 
 // offers lists those that a version matches, or all.
-func (a *app) offers(known *manifest.Manifest, filter string, installed []string) (offers []offerJSON, err error) {
-	var wanted version.Spec
+func (a *cli) offers(known *manifest.Manifest, filter string, installed []string) (offers []offerJSON, err error) {
+	var wanted rocm.Spec
 	if filter != "" {
-		if wanted, err = version.ParseSpec(filter); err != nil {
+		if wanted, err = rocm.ParseSpec(filter); err != nil {
 			return nil, usageError{err}
 		}
 		matches, err := known.Matching(wanted)
@@ -103,7 +102,7 @@ func (a *app) offers(known *manifest.Manifest, filter string, installed []string
 			return nil, err
 		}
 		if wanted.String() == "latest" {
-			wanted = version.Exactly(matches[0].Version)
+			wanted = rocm.Exactly(matches[0].Version)
 		}
 	}
 	in, err := a.installer(networkFlags{offline: true})
@@ -121,9 +120,9 @@ func (a *app) offers(known *manifest.Manifest, filter string, installed []string
 
 // shortlist keeps what is installed or recommended, and each source's newest patch of each series that suits the
 // machine. If nothing suits its GPUs, they are not held against a series.
-func shortlist(offers []offerJSON, recommended version.Version) []offerJSON {
+func shortlist(offers []offerJSON, recommended rocm.Version) []offerJSON {
 	anySuits := slices.ContainsFunc(offers, func(o offerJSON) bool { return o.Runs && len(o.Misses) == 0 })
-	line := func(o offerJSON) string { return version.MustParse(o.Version).Series() + string(o.Source) }
+	line := func(o offerJSON) string { return rocm.MustParseVersion(o.Version).Series() + string(o.Source) }
 	newest := map[string]string{}
 	for _, o := range offers {
 		if o.Runs && !o.Inferred && (len(o.Misses) == 0 || !anySuits) {

@@ -3,16 +3,16 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app/bisect"
 	"rocmup/installers"
-	"rocmup/internal/bisect"
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 func init() { register(bisectCommand) }
@@ -23,7 +23,7 @@ const (
 	statusAbort = 128
 )
 
-func bisectCommand(a *app) *cobra.Command {
+func bisectCommand(a *cli) *cobra.Command {
 	var network networkFlags
 	var wanted requestFlags
 	var good, bad string
@@ -51,7 +51,7 @@ differ between the last good release and the first bad one.`,
 			}
 			defer in.Close()
 			found, err := in.Bisect(command.Context(), good, bad, wanted.request(""),
-				func(t toolchain.Toolchain) (bisect.Verdict, error) {
+				func(t rocm.Toolchain) (bisect.Verdict, error) {
 					return a.judge(command.Context(), t, argv)
 				})
 			if len(found.Installed) > 0 {
@@ -73,7 +73,7 @@ differ between the last good release and the first bad one.`,
 }
 
 // judge runs the user's test under a toolchain. Its output goes to stderr, which leaves stdout to the result.
-func (a *app) judge(ctx context.Context, t toolchain.Toolchain, argv []string) (bisect.Verdict, error) {
+func (a *cli) judge(ctx context.Context, t rocm.Toolchain, argv []string) (bisect.Verdict, error) {
 	a.say("Testing %s: %s", t.Name, strings.Join(argv, " "))
 	test, err := a.commandUnder(ctx, t, argv)
 	if err == nil {
@@ -91,8 +91,8 @@ func (a *app) judge(ctx context.Context, t toolchain.Toolchain, argv []string) (
 		a.say("%s is skipped.", t.Name)
 		return bisect.Skip, nil
 	case status >= statusAbort:
-		return 0, fmt.Errorf("the test stopped the search under %s, with status %d\n"+
-			"\tif that means bad, end the test with: || exit 1", t.Name, status)
+		return 0, fault.Errorf("the test stopped the search under %s, with status %d", t.Name, status).
+			Next("if that means bad, end the test with: || exit 1")
 	default:
 		a.say("%s is bad (%v).", t.Name, err)
 		return bisect.Bad, nil
@@ -106,7 +106,7 @@ type bisectionJSON struct {
 	Differences []installers.Difference `json:"differences"`
 }
 
-func (a *app) reportBisection(found installers.Bisection) error {
+func (a *cli) reportBisection(found installers.Bisection) error {
 	var skipped []string
 	for _, release := range found.Skipped {
 		skipped = append(skipped, release.String())

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"os"
 
+	"rocmup/app"
 	"rocmup/installers"
-	"rocmup/internal/store"
-	"rocmup/internal/workflow"
 	"rocmup/manifest"
+	"rocmup/store"
 )
 
 // store opens the writing side of the home.
-func (a *app) store() (*store.Store, error) {
+func (a *cli) store() (*store.Store, error) {
 	h, err := a.home()
 	if err != nil {
 		return nil, err
@@ -25,7 +25,7 @@ func (a *app) store() (*store.Store, error) {
 }
 
 // begin takes the home's lock and starts a change, which the caller must close.
-func (a *app) begin(ctx context.Context, description string) (*store.Change, error) {
+func (a *cli) begin(ctx context.Context, description string) (*store.Change, error) {
 	s, err := a.store()
 	if err != nil {
 		return nil, err
@@ -33,8 +33,8 @@ func (a *app) begin(ctx context.Context, description string) (*store.Change, err
 	return s.Begin(ctx, description)
 }
 
-// session opens the home for the commands of the workflow package.
-func (a *app) session(network networkFlags) (session workflow.Session, err error) {
+// session opens the home for the commands of the app package.
+func (a *cli) session(network networkFlags) (session app.Session, err error) {
 	session.Say = a.say
 	session.Installer = func() (*installers.Installer, error) { return a.installer(network) }
 	session.Manifest = func() (*manifest.Manifest, error) {

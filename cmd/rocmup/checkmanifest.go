@@ -9,13 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"rocmup/installers"
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 func init() { register(checkManifestCommand) }
 
-func checkManifestCommand(a *app) *cobra.Command {
+func checkManifestCommand(a *cli) *cobra.Command {
 	var from, install string
 	var network networkFlags
 	command := &cobra.Command{
@@ -53,7 +54,7 @@ wheels in its index: every pin, for every Python and GPU that the set names.`,
 			var checks []installers.BuildCheck
 			if from != wheelsSource {
 				if checks, err = installer.CheckInstall(command.Context(), versions, from,
-					toolchain.Profile(install)); err != nil {
+					rocm.Profile(install)); err != nil {
 					return err
 				}
 			}
@@ -74,7 +75,7 @@ wheels in its index: every pin, for every Python and GPU that the set names.`,
 	return command
 }
 
-func (a *app) printChecks(checks []installers.BuildCheck, wheels wheelChecks) error {
+func (a *cli) printChecks(checks []installers.BuildCheck, wheels wheelChecks) error {
 	rows := [][]string{{"RELEASE", "SOURCE", "PLATFORM", "STATUS", "PROFILES", "LACKS"}}
 	var details []string
 	var failed int
@@ -108,8 +109,8 @@ func (a *app) printChecks(checks []installers.BuildCheck, wheels wheelChecks) er
 		a.printWheelChecks(wheels)
 	}
 	if failed > 0 {
-		return fmt.Errorf("%d of %d builds differ from the manifest\n\tcorrect manifest/data, or a site manifest", failed,
-			len(checks))
+		return fault.Errorf("%d of %d builds differ from the manifest", failed, len(checks)).
+			Next("correct manifest/data, or a site manifest")
 	}
 	return nil
 }

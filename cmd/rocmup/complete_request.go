@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // completeFromManifest completes a word from a list that the manifest gives.
-func (a *app) completeFromManifest(words func(*manifest.Manifest) []string) cobra.CompletionFunc {
+func (a *cli) completeFromManifest(words func(*manifest.Manifest) []string) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		_, known, err := a.settings()
 		if err != nil {
@@ -29,13 +29,13 @@ func releaseWords(known *manifest.Manifest) (words []string) {
 	return words
 }
 
-func (a *app) completeRequestFlags(command *cobra.Command) {
+func (a *cli) completeRequestFlags(command *cobra.Command) {
 	for flag, words := range map[string]func(*manifest.Manifest) []string{
 		"profile": func(m *manifest.Manifest) []string { return plain.Strings(slices.Sorted(maps.Keys(m.Profiles))) },
 		"with":    func(m *manifest.Manifest) []string { return plain.Strings(slices.Sorted(maps.Keys(m.Components))) },
 		"gpu":     func(m *manifest.Manifest) []string { return append(plain.Strings(m.Hardware.KnownTargets()), "auto") },
 		"from": func(*manifest.Manifest) []string {
-			return plain.Strings([]toolchain.Source{toolchain.AMD, toolchain.TheRock, toolchain.Distro})
+			return plain.Strings([]rocm.Source{rocm.AMD, rocm.TheRock, rocm.Distro})
 		},
 	} {
 		// It fails only for a flag that the command lacks.

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/startup"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
+	"rocmup/shims/startup"
 )
 
 func init() { register(completionCommand) }
 
-func completionCommand(a *app) *cobra.Command {
+func completionCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "completion SHELL",
 		GroupID: groupUpkeep,
@@ -55,7 +55,7 @@ func completionScript(root *cobra.Command, shell string) string {
 }
 
 // completeToolchain completes a first argument with the installed toolchains' names.
-func (a *app) completeToolchain(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (a *cli) completeToolchain(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
@@ -68,11 +68,11 @@ func (a *app) completeToolchain(_ *cobra.Command, args []string, _ string) ([]co
 }
 
 // completeToolchainOrSystem is completeToolchain for commands that also take "system".
-func (a *app) completeToolchainOrSystem(command *cobra.Command, args []string,
+func (a *cli) completeToolchainOrSystem(command *cobra.Command, args []string,
 	typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	names, directive := a.completeToolchain(command, args, typed)
 	if len(args) == 0 {
-		names = append(names, toolchain.System)
+		names = append(names, rocm.System)
 	}
 	return names, directive
 }

@@ -6,7 +6,7 @@ import (
 
 func init() { register(currentCommand) }
 
-func currentCommand(a *app) *cobra.Command {
+func currentCommand(a *cli) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "current",
 		GroupID: groupInspect,

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rocmup/doctor"
+	"rocmup/internal/fault"
 )
 
 func init() { register(doctorCommand) }
@@ -26,7 +27,7 @@ type doctorFlags struct {
 	probeTimeout            time.Duration
 }
 
-func doctorCommand(a *app) *cobra.Command {
+func doctorCommand(a *cli) *cobra.Command {
 	var flags doctorFlags
 	command := &cobra.Command{
 		Use:     "doctor [VERSION]",
@@ -87,7 +88,7 @@ The exit status is 1 if there is an error, and 0 if there are only warnings.`,
 	return command
 }
 
-func (a *app) doctor(ctx context.Context, wanted string, flags doctorFlags) error {
+func (a *cli) doctor(ctx context.Context, wanted string, flags doctorFlags) error {
 	request, err := a.doctorRequest(ctx, wanted, flags)
 	if err != nil {
 		return err
@@ -98,7 +99,7 @@ func (a *app) doctor(ctx context.Context, wanted string, flags doctorFlags) erro
 		}
 	}
 	var report doctor.Report
-	fixes := &fixer{app: a, request: request, wanted: wanted}
+	fixes := &fixer{cli: a, request: request, wanted: wanted}
 	if flags.fix {
 		report, err = fixes.fix(ctx)
 	} else {
@@ -130,7 +131,7 @@ func (a *app) doctor(ctx context.Context, wanted string, flags doctorFlags) erro
 	return err
 }
 
-func (a *app) doctorRequest(ctx context.Context, wanted string, flags doctorFlags) (request doctor.Request, err error) {
+func (a *cli) doctorRequest(ctx context.Context, wanted string, flags doctorFlags) (request doctor.Request, err error) {
 	request = doctor.Request{Binary: flags.binary, Python: flags.python, PID: flags.pid}
 	if !flags.noProbes {
 		request.ProbeTimeout, request.Say = flags.probeTimeout, a.say
@@ -158,7 +159,7 @@ func (a *app) doctorRequest(ctx context.Context, wanted string, flags doctorFlag
 // maxErrorText keeps a program that prints without end from filling the memory.
 const maxErrorText = 512 << 20
 
-func (a *app) readErrorText(ctx context.Context, path string) (string, error) {
+func (a *cli) readErrorText(ctx context.Context, path string) (string, error) {
 	const advice = "\n\trun: PROGRAM 2>&1 | rocmup doctor --explain -"
 	var text strings.Builder
 	input := a.stdin
@@ -184,11 +185,12 @@ func (a *app) readErrorText(ctx context.Context, path string) (string, error) {
 			return "", fmt.Errorf("cannot read the text to explain: %w", err)
 		}
 	}
-	return "", cmp.Or(ctx.Err(),
-		fmt.Errorf("the text to explain is longer than %d MiB\n\tgive it the end: tail -c 100M FILE", maxErrorText>>20))
+	return "", cmp.Or[error](ctx.Err(),
+		fault.Errorf("the text to explain is longer than %d MiB", maxErrorText>>20).
+			Next("give it the end: tail -c 100M FILE"))
 }
 
-func (a *app) record(ctx context.Context, request doctor.Request, path string) error {
+func (a *cli) record(ctx context.Context, request doctor.Request, path string) error {
 	recording, err := doctor.Record(ctx, request)
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 
 // fixer applies the fixes that need no root. It examines again after each, because one fix can change the others.
 type fixer struct {
-	*app
+	*cli
 	request doctor.Request
 	wanted  string
 	// tried holds every finding that was acted on, so that a fix which does not help runs only once.
@@ -73,7 +73,7 @@ func (f *fixer) apply(ctx context.Context, finding doctor.Finding) (err error) {
 	failed := slices.ContainsFunc(finding.Commands, func(args []string) bool {
 		f.say("running: %s", commandLine(args))
 		// Only the report goes to stdout.
-		return run(ctx, &app{stdin: f.stdin, stdout: &output{file: os.Stderr}, stderr: f.stderr, environ: f.environ}, args) != 0
+		return run(ctx, &cli{stdin: f.stdin, stdout: &output{file: os.Stderr}, stderr: f.stderr, environ: f.environ}, args) != 0
 	})
 	if f.failed = f.failed || failed; !failed {
 		f.fixed = append(f.fixed, finding)

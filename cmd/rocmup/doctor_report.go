@@ -11,7 +11,7 @@ import (
 )
 
 // printReport writes the tables, the findings and the verdict.
-func (a *app) printReport(report doctor.Report, explaining bool) {
+func (a *cli) printReport(report doctor.Report, explaining bool) {
 	a.printTable(summaryRows(report))
 	for _, rows := range [][][]string{gpuRows(report.GPUs), componentRows(report), probeRows(report.Probes)} {
 		if len(rows) > 1 {

@@ -7,14 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/config"
-	"rocmup/internal/toolchain"
+	"rocmup/home/config"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
 	"rocmup/shims"
 )
 
 func init() { register(envCommand) }
 
-func envCommand(a *app) *cobra.Command {
+func envCommand(a *cli) *cobra.Command {
 	var shell string
 	var noHook bool
 	var options shims.ScriptOptions
@@ -47,8 +48,8 @@ The syntax is that of --shell, else of $SHELL, else POSIX.`,
 			}
 			if len(args) == 0 && !noHook && !a.json {
 				if options.Rocmup, err = os.Executable(); err != nil {
-					return fmt.Errorf("cannot find rocmup's own file for the shell's hook: %w\n"+
-						"\trun: rocmup env --no-hook", err)
+					return fault.Errorf("cannot find rocmup's own file for the shell's hook: %w", err).
+						Next("run: rocmup env --no-hook")
 				}
 			}
 			return a.printEnv(args, options)
@@ -65,7 +66,7 @@ The syntax is that of --shell, else of $SHELL, else POSIX.`,
 	return command
 }
 
-func (a *app) printEnv(args []string, options shims.ScriptOptions) error {
+func (a *cli) printEnv(args []string, options shims.ScriptOptions) error {
 	in, err := a.installed()
 	if in.Home.Dir == "" {
 		return err
@@ -90,7 +91,7 @@ func (a *app) printEnv(args []string, options shims.ScriptOptions) error {
 	}
 	// Whatever is wrong, the shell must lose its last toolchain and get its hook.
 	if err != nil {
-		choice.Toolchain, options.Binding = toolchain.Toolchain{Name: toolchain.System}, shims.Unavailable
+		choice.Toolchain, options.Binding = rocm.Toolchain{Name: rocm.System}, shims.Unavailable
 	}
 	if a.json {
 		set, unset := in.Changes(a.environ, choice.Toolchain, options)

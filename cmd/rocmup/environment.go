@@ -8,17 +8,17 @@ import (
 
 	"golang.org/x/term"
 
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 	"rocmup/shims"
 )
 
-func (a *app) installed() (shims.Installed, error) {
+func (a *cli) installed() (shims.Installed, error) {
 	h, state, err := a.state()
 	return shims.Installed{Home: h, State: state}, err
 }
 
 // selected returns the toolchain that applies in the working directory.
-func (a *app) selected() (shims.Choice, error) {
+func (a *cli) selected() (shims.Choice, error) {
 	in, err := a.installed()
 	if err != nil {
 		return shims.Choice{}, err
@@ -33,7 +33,7 @@ func workingDir() string {
 }
 
 // commandUnder prepares argv to run under a toolchain, on this process's streams.
-func (a *app) commandUnder(ctx context.Context, t toolchain.Toolchain, argv []string) (*exec.Cmd, error) {
+func (a *cli) commandUnder(ctx context.Context, t rocm.Toolchain, argv []string) (*exec.Cmd, error) {
 	in, err := a.installed()
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (a *app) commandUnder(ctx context.Context, t toolchain.Toolchain, argv []st
 }
 
 // startStatus reports a command that did not start, with the status that a shell would give.
-func (a *app) startStatus(err error) error {
+func (a *cli) startStatus(err error) error {
 	if failure, ok := errors.AsType[*shims.StartError](err); ok {
 		a.say("rocmup: %v", failure)
 		return exitStatus(failure.Status)

@@ -8,12 +8,12 @@ import (
 
 	"rocmup/internal/plain"
 	"rocmup/internal/progress"
-	"rocmup/internal/store"
+	"rocmup/store"
 )
 
 func init() { register(gcCommand) }
 
-func gcCommand(a *app) *cobra.Command {
+func gcCommand(a *cli) *cobra.Command {
 	var dryRun bool
 	var retention store.Retention
 	command := &cobra.Command{
@@ -62,7 +62,7 @@ gc keeps
 	return command
 }
 
-func (a *app) printGarbage(garbage store.Garbage, dryRun bool) {
+func (a *cli) printGarbage(garbage store.Garbage, dryRun bool) {
 	removed, freed := "removed", "freed"
 	if dryRun {
 		removed, freed = "would remove", "would free"

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/store"
+	"rocmup/store"
 )
 
 func init() { register(historyCommand) }
 
-func historyCommand(a *app) *cobra.Command {
+func historyCommand(a *cli) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "history",
 		GroupID: groupSwitch,
@@ -44,7 +44,7 @@ In a home that you cannot write, it lists your own defaults and variables.`,
 	return command
 }
 
-func (a *app) printHistory(history store.History) {
+func (a *cli) printHistory(history store.History) {
 	if len(history.Generations) == 0 {
 		a.say("Nothing has been changed yet.\n\trun: rocmup install")
 		return

@@ -10,13 +10,13 @@ import (
 
 	"rocmup/installers"
 	"rocmup/internal/plain"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 func init() { register(infoCommand) }
 
-func infoCommand(a *app) *cobra.Command {
+func infoCommand(a *cli) *cobra.Command {
 	var from string
 	command := &cobra.Command{
 		Use:     "info VERSION",
@@ -56,9 +56,9 @@ type infoJSON struct {
 }
 
 type componentJSON struct {
-	Name     toolchain.Component    `json:"name"`
+	Name     rocm.Component         `json:"name"`
 	Packages []manifest.PackageName `json:"packages"`
-	Profiles []toolchain.Profile    `json:"profiles"`
+	Profiles []rocm.Profile         `json:"profiles"`
 }
 
 type fixJSON struct {
@@ -67,13 +67,13 @@ type fixJSON struct {
 	Inferred bool   `json:"inferred"`
 }
 
-func (a *app) info(request installers.Request) error {
+func (a *cli) info(request installers.Request) error {
 	h, state, err := a.state()
 	if err != nil {
 		return err
 	}
 	installed, _ := state.Named(request.Version)
-	if installed.Source == toolchain.Linked {
+	if installed.Source == rocm.Linked {
 		return a.printLinked(installed)
 	}
 	in, err := a.installer(networkFlags{offline: true})
@@ -124,7 +124,7 @@ func (a *app) info(request installers.Request) error {
 	return nil
 }
 
-func (a *app) printLinked(t toolchain.Toolchain) error {
+func (a *cli) printLinked(t rocm.Toolchain) error {
 	if a.json {
 		return a.printJSON(outcomeJSON{Name: t.Name, Version: versionText(t), Source: t.Source, Prefix: t.Prefix})
 	}
@@ -140,7 +140,7 @@ func inferredIf(inferred bool, text string) string {
 	return text
 }
 
-func (a *app) printRelease(info installers.Info, report infoJSON) {
+func (a *cli) printRelease(info installers.Info, report infoJSON) {
 	build, release := info.Build, info.Build.Release
 	var builds []string
 	for _, other := range info.Builds {
@@ -165,7 +165,7 @@ func (a *app) printRelease(info installers.Info, report infoJSON) {
 	a.printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 }
 
-func (a *app) printContents(report infoJSON) {
+func (a *cli) printContents(report infoJSON) {
 	rows := [][]string{{"COMPONENT", "PROFILES", "PACKAGES (? is inferred, and taken if it exists)"}}
 	for _, component := range report.Components {
 		rows = append(rows, []string{string(component.Name),

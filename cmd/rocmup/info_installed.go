@@ -2,31 +2,31 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
-	"rocmup/internal/home"
+	"rocmup/home"
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/internal/progress"
 	"rocmup/internal/set"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 // contentsJSON is what an installed toolchain has.
 type contentsJSON struct {
-	Profile           toolchain.Profile     `json:"profile"`
-	Components        []toolchain.Component `json:"components"`
-	OmittedComponents []toolchain.Component `json:"omitted_components"`
-	GPUs              []toolchain.Target    `json:"gpus"`
-	Kernels           []toolchain.Target    `json:"kernels"`
-	OmittedKernels    []toolchain.Target    `json:"omitted_kernels"`
-	Packages          []plannedJSON         `json:"packages"`
+	Profile           rocm.Profile     `json:"profile"`
+	Components        []rocm.Component `json:"components"`
+	OmittedComponents []rocm.Component `json:"omitted_components"`
+	GPUs              []rocm.Target    `json:"gpus"`
+	Kernels           []rocm.Target    `json:"kernels"`
+	OmittedKernels    []rocm.Target    `json:"omitted_kernels"`
+	Packages          []plannedJSON    `json:"packages"`
 }
 
-func contentsOf(h home.Home, t toolchain.Toolchain) (*contentsJSON, error) {
-	receipt, err := toolchain.ReadReceipt(h.Tree(t.Tree))
+func contentsOf(h home.Home, t rocm.Toolchain) (*contentsJSON, error) {
+	receipt, err := rocm.ReadReceipt(h.Tree(t.Tree))
 	if err != nil {
-		return nil, fmt.Errorf("cannot tell what %s has: %w\n\trun: rocmup verify %[1]s", t.Name, err)
+		return nil, fault.Errorf("cannot tell what %s has: %w", t.Name, err).Next("run: rocmup verify %s", t.Name)
 	}
 	return &contentsJSON{
 		Profile:           t.Selection.Profile,
@@ -39,7 +39,7 @@ func contentsOf(h home.Home, t toolchain.Toolchain) (*contentsJSON, error) {
 	}, nil
 }
 
-func (a *app) printInstalledContents(t toolchain.Toolchain, contents contentsJSON) {
+func (a *cli) printInstalledContents(t rocm.Toolchain, contents contentsJSON) {
 	a.print("")
 	a.printTable(slices.DeleteFunc([][]string{
 		{"Contents:", t.Contents()},

@@ -3,19 +3,19 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rocmup/home/project"
 	"rocmup/installers"
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 func init() { register(installCommand) }
 
-func installCommand(a *app) *cobra.Command {
+func installCommand(a *cli) *cobra.Command {
 	var network networkFlags
 	var wanted requestFlags
 	var dryRun bool
@@ -44,7 +44,7 @@ The first toolchain becomes the default; later ones leave the default alone.`,
 			requests, err := a.installRequests(wanted, args)
 			if errors.Is(err, project.ErrUnmanaged) {
 				request := wanted.request("")
-				askedForMore := a.json || request.From != "" || !request.Selection.Equal(toolchain.Selection{})
+				askedForMore := a.json || request.From != "" || !request.Selection.Equal(rocm.Selection{})
 				return a.nothingToInstall(err, askedForMore, "to install a release, run: rocmup install VERSION")
 			} else if err != nil {
 				return err
@@ -75,7 +75,7 @@ The first toolchain becomes the default; later ones leave the default alone.`,
 }
 
 // installAsOneStep installs several versions so that one rollback undoes them all.
-func (a *app) installAsOneStep(ctx context.Context, in *installers.Installer, requests []installers.Request,
+func (a *cli) installAsOneStep(ctx context.Context, in *installers.Installer, requests []installers.Request,
 	description string) error {
 	for _, request := range requests {
 		if err := in.Validate(request); err != nil {
@@ -94,13 +94,13 @@ func (a *app) installAsOneStep(ctx context.Context, in *installers.Installer, re
 }
 
 // install stops at the first failure. The toolchains before it stay.
-func (a *app) install(ctx context.Context, in *installers.Installer, requests []installers.Request) error {
+func (a *cli) install(ctx context.Context, in *installers.Installer, requests []installers.Request) error {
 	var results []outcomeJSON
 	for i, request := range requests {
 		outcome, err := in.Install(ctx, request)
 		if err != nil {
 			for _, later := range requests[i+1:] {
-				err = fmt.Errorf("%w\n\t%s was not tried", err, later.Version)
+				err = fault.Wrap(err).Next("%s was not tried", later.Version)
 			}
 			return err
 		}
@@ -123,10 +123,11 @@ func (a *app) install(ctx context.Context, in *installers.Installer, requests []
 var frameworks = map[string]string{"torch": "torch", "pytorch": "torch", "torchvision": "torch", "jax": "jax"}
 
 // installRequests returns one request for each version, or the one that no version stands for.
-func (a *app) installRequests(wanted requestFlags, versions []string) (requests []installers.Request, _ error) {
+func (a *cli) installRequests(wanted requestFlags, versions []string) (requests []installers.Request, _ error) {
 	for _, version := range versions {
 		if framework, found := frameworks[strings.ToLower(version)]; found {
-			return nil, fmt.Errorf("%s is a Python package, not a release of ROCm\n\trun: rocmup wheels %s", version, framework)
+			return nil, fault.Errorf("%s is a Python package, not a release of ROCm", version).
+				Next("run: rocmup wheels %s", framework)
 		}
 		requests = append(requests, wanted.request(version))
 	}
@@ -138,7 +139,7 @@ func (a *app) installRequests(wanted requestFlags, versions []string) (requests 
 }
 
 // impliedRequest lays the flags over the project's pin. --without is for the toolchain that applies here, if one does.
-func (a *app) impliedRequest(wanted requestFlags) (installers.Request, error) {
+func (a *cli) impliedRequest(wanted requestFlags) (installers.Request, error) {
 	request := wanted.request("")
 	without := request.Selection.Without
 	if choice, err := a.selected(); len(without) > 0 && err == nil && choice.Toolchain.Tree != "" {

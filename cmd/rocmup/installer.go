@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/home/config"
 	"rocmup/installers"
-	"rocmup/internal/config"
 	"rocmup/internal/progress"
-	"rocmup/internal/toolchain"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // networkFlags say where files may come from.
@@ -38,7 +38,7 @@ type requestFlags struct {
 	without []string
 }
 
-func (f *requestFlags) add(a *app, command *cobra.Command) {
+func (f *requestFlags) add(a *cli, command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.profile, "profile", "", "take `PROFILE`: opencl, runtime, dev (the default), ml or full")
 	flags.StringSliceVar(&f.with, "with", nil, "take these `COMPONENTS` too, such as rocblas,miopen")
@@ -48,13 +48,13 @@ func (f *requestFlags) add(a *app, command *cobra.Command) {
 }
 
 func (f *requestFlags) request(version string) installers.Request {
-	selection := toolchain.Selection{
-		Profile: toolchain.Profile(f.profile), With: named[toolchain.Component](f.with),
-		Without: named[toolchain.Component](f.without),
+	selection := rocm.Selection{
+		Profile: rocm.Profile(f.profile), With: named[rocm.Component](f.with),
+		Without: named[rocm.Component](f.without),
 	}
 	// A product's name has spaces.
 	for _, gpu := range f.gpus {
-		selection.GPUs = append(selection.GPUs, toolchain.Target(gpu))
+		selection.GPUs = append(selection.GPUs, rocm.Target(gpu))
 	}
 	return installers.Request{Version: version, From: f.from, Selection: selection}
 }
@@ -68,7 +68,7 @@ func named[S ~string](texts []string) (names []S) {
 }
 
 // settings returns config.toml, and the manifest with the site's laid over it.
-func (a *app) settings() (config.Config, *manifest.Manifest, error) {
+func (a *cli) settings() (config.Config, *manifest.Manifest, error) {
 	h, err := a.home()
 	if err != nil {
 		return config.Config{}, nil, err
@@ -82,7 +82,7 @@ func (a *app) settings() (config.Config, *manifest.Manifest, error) {
 }
 
 // installer returns one for the machine that --sysroot names, else this one. The caller closes it.
-func (a *app) installer(network networkFlags) (*installers.Installer, error) {
+func (a *cli) installer(network networkFlags) (*installers.Installer, error) {
 	h, homeErr := a.home()
 	if homeErr != nil {
 		return nil, homeErr
@@ -104,12 +104,12 @@ func (a *app) installer(network networkFlags) (*installers.Installer, error) {
 }
 
 type outcomeJSON struct {
-	Name    string           `json:"name"`
-	Version string           `json:"version"`
-	Source  toolchain.Source `json:"source"`
-	Prefix  string           `json:"prefix"`
-	Default bool             `json:"default"`
-	Changed bool             `json:"changed"`
+	Name    string      `json:"name"`
+	Version string      `json:"version"`
+	Source  rocm.Source `json:"source"`
+	Prefix  string      `json:"prefix"`
+	Default bool        `json:"default"`
+	Changed bool        `json:"changed"`
 }
 
 func outcomeAsJSON(outcome installers.Outcome) outcomeJSON {
@@ -118,7 +118,7 @@ func outcomeAsJSON(outcome installers.Outcome) outcomeJSON {
 }
 
 // reportOutcome tells what an install did, and what to do next.
-func (a *app) reportOutcome(verb string, outcome installers.Outcome) error {
+func (a *cli) reportOutcome(verb string, outcome installers.Outcome) error {
 	if a.json {
 		return a.printJSON(outcomeAsJSON(outcome))
 	}
@@ -127,7 +127,7 @@ func (a *app) reportOutcome(verb string, outcome installers.Outcome) error {
 	return nil
 }
 
-func (a *app) sayOutcome(verb string, outcome installers.Outcome) {
+func (a *cli) sayOutcome(verb string, outcome installers.Outcome) {
 	if t := outcome.Toolchain; outcome.Changed {
 		a.say("%s %s (%s) in %s.", verb, t.Name, t.Contents(), t.Prefix)
 	} else {
@@ -135,7 +135,7 @@ func (a *app) sayOutcome(verb string, outcome installers.Outcome) {
 	}
 }
 
-func (a *app) sayDefault(outcome installers.Outcome) {
+func (a *cli) sayDefault(outcome installers.Outcome) {
 	if outcome.Default == outcome.Toolchain.Name {
 		a.say("It is the default.\n\tto check it, run: rocmup doctor")
 	} else {

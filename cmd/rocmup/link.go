@@ -5,14 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/host"
-	"rocmup/internal/rocmtree"
-	"rocmup/internal/version"
+	"rocmup/machine/host"
+	"rocmup/manifest/rocmtree"
+	"rocmup/rocm"
 )
 
 func init() { register(linkCommand) }
 
-func linkCommand(a *app) *cobra.Command {
+func linkCommand(a *cli) *cobra.Command {
 	var versionFlag string
 	command := &cobra.Command{
 		Use:     "link NAME DIR",
@@ -28,9 +28,9 @@ Its version is read from the tree where that says, else given with --version.`,
   rocmup link nightly ~/build/rocm --version 7.2`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			var release version.Version
+			var release rocm.Version
 			if versionFlag != "" {
-				if release, err = version.Parse(versionFlag); err != nil {
+				if release, err = rocm.ParseVersion(versionFlag); err != nil {
 					return usageError{err}
 				}
 			}
@@ -56,7 +56,7 @@ Its version is read from the tree where that says, else given with --version.`,
 }
 
 // treeToLink looks into a Python environment for the ROCm that pip has installed.
-func (a *app) treeToLink(dir string) string {
+func (a *cli) treeToLink(dir string) string {
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return dir

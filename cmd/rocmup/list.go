@@ -8,17 +8,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/home"
-	"rocmup/internal/host"
+	"rocmup/home"
 	"rocmup/internal/progress"
-	"rocmup/internal/rocmtree"
-	"rocmup/internal/store"
-	"rocmup/internal/toolchain"
+	"rocmup/machine/host"
+	"rocmup/manifest/rocmtree"
+	"rocmup/rocm"
+	"rocmup/store"
 )
 
 func init() { register(listCommand) }
 
-func listCommand(a *app) *cobra.Command {
+func listCommand(a *cli) *cobra.Command {
 	var available, all bool
 	command := &cobra.Command{
 		Use:     "list [--available [VERSION]]",
@@ -55,7 +55,7 @@ series that suits them; --all or a VERSION shows the rest. Piped output and
 	return command
 }
 
-func (a *app) listInstalled(ctx context.Context) error {
+func (a *cli) listInstalled(ctx context.Context) error {
 	_, state, err := a.state()
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (a *app) listInstalled(ctx context.Context) error {
 	return nil
 }
 
-func (a *app) printInstalled(state home.State, usage store.Usage, adoptable []string) {
+func (a *cli) printInstalled(state home.State, usage store.Usage, adoptable []string) {
 	rows := [][]string{{"  NAME", "VERSION", "SOURCE", "SIZE", "FREES", "CONTENTS", "PREFIX"}}
 	for _, t := range state.Toolchains {
 		bytes, frees := "-", "-"
@@ -93,7 +93,7 @@ func (a *app) printInstalled(state home.State, usage store.Usage, adoptable []st
 		a.say("No toolchain is installed.\n\trun: rocmup install")
 	} else {
 		a.printTable(rows)
-		if state.Default == toolchain.System || state.UserDefault != "" {
+		if state.Default == rocm.System || state.UserDefault != "" {
 			a.say("%s", defaultText(state))
 		}
 	}
@@ -112,7 +112,7 @@ func (a *app) printInstalled(state home.State, usage store.Usage, adoptable []st
 }
 
 // versionText is empty for a linked directory whose version is unknown.
-func versionText(t toolchain.Toolchain) string {
+func versionText(t rocm.Toolchain) string {
 	if t.Version.IsZero() {
 		return ""
 	}
@@ -120,17 +120,17 @@ func versionText(t toolchain.Toolchain) string {
 }
 
 type listedToolchain struct {
-	Name    string           `json:"name"`
-	Version string           `json:"version"`
-	Source  toolchain.Source `json:"source"`
-	Prefix  string           `json:"prefix"`
-	Default bool             `json:"default"`
-	Bytes   int64            `json:"bytes"`
+	Name    string      `json:"name"`
+	Version string      `json:"version"`
+	Source  rocm.Source `json:"source"`
+	Prefix  string      `json:"prefix"`
+	Default bool        `json:"default"`
+	Bytes   int64       `json:"bytes"`
 	// ExclusiveBytes are those that uninstalling it and gc would free.
 	ExclusiveBytes int64 `json:"exclusive_bytes"`
-	toolchain.Selection
-	Variables toolchain.Settings `json:"variables,omitempty"`
-	LinkedDir string             `json:"linked_dir,omitempty"`
+	rocm.Selection
+	Variables rocm.Settings `json:"variables,omitempty"`
+	LinkedDir string        `json:"linked_dir,omitempty"`
 }
 
 type listedToolchains struct {

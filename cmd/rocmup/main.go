@@ -9,6 +9,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"rocmup/internal/fault"
 )
 
 const (
@@ -33,7 +35,7 @@ type usageError struct{ error }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	a := &app{stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: os.Stderr, environ: os.Environ()}
+	a := &cli{stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: os.Stderr, environ: os.Environ()}
 	context.AfterFunc(ctx, func() {
 		stop() // A second signal kills at once.
 		time.Sleep(cleanUpTime)
@@ -43,7 +45,7 @@ func main() {
 	os.Exit(run(ctx, a, os.Args[1:]))
 }
 
-func run(ctx context.Context, a *app, args []string) int {
+func run(ctx context.Context, a *cli, args []string) int {
 	root := newRoot(a)
 	root.SetArgs(args)
 	command, err := root, checkCommandName(root, args)
@@ -52,7 +54,8 @@ func run(ctx context.Context, a *app, args []string) int {
 	}
 	var status exitStatus
 	if a.stdout.err != nil && (err == nil || errors.As(err, &status) || errors.Is(err, a.stdout.err)) {
-		err, a.started = fmt.Errorf("cannot write the result: %w\n\tfree some space, or send it elsewhere", a.stdout.err), true
+		err, a.started = fault.Errorf("cannot write the result: %w", a.stdout.err).
+			Next("free some space, or send it elsewhere"), true
 	}
 	switch {
 	case err == nil:

@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/home/project"
 	"rocmup/installers"
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 func init() { register(mirrorCommand) }
 
-func mirrorCommand(a *app) *cobra.Command {
+func mirrorCommand(a *cli) *cobra.Command {
 	var network networkFlags
 	var wanted requestFlags
 	command := &cobra.Command{
@@ -70,14 +70,14 @@ For another machine, run "rocmup doctor --record FILE" there and give FILE to
 	return command
 }
 
-func (a *app) mirrorLock(ctx context.Context, in *installers.Installer, dir string, flags installers.Request) error {
+func (a *cli) mirrorLock(ctx context.Context, in *installers.Installer, dir string, flags installers.Request) error {
 	pin, found, err := project.Find(workingDir())
 	switch {
 	case err != nil:
 		return err
 	case !found:
 		return usageError{errors.New("name a version after the directory, or run this in a project that has a lock file")}
-	case flags.From != "" || !flags.Selection.Equal(toolchain.Selection{}):
+	case flags.From != "" || !flags.Selection.Equal(rocm.Selection{}):
 		return usageError{errors.New("--profile, --with, --gpu and --from need a version; without one, the lock file decides")}
 	}
 	plan, err := in.MirrorLock(ctx, dir, pin)

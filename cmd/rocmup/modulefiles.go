@@ -1,18 +1,18 @@
 package main
 
 import (
-	"errors"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/config"
+	"rocmup/home/config"
+	"rocmup/internal/fault"
 	"rocmup/shims"
 )
 
 func init() { register(modulefilesCommand) }
 
-func modulefilesCommand(a *app) *cobra.Command {
+func modulefilesCommand(a *cli) *cobra.Command {
 	var names []string
 	command := &cobra.Command{
 		Use:     "modulefiles DIR",
@@ -43,7 +43,7 @@ wrote from this home.`,
 	return command
 }
 
-func (a *app) writeModules(dir string, formats []shims.ModuleFormat) error {
+func (a *cli) writeModules(dir string, formats []shims.ModuleFormat) error {
 	in, err := a.installed()
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (a *app) writeModules(dir string, formats []shims.ModuleFormat) error {
 	case err != nil:
 		return err
 	case len(paths) == 0:
-		return errors.New("cannot write modules: no toolchain is installed\n\trun: rocmup install")
+		return fault.Errorf("cannot write modules: no toolchain is installed").Next("run: rocmup install")
 	case a.json:
 		return a.printJSON(struct {
 			Files []string `json:"files"`

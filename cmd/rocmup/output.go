@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 )
 
@@ -27,17 +28,17 @@ func (o *output) Write(data []byte) (int, error) {
 func (o *output) Fd() uintptr { return o.file.Fd() }
 
 // say writes a line of progress or advice to stderr.
-func (a *app) say(format string, args ...any) {
-	fmt.Fprintln(a.stderr, plain.Text(fmt.Sprintf(format, args...)))
+func (a *cli) say(format string, args ...any) {
+	fmt.Fprintln(a.stderr, plain.Text(fault.Sprintf(format, args...)))
 }
 
 // print writes a line of the result to stdout.
-func (a *app) print(format string, args ...any) {
+func (a *cli) print(format string, args ...any) {
 	fmt.Fprintln(a.stdout, plain.Text(fmt.Sprintf(format, args...)))
 }
 
 // printTable writes rows to stdout in aligned columns.
-func (a *app) printTable(rows [][]string) {
+func (a *cli) printTable(rows [][]string) {
 	var aligned strings.Builder
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -49,7 +50,7 @@ func (a *app) printTable(rows [][]string) {
 	}
 }
 
-func (a *app) printJSON(result any) error {
+func (a *cli) printJSON(result any) error {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")

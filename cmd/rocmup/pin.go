@@ -9,15 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/host"
+	"rocmup/home/project"
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
-	"rocmup/internal/project"
-	"rocmup/internal/toolchain"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 )
 
 func init() { register(pinCommand) }
 
-func pinCommand(a *app) *cobra.Command {
+func pinCommand(a *cli) *cobra.Command {
 	var profile string
 	var with, gpus []string
 	var remove bool
@@ -68,7 +69,7 @@ pin, that pin is changed. --remove deletes this directory's pin and lock file.`,
 }
 
 // pinTargets checks the GPUs as an install would, so that the file holds only GPU targets.
-func (a *app) pinTargets(names []string) ([]toolchain.Target, error) {
+func (a *cli) pinTargets(names []string) ([]rocm.Target, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -77,10 +78,10 @@ func (a *app) pinTargets(names []string) ([]toolchain.Target, error) {
 		return nil, err
 	}
 	return known.Hardware.ParseTargets(strings.Join(names, ","),
-		append(known.Hardware.Targets(host.Local().GPUs()), autoGPU, toolchain.AllGPUs)...)
+		append(known.Hardware.Targets(host.Local().GPUs()), autoGPU, rocm.AllGPUs)...)
 }
 
-func (a *app) pin(pin project.Pin) error {
+func (a *cli) pin(pin project.Pin) error {
 	session, err := a.session(networkFlags{})
 	if err != nil {
 		return err
@@ -109,7 +110,7 @@ func (a *app) pin(pin project.Pin) error {
 	return nil
 }
 
-func (a *app) unpin() error {
+func (a *cli) unpin() error {
 	removed, err := project.Remove(workingDir())
 	for _, path := range removed {
 		a.say("Removed %s.", path)
@@ -118,8 +119,8 @@ func (a *app) unpin() error {
 		return err
 	}
 	if above, found, _ := project.Find(workingDir()); found && len(removed) == 0 {
-		return fmt.Errorf("this directory has no pin of its own: %s applies to it\n\trun the same command in %s",
-			above.Path, filepath.Dir(above.Path))
+		return fault.Errorf("this directory has no pin of its own: %s applies to it", above.Path).
+			Next("run the same command in %s", filepath.Dir(above.Path))
 	} else if len(removed) == 0 {
 		a.say("This directory has no pin.")
 	}

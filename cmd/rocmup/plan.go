@@ -5,17 +5,17 @@ import (
 
 	"rocmup/installers"
 	"rocmup/internal/progress"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 )
 
 type planJSON struct {
-	Version    string                `json:"version"`
-	Source     toolchain.Source      `json:"source"`
-	Name       string                `json:"name"`
-	Build      string                `json:"build"`
-	Components []toolchain.Component `json:"components"`
-	GPUs       []toolchain.Target    `json:"gpus"`
-	Packages   []plannedJSON         `json:"packages"`
+	Version    string           `json:"version"`
+	Source     rocm.Source      `json:"source"`
+	Name       string           `json:"name"`
+	Build      string           `json:"build"`
+	Components []rocm.Component `json:"components"`
+	GPUs       []rocm.Target    `json:"gpus"`
+	Packages   []plannedJSON    `json:"packages"`
 }
 
 type plannedJSON struct {
@@ -28,7 +28,7 @@ type plannedJSON struct {
 	ForHost bool   `json:"for_host"`
 }
 
-func packagesAsJSON(packages []toolchain.Package) (entries []plannedJSON) {
+func packagesAsJSON(packages []rocm.Package) (entries []plannedJSON) {
 	for _, p := range packages {
 		entries = append(entries, plannedJSON{p.Name, p.Version, p.URL, p.Size, p.SHA256, p.Reason, p.ForHost})
 	}
@@ -44,7 +44,7 @@ func planAsJSON(plan *installers.Plan) planJSON {
 }
 
 // showPlans is install --dry-run.
-func (a *app) showPlans(ctx context.Context, in *installers.Installer, requests []installers.Request) error {
+func (a *cli) showPlans(ctx context.Context, in *installers.Installer, requests []installers.Request) error {
 	var plans []planJSON
 	for i, request := range requests {
 		plan, err := in.Plan(ctx, request)
@@ -68,7 +68,7 @@ func (a *app) showPlans(ctx context.Context, in *installers.Installer, requests 
 }
 
 // printOneOrMany prints, with --json, a single result as it is and several as a list under a key.
-func printOneOrMany[T any](a *app, key string, results []T) error {
+func printOneOrMany[T any](a *cli, key string, results []T) error {
 	switch {
 	case !a.json:
 		return nil

@@ -14,10 +14,10 @@ import (
 // These two commands write documents from the help. The build tag keeps them,
 // and the Markdown library behind the man pages, out of the shipped program.
 func init() {
-	register(func(*app) *cobra.Command {
+	register(func(*cli) *cobra.Command {
 		return &cobra.Command{Use: "write-reference FILE", Hidden: true, Args: cobra.ExactArgs(1), RunE: writeReference}
 	})
-	register(func(*app) *cobra.Command {
+	register(func(*cli) *cobra.Command {
 		return &cobra.Command{Use: "write-man-pages DIR", Hidden: true, Args: cobra.ExactArgs(1), RunE: writeManPages}
 	})
 }

@@ -7,13 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/home"
-	"rocmup/internal/store"
+	"rocmup/home"
+	"rocmup/store"
 )
 
 func init() { register(rollbackCommand) }
 
-func rollbackCommand(a *app) *cobra.Command {
+func rollbackCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "rollback [GENERATION]",
 		GroupID: groupSwitch,
@@ -51,7 +51,7 @@ In a home that you cannot write, it undoes your own "rocmup use" or "rocmup set"
 	}
 }
 
-func (a *app) sayRolledBack(before, after home.State) {
+func (a *cli) sayRolledBack(before, after home.State) {
 	switch {
 	case before.Generation == after.Generation:
 		a.say("Generation %d is already in force.", after.Generation)

@@ -17,11 +17,11 @@ const (
 )
 
 // commands is filled by each command's file, through register.
-var commands []func(*app) *cobra.Command
+var commands []func(*cli) *cobra.Command
 
-func register(command func(*app) *cobra.Command) { commands = append(commands, command) }
+func register(command func(*cli) *cobra.Command) { commands = append(commands, command) }
 
-func newRoot(a *app) *cobra.Command {
+func newRoot(a *cli) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rocmup",
 		Short: "Install, switch and diagnose ROCm releases without root",
@@ -56,7 +56,7 @@ checks one before it switches to it, and rolls any change back.`,
 
 // markStart notes when a command's body begins. Cobra gives its own errors no
 // type, so that is how wrong usage is told from failure.
-func markStart(a *app, command *cobra.Command) {
+func markStart(a *cli, command *cobra.Command) {
 	if body := command.RunE; body != nil {
 		command.RunE = func(command *cobra.Command, args []string) error {
 			a.started = true

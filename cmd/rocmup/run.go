@@ -2,20 +2,20 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os/signal"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/home"
-	"rocmup/internal/optrocm"
-	"rocmup/internal/runpath"
-	"rocmup/internal/toolchain"
+	"rocmup/app/runpath"
+	"rocmup/home"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
+	"rocmup/shims/optrocm"
 )
 
 func init() { register(runCommand) }
 
-func runCommand(a *app) *cobra.Command {
+func runCommand(a *cli) *cobra.Command {
 	var optROCm bool
 	command := &cobra.Command{
 		Use:     "run [VERSION] [--opt-rocm] -- COMMAND...",
@@ -66,31 +66,31 @@ cannot be run.`,
 }
 
 // startsWithToolchain recognises `rocmup run -- VERSION COMMAND`, in which -- only ends the flags.
-func (a *app) startsWithToolchain(args []string) bool {
+func (a *cli) startsWithToolchain(args []string) bool {
 	_, err := a.find(args[0])
 	return err == nil && len(args) > 1
 }
 
-func (a *app) find(request string) (toolchain.Toolchain, error) {
+func (a *cli) find(request string) (rocm.Toolchain, error) {
 	in, err := a.installed()
 	if err != nil {
-		return toolchain.Toolchain{}, err
+		return rocm.Toolchain{}, err
 	}
 	return in.Find(request)
 }
 
-func (a *app) runUnder(t toolchain.Toolchain, argv []string, optROCm bool) error {
+func (a *cli) runUnder(t rocm.Toolchain, argv []string, optROCm bool) error {
 	in, err := a.installed()
 	if err != nil {
 		return err
 	}
 	// A signal that was ignored when rocmup started, as under nohup, stays so for the command.
 	signal.Reset()
-	if optROCm && t.Name != toolchain.System {
+	if optROCm && t.Name != rocm.System {
 		if !optrocm.IsInside(a.getenv) {
 			status, err := optrocm.Restart(a.environ)
 			if err != nil {
-				return fmt.Errorf("%w\n\twithout --opt-rocm, the command finds ROCm through ROCM_PATH", err)
+				return fault.Wrap(err).Next("without --opt-rocm, the command finds ROCm through ROCM_PATH")
 			}
 			return exitStatus(status)
 		}
@@ -107,7 +107,7 @@ func (a *app) runUnder(t toolchain.Toolchain, argv []string, optROCm bool) error
 }
 
 // warnOfOtherToolchains reports a program whose RUNPATH makes up for a library that t lacks.
-func (a *app) warnOfOtherToolchains(h home.Home, t toolchain.Toolchain, program string, environ []string) {
+func (a *cli) warnOfOtherToolchains(h home.Home, t rocm.Toolchain, program string, environ []string) {
 	if library, other := runpath.FromOtherToolchain(h, t, program, environ); library != "" {
 		a.say("warning: %s has no %s, so %s takes that of %s, which built it\n\tto try %[1]s, build the program with it",
 			t.Name, library, program, other)

@@ -8,7 +8,7 @@ import (
 
 func init() { register(selfCommand) }
 
-func selfCommand(a *app) *cobra.Command {
+func selfCommand(a *cli) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "self COMMAND",
 		GroupID: groupUpkeep,

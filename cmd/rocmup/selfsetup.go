@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/startup"
+	"rocmup/shims/startup"
 )
 
-func selfSetupCommand(a *app) *cobra.Command {
+func selfSetupCommand(a *cli) *cobra.Command {
 	var noModifyPath bool
 	command := &cobra.Command{
 		Use:   "setup",

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/startup"
+	"rocmup/shims/startup"
 )
 
-func selfUninstallCommand(a *app) *cobra.Command {
+func selfUninstallCommand(a *cli) *cobra.Command {
 	var yes bool
 	command := &cobra.Command{
 		Use:   "uninstall",
@@ -31,7 +31,7 @@ On a terminal it asks first. This cannot be rolled back.`,
 	return command
 }
 
-func (a *app) selfUninstall(ctx context.Context, yes bool) error {
+func (a *cli) selfUninstall(ctx context.Context, yes bool) error {
 	h, err := a.home()
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (a *app) selfUninstall(ctx context.Context, yes bool) error {
 }
 
 // confirm asks a person at a terminal. A script is taken at its word.
-func (a *app) confirm(ctx context.Context, question string) bool {
+func (a *cli) confirm(ctx context.Context, question string) bool {
 	if !isTerminal(a.stdin) {
 		return true
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,9 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
 	"rocmup/shims"
 )
 
@@ -21,7 +21,7 @@ func init() {
 	register(unsetCommand)
 }
 
-func setCommand(a *app) *cobra.Command {
+func setCommand(a *cli) *cobra.Command {
 	var version string
 	command := &cobra.Command{
 		Use:     "set [NAME=VALUE...]",
@@ -38,7 +38,7 @@ that you cannot write, they are yours alone.`,
   rocmup set`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			settings := toolchain.Settings{}
+			settings := rocm.Settings{}
 			for _, argument := range args {
 				name, value, found := strings.Cut(argument, "=")
 				if !found || name == "" {
@@ -61,7 +61,7 @@ that you cannot write, they are yours alone.`,
 	return command
 }
 
-func unsetCommand(a *app) *cobra.Command {
+func unsetCommand(a *cli) *cobra.Command {
 	var version string
 	command := &cobra.Command{
 		Use:     "unset NAME...",
@@ -76,7 +76,7 @@ func unsetCommand(a *app) *cobra.Command {
 			return t.Settings.Names(), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(command *cobra.Command, names []string) error {
-			if i := slices.IndexFunc(names, func(name string) bool { return !toolchain.IsVariableName(name) }); i >= 0 {
+			if i := slices.IndexFunc(names, func(name string) bool { return !rocm.IsVariableName(name) }); i >= 0 {
 				return usageError{fmt.Errorf("%q is not the name of a variable", names[i])}
 			}
 			t, err := a.toolchainToSet(version)
@@ -95,7 +95,7 @@ func unsetCommand(a *app) *cobra.Command {
 	return command
 }
 
-func (a *app) forFlag(command *cobra.Command, version *string) {
+func (a *cli) forFlag(command *cobra.Command, version *string) {
 	command.Flags().StringVar(version, "for", "", "change the toolchain `VERSION`, not the one that applies here")
 	complete := func(command *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		return a.completeToolchain(command, nil, typed)
@@ -104,24 +104,24 @@ func (a *app) forFlag(command *cobra.Command, version *string) {
 }
 
 // toolchainToSet returns the toolchain as the home has it, without what a pin lays over it.
-func (a *app) toolchainToSet(version string) (toolchain.Toolchain, error) {
+func (a *cli) toolchainToSet(version string) (rocm.Toolchain, error) {
 	if version == "" {
 		choice, err := a.selected()
 		if err != nil {
-			return toolchain.Toolchain{}, err
+			return rocm.Toolchain{}, err
 		}
 		version = choice.Toolchain.Name
 	}
-	if version == toolchain.System {
-		return toolchain.Toolchain{}, errors.New("variables are kept with a toolchain, and \"system\" is none\n" +
-			"\tname one with --for VERSION, or adopt the system's ROCm with: rocmup link NAME DIR")
+	if version == rocm.System {
+		return rocm.Toolchain{}, fault.Errorf("variables are kept with a toolchain, and \"system\" is none").
+			Next("name one with --for VERSION, or adopt the system's ROCm with: rocmup link NAME DIR")
 	}
 	return a.find(version)
 }
 
 // changeSettings returns the toolchain as it is afterwards.
-func (a *app) changeSettings(ctx context.Context, t toolchain.Toolchain, settings toolchain.Settings, unset []string) (
-	toolchain.Toolchain, error,
+func (a *cli) changeSettings(ctx context.Context, t rocm.Toolchain, settings rocm.Settings, unset []string) (
+	rocm.Toolchain, error,
 ) {
 	s, err := a.store()
 	if err != nil {
@@ -134,7 +134,7 @@ func (a *app) changeSettings(ctx context.Context, t toolchain.Toolchain, setting
 	if changed {
 		a.say("Changed the variables of %s.\n\tto undo it, run: rocmup rollback", t.Name)
 	}
-	users := shims.Installed{}.Environ(a.environ, toolchain.Toolchain{Name: toolchain.System})
+	users := shims.Installed{}.Environ(a.environ, rocm.Toolchain{Name: rocm.System})
 	for _, name := range settings.Names() {
 		if i := slices.IndexFunc(users, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }); i >= 0 &&
 			users[i] != name+"="+settings[name] {
@@ -145,7 +145,7 @@ func (a *app) changeSettings(ctx context.Context, t toolchain.Toolchain, setting
 	return t, nil
 }
 
-func (a *app) printSettings(t toolchain.Toolchain) error {
+func (a *cli) printSettings(t rocm.Toolchain) error {
 	if a.json {
 		variables := map[string]string{}
 		maps.Copy(variables, t.Settings)

@@ -11,7 +11,7 @@ import (
 func init() { register(shimCommand) }
 
 // shimCommand is where rocmup-shim turns for a pin that is a constraint.
-func shimCommand(a *app) *cobra.Command {
+func shimCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:                "shim COMMAND...",
 		Short:              "Run a command as its shim would",

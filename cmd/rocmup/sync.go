@@ -2,16 +2,16 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/project"
+	"rocmup/home/project"
+	"rocmup/internal/fault"
 )
 
 func init() { register(syncCommand) }
 
-func syncCommand(a *app) *cobra.Command {
+func syncCommand(a *cli) *cobra.Command {
 	var network networkFlags
 	var locked bool
 	command := &cobra.Command{
@@ -71,9 +71,9 @@ longer matches the signed index, sync fails and says what differs.`,
 }
 
 // nothingToInstall answers for a pin of something that rocmup did not install. That fails only if flags ask for more.
-func (a *app) nothingToInstall(unmanaged error, askedForMore bool, next string) error {
+func (a *cli) nothingToInstall(unmanaged error, askedForMore bool, next string) error {
 	if askedForMore {
-		return fmt.Errorf("%w\n\t%s", unmanaged, next)
+		return fault.Wrap(unmanaged).Then(next)
 	}
 	a.say("%v: there is nothing to install or lock.", unmanaged)
 	return nil

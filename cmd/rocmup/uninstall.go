@@ -1,21 +1,21 @@
 package main
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/internal/progress"
 	"rocmup/internal/set"
-	"rocmup/internal/store"
-	"rocmup/internal/toolchain"
+	"rocmup/rocm"
+	"rocmup/store"
 )
 
 func init() { register(uninstallCommand) }
 
-func uninstallCommand(a *app) *cobra.Command {
+func uninstallCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "uninstall VERSION...",
 		GroupID: groupInstall,
@@ -34,9 +34,9 @@ A linked directory is only forgotten, and never deleted.`,
 			return set.Without(names, args), directive
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			if slices.Contains(args, toolchain.System) {
-				return errors.New("cannot uninstall \"system\": it stands for whatever ROCm the machine has without " +
-					"rocmup\n\trun: rocmup list")
+			if slices.Contains(args, rocm.System) {
+				return fault.Errorf("cannot uninstall \"system\": it stands for whatever ROCm the machine has without rocmup").
+					Next("run: rocmup list")
 			}
 			s, err := a.store()
 			if err != nil {
@@ -52,7 +52,7 @@ A linked directory is only forgotten, and never deleted.`,
 	}
 }
 
-func (a *app) sayUninstalled(requests []string, done store.Uninstalled) {
+func (a *cli) sayUninstalled(requests []string, done store.Uninstalled) {
 	a.say("Uninstalled %s.\n\tto undo it, run: rocmup rollback",
 		plain.Join(set.Without(done.Before.Names(), done.After.Names())))
 	hasFiles := false
@@ -67,7 +67,7 @@ func (a *app) sayUninstalled(requests []string, done store.Uninstalled) {
 		hasFiles = hasFiles || t.Tree != ""
 	}
 	if done.Before.Default != done.After.Default {
-		a.say("%s was the default, which is now %s.", done.Before.Default, toolchain.System)
+		a.say("%s was the default, which is now %s.", done.Before.Default, rocm.System)
 	}
 	if hasFiles && done.Garbage != nil {
 		for _, tree := range done.Garbage.Spared {

@@ -2,17 +2,17 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"rocmup/installers"
-	"rocmup/internal/toolchain"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 func init() { register(updateCommand) }
 
-func updateCommand(a *app) *cobra.Command {
+func updateCommand(a *cli) *cobra.Command {
 	var network networkFlags
 	var dryRun bool
 	command := &cobra.Command{
@@ -65,7 +65,7 @@ type updateJSON struct {
 	Differences []installers.Difference `json:"differences"`
 }
 
-func (a *app) showUpdate(ctx context.Context, in *installers.Installer, old toolchain.Toolchain) error {
+func (a *cli) showUpdate(ctx context.Context, in *installers.Installer, old rocm.Toolchain) error {
 	plan, differences, err := in.PlanUpdate(ctx, old.Name)
 	switch {
 	case err != nil:
@@ -83,17 +83,17 @@ func (a *app) showUpdate(ctx context.Context, in *installers.Installer, old tool
 	return nil
 }
 
-func (a *app) toolchainToUpdate(args []string) (toolchain.Toolchain, error) {
+func (a *cli) toolchainToUpdate(args []string) (rocm.Toolchain, error) {
 	if len(args) > 0 {
 		_, state, err := a.state()
 		if err != nil {
-			return toolchain.Toolchain{}, err
+			return rocm.Toolchain{}, err
 		}
 		return state.Find(args[0])
 	}
 	choice, err := a.selected()
-	if err == nil && choice.Toolchain.Name == toolchain.System {
-		err = errors.New("no toolchain applies here, so there is none to update\n\tname one from: rocmup list")
+	if err == nil && choice.Toolchain.Name == rocm.System {
+		err = fault.Errorf("no toolchain applies here, so there is none to update").Next("name one from: rocmup list")
 	}
 	return choice.Toolchain, err
 }

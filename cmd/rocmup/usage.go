@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
-	"rocmup/internal/suggest"
 )
 
 // This file puts wrong usage into rocmup's words, in place of cobra's.
@@ -62,11 +62,11 @@ func checkCommandName(root *cobra.Command, args []string) error {
 		next, isHabit := habits[typed]
 		if !isHabit {
 			next = fmt.Sprintf("run: %s --help", parent.CommandPath())
-			if nearest := suggest.Nearest(name, known); len(nearest) > 0 {
+			if nearest := plain.Nearest(name, known); len(nearest) > 0 {
 				next = fmt.Sprintf("did you mean %q?\n\t%s", nearest[0], next)
 			}
 		}
-		return otherCommand{fmt.Errorf("there is no command %q\n\t%s", typed, next)}
+		return otherCommand{fault.Errorf("there is no command %q", typed).Then(next)}
 	}
 	return nil
 }
@@ -91,13 +91,13 @@ func explainArguments(command *cobra.Command, accepts cobra.PositionalArgs, args
 	usage := "usage: " + strings.TrimSuffix(command.UseLine(), " [flags]")
 	for n := len(args) - 1; n >= 0; n-- {
 		if accepts(command, args[:n]) == nil {
-			return fmt.Errorf("%s does not take the argument %q\n\t%s", command.Name(), args[n], usage)
+			return fault.Errorf("%s does not take the argument %q", command.Name(), args[n]).Then(usage)
 		}
 	}
 	if len(command.ValidArgs) > 0 {
-		return fmt.Errorf("%s needs one of these: %s\n\t%s", command.Name(), plain.Join(command.ValidArgs), usage)
+		return fault.Errorf("%s needs one of these: %s", command.Name(), plain.Join(command.ValidArgs)).Then(usage)
 	}
-	return fmt.Errorf("%s needs more arguments\n\t%s", command.Name(), usage)
+	return fault.Errorf("%s needs more arguments", command.Name()).Then(usage)
 }
 
 // versionFlags name a version, which must not be empty either.

@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/home"
-	"rocmup/internal/toolchain"
+	"rocmup/home"
+	"rocmup/rocm"
 	"rocmup/shims"
 )
 
 func init() { register(useCommand) }
 
-func useCommand(a *app) *cobra.Command {
+func useCommand(a *cli) *cobra.Command {
 	var force bool
 	var test string
 	command := &cobra.Command{
@@ -48,14 +48,14 @@ $XDG_STATE_HOME/rocmup.`,
 	return command
 }
 
-func (a *app) use(ctx context.Context, name string, force bool, testCommand string) error {
+func (a *cli) use(ctx context.Context, name string, force bool, testCommand string) error {
 	session, err := a.session(networkFlags{})
 	if err != nil {
 		return err
 	}
-	var test func(toolchain.Toolchain) error
+	var test func(rocm.Toolchain) error
 	if testCommand != "" {
-		test = func(t toolchain.Toolchain) error { return a.runTest(ctx, t, testCommand) }
+		test = func(t rocm.Toolchain) error { return a.runTest(ctx, t, testCommand) }
 	}
 	before, after, err := session.Use(ctx, name, force, test)
 	if err != nil {
@@ -69,7 +69,7 @@ func (a *app) use(ctx context.Context, name string, force bool, testCommand stri
 	return nil
 }
 
-func (a *app) runTest(ctx context.Context, t toolchain.Toolchain, test string) error {
+func (a *cli) runTest(ctx context.Context, t rocm.Toolchain, test string) error {
 	a.say("testing under %s: %s", t.Name, test)
 	command, err := a.commandUnder(ctx, t, []string{"/bin/sh", "-c", test})
 	if err != nil {
@@ -79,7 +79,7 @@ func (a *app) runTest(ctx context.Context, t toolchain.Toolchain, test string) e
 }
 
 // warnIfOutranked tells why a switch may seem to have done nothing.
-func (a *app) warnIfOutranked(state home.State) {
+func (a *cli) warnIfOutranked(state home.State) {
 	h, _ := a.home() // The state came from it.
 	switch choice, err := (shims.Installed{Home: h, State: state}).Select(workingDir(), a.getenv); {
 	case err != nil:
@@ -91,7 +91,7 @@ func (a *app) warnIfOutranked(state home.State) {
 
 func defaultText(state home.State) string {
 	name := state.Default
-	if name == toolchain.System {
+	if name == rocm.System {
 		name += " (no toolchain of rocmup's)"
 	}
 	switch state.UserDefault {

@@ -3,17 +3,17 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/internal/home"
+	"rocmup/app"
+	"rocmup/home"
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
-	"rocmup/internal/store"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/workflow"
+	"rocmup/rocm"
+	"rocmup/store"
 )
 
 func init() { register(verifyCommand) }
@@ -23,7 +23,7 @@ type verifyFlags struct {
 	network networkFlags
 }
 
-func verifyCommand(a *app) *cobra.Command {
+func verifyCommand(a *cli) *cobra.Command {
 	var flags verifyFlags
 	command := &cobra.Command{
 		Use:     "verify [VERSION]",
@@ -58,7 +58,7 @@ rebuilds the home's state if that is lost.`,
 				if err != nil {
 					return err
 				}
-				toolchains = []toolchain.Toolchain{t}
+				toolchains = []rocm.Toolchain{t}
 			}
 			return a.verify(command.Context(), session, toolchains, flags.repair)
 		},
@@ -92,7 +92,7 @@ type verifyReport struct {
 	Closed []string `json:"closed_to_others"`
 }
 
-func (a *app) recoverState(ctx context.Context) error {
+func (a *cli) recoverState(ctx context.Context) error {
 	s, err := a.store()
 	if err != nil || !s.NeedsRecovery() {
 		return err
@@ -113,7 +113,7 @@ func (a *app) recoverState(ctx context.Context) error {
 }
 
 // verifyHome checks what belongs to no one toolchain.
-func (a *app) verifyHome(ctx context.Context, session workflow.Session, report *verifyReport, repair bool) error {
+func (a *cli) verifyHome(ctx context.Context, session app.Session, report *verifyReport, repair bool) error {
 	broken, err := session.Store.BrokenLinks()
 	if err != nil {
 		return err
@@ -131,10 +131,11 @@ func (a *app) verifyHome(ctx context.Context, session workflow.Session, report *
 	case repair:
 		err = session.Store.Mend(ctx)
 	case len(broken) > 0:
-		err = errors.New("some of rocmup's own links and shims are broken\n\trun: rocmup verify --repair")
+		err = fault.Errorf("some of rocmup's own links and shims are broken").Next("run: rocmup verify --repair")
 	case len(report.Closed) > 0:
-		err = fmt.Errorf("other users cannot read some of the home's files\n\trun: rocmup verify --repair\n"+
-			"\tor, to keep the home to yourself: chmod 700 %s", session.Home.Dir)
+		err = fault.Errorf("other users cannot read some of the home's files").
+			Next("run: rocmup verify --repair").
+			Next("or, to keep the home to yourself: chmod 700 %s", session.Home.Dir)
 	}
 	if len(session.State.Toolchains) > 0 {
 		err = errors.Join(err, session.Home.CheckExecutable())
@@ -142,7 +143,7 @@ func (a *app) verifyHome(ctx context.Context, session workflow.Session, report *
 	return err
 }
 
-func (a *app) verify(ctx context.Context, session workflow.Session, toolchains []toolchain.Toolchain, repair bool) error {
+func (a *cli) verify(ctx context.Context, session app.Session, toolchains []rocm.Toolchain, repair bool) error {
 	report := verifyReport{Toolchains: []verified{}}
 	failures := []error{a.verifyHome(ctx, session, &report, repair)}
 	if len(toolchains) == 0 {
@@ -155,7 +156,7 @@ func (a *app) verify(ctx context.Context, session workflow.Session, toolchains [
 		if err != nil {
 			return err
 		}
-		unchecked := set.Filter(session.State.Toolchains, func(other toolchain.Toolchain) bool {
+		unchecked := set.Filter(session.State.Toolchains, func(other rocm.Toolchain) bool {
 			return !home.State{Toolchains: toolchains}.Has(other.Name)
 		})
 		for _, other := range session.Store.SharingDamage(found, unchecked) {
@@ -183,7 +184,7 @@ func (a *app) verify(ctx context.Context, session workflow.Session, toolchains [
 	return errors.Join(failures...)
 }
 
-func (a *app) printCondition(c store.Condition) {
+func (a *cli) printCondition(c store.Condition) {
 	switch {
 	case c.IsIntact() && c.Toolchain.LinkedDir != "":
 		a.print("%s: ok (linked, so only its commands were looked for)", c.Toolchain.Name)
@@ -204,7 +205,7 @@ func (a *app) printCondition(c store.Condition) {
 // shownPaths keeps a deleted directory from filling the screen.
 const shownPaths = 20
 
-func (a *app) printPaths(label string, paths []string) {
+func (a *cli) printPaths(label string, paths []string) {
 	for _, path := range paths[:min(shownPaths, len(paths))] {
 		a.print("  %s: %s", label, strings.ReplaceAll(path, "\n", `\n`))
 	}

@@ -11,12 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"rocmup/internal/fetch"
-	"rocmup/internal/host"
 	"rocmup/internal/plain"
-	"rocmup/internal/python"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
-	"rocmup/internal/wheels"
+	"rocmup/machine/host"
+	"rocmup/machine/python"
+	"rocmup/rocm"
+	"rocmup/wheels"
 )
 
 func init() { register(wheelsCommand) }
@@ -34,7 +33,7 @@ const (
 	printPyproject = "pyproject"
 )
 
-func wheelsCommand(a *app) *cobra.Command {
+func wheelsCommand(a *cli) *cobra.Command {
 	var flags wheelsFlags
 	command := &cobra.Command{
 		Use:     "wheels torch|jax",
@@ -81,7 +80,7 @@ the lines for a uv project. --print=command and --print=pyproject choose.`,
 	return command
 }
 
-func (a *app) wheels(ctx context.Context, framework python.Framework, flags wheelsFlags) error {
+func (a *cli) wheels(ctx context.Context, framework python.Framework, flags wheelsFlags) error {
 	settings, known, err := a.settings()
 	if err != nil {
 		return err
@@ -120,7 +119,7 @@ func (a *app) wheels(ctx context.Context, framework python.Framework, flags whee
 	return nil
 }
 
-func (a *app) sayWheelPlan(in wheels.Installation) {
+func (a *cli) sayWheelPlan(in wheels.Installation) {
 	plan := in.Plan
 	for _, note := range plan.Notes {
 		a.say("%s", note)
@@ -138,7 +137,7 @@ func (a *app) sayWheelPlan(in wheels.Installation) {
 	}
 }
 
-func (a *app) installWheels(ctx context.Context, in wheels.Installation) error {
+func (a *cli) installWheels(ctx context.Context, in wheels.Installation) error {
 	a.say("Installing into %s with %s.", in.Dir, in.Tool())
 	if err := in.Run(ctx); err != nil {
 		// After Ctrl-C too, the user is told what state the environment is in.
@@ -146,7 +145,7 @@ func (a *app) installWheels(ctx context.Context, in wheels.Installation) error {
 		return exitStatus(exitFailed)
 	}
 	a.say("\nThese builds are now pinned: for pip always, and for uv while the environment is activated.\n"+
-		"\tto lift that, run: cp /dev/null %s", wheels.ShellWords(in.GuardFile()))
+		"\tto lift that, run: cp /dev/null %s", plain.Command(in.GuardFile()))
 	if in.IsNew && in.Tool() == "uv" {
 		a.say("uv made the environment, so it has no pip: add packages with `uv pip install`.")
 	}
@@ -171,7 +170,7 @@ func (a *app) installWheels(ctx context.Context, in wheels.Installation) error {
 	}
 	if activate := filepath.Join(in.Dir, "bin", "activate"); python.Active(a.getenv) != in.Dir &&
 		host.Local().Exists(activate) {
-		a.say("\tto use it, run: %s", wheels.ShellWords("source", activate))
+		a.say("\tto use it, run: %s", plain.Command("source", activate))
 	} else if !strings.Contains(a.getenv("UV_CONSTRAINT"), in.GuardURL()) {
 		a.say("\tactivate the environment again, so that uv sees the pins")
 	}
@@ -181,7 +180,7 @@ func (a *app) installWheels(ctx context.Context, in wheels.Installation) error {
 	return nil
 }
 
-func (a *app) sayProbe(plan wheels.Plan, probe wheels.Probe) {
+func (a *cli) sayProbe(plan wheels.Plan, probe wheels.Probe) {
 	var names, numbers []string
 	for _, device := range probe.Ran {
 		names, numbers = append(names, device.String()), append(numbers, device.Number)
@@ -195,11 +194,11 @@ func (a *app) sayProbe(plan wheels.Plan, probe wheels.Probe) {
 }
 
 type wheelsJSON struct {
-	Framework    python.Framework   `json:"framework"`
-	ROCm         version.Version    `json:"rocm"`
-	Index        string             `json:"index"`
-	GPUs         []toolchain.Target `json:"gpus"`
-	Requirements []string           `json:"requirements"`
+	Framework    python.Framework `json:"framework"`
+	ROCm         rocm.Version     `json:"rocm"`
+	Index        string           `json:"index"`
+	GPUs         []rocm.Target    `json:"gpus"`
+	Requirements []string         `json:"requirements"`
 	// FromPyPI lists those of the requirements that Index does not serve.
 	FromPyPI  []string          `json:"from_pypi"`
 	Variables map[string]string `json:"variables"`

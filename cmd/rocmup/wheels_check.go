@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
-	"rocmup/internal/version"
-	"rocmup/internal/wheels"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
+	"rocmup/wheels"
 )
 
 // wheelsSource is the value of check-manifest's --from that checks the sets of wheels alone.
@@ -16,7 +16,7 @@ const wheelsSource = "wheels"
 type wheelChecks []wheels.SetCheck
 
 // checkWheels compares the sets of wheels of some releases, or of all, with their indexes.
-func (a *app) checkWheels(ctx context.Context, versions []string) (wheelChecks, error) {
+func (a *cli) checkWheels(ctx context.Context, versions []string) (wheelChecks, error) {
 	h, err := a.home()
 	if err != nil {
 		return nil, err
@@ -25,9 +25,9 @@ func (a *app) checkWheels(ctx context.Context, versions []string) (wheelChecks, 
 	if err != nil {
 		return nil, err
 	}
-	releases := make([]version.Spec, len(versions))
+	releases := make([]rocm.Spec, len(versions))
 	for i, text := range versions {
-		if releases[i], err = version.ParseSpec(text); err != nil {
+		if releases[i], err = rocm.ParseSpec(text); err != nil {
 			return nil, usageError{err}
 		}
 	}
@@ -35,14 +35,13 @@ func (a *app) checkWheels(ctx context.Context, versions []string) (wheelChecks, 
 	defer indexes.Close()
 	checks, err := indexes.Check(ctx, known, releases)
 	if err == nil && len(checks) == 0 {
-		err = fmt.Errorf("the manifest has no wheels for ROCm %s\n"+
-			"\tto check all that it has, run: rocmup check-manifest --from %s",
-			strings.Join(versions, ", "), wheelsSource)
+		err = fault.Errorf("the manifest has no wheels for ROCm %s", strings.Join(versions, ", ")).
+			Next("to check all that it has, run: rocmup check-manifest --from %s", wheelsSource)
 	}
 	return checks, err
 }
 
-func (a *app) printWheelChecks(checks wheelChecks) {
+func (a *cli) printWheelChecks(checks wheelChecks) {
 	if len(checks) == 0 {
 		return
 	}
@@ -70,6 +69,6 @@ func (checks wheelChecks) err() error {
 	if failed == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d of %d sets of wheels differ from their index\n"+
-		"\tcorrect manifest/data/wheels.toml, or a site manifest", failed, len(checks))
+	return fault.Errorf("%d of %d sets of wheels differ from their index", failed, len(checks)).
+		Next("correct manifest/data/wheels.toml, or a site manifest")
 }

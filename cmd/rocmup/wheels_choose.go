@@ -6,29 +6,29 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/host"
+	"rocmup/home/project"
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
-	"rocmup/internal/project"
-	"rocmup/internal/python"
 	"rocmup/internal/set"
-	"rocmup/internal/toolchain"
-	"rocmup/internal/version"
-	"rocmup/internal/wheels"
+	"rocmup/machine/host"
+	"rocmup/machine/python"
 	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/wheels"
 )
 
 // chooseWheels lays the flags over the project's pin, and that over what the machine says.
-func (a *app) chooseWheels(known *manifest.Manifest, in wheels.Installation, framework python.Framework,
+func (a *cli) chooseWheels(known *manifest.Manifest, in wheels.Installation, framework python.Framework,
 	flags wheelsFlags) (_ wheels.Plan, err error) {
 	request := wheels.Request{Framework: framework, Python: in.Python, Glibc: in.Machine.Glibc()}
 	if a.sysroot != "" && flags.env == "" {
 		request.Python = python.ParseVersion(in.Machine.RealPath("/usr/bin/python3"))
 	} else if request.Glibc.IsZero() && a.sysroot == "" {
-		return wheels.Plan{}, errors.New("every ROCm wheel needs glibc, which this machine lacks\n" +
-			"\tuse a container of a distro that has it")
+		return wheels.Plan{}, fault.Errorf("every ROCm wheel needs glibc, which this machine lacks").
+			Next("use a container of a distro that has it")
 	}
 	if flags.rocm != "" {
-		if request.ROCm, err = version.ParseSpec(flags.rocm); err != nil {
+		if request.ROCm, err = rocm.ParseSpec(flags.rocm); err != nil {
 			return wheels.Plan{}, usageError{err}
 		}
 	}
@@ -38,7 +38,7 @@ func (a *app) chooseWheels(known *manifest.Manifest, in wheels.Installation, fra
 	}
 	request.Preferred = a.pinnedRelease(here)
 	if release, other := in.SharedRelease(framework); !release.IsZero() {
-		request.Preferred = wheels.Preference{ROCm: version.Exactly(release),
+		request.Preferred = wheels.Preference{ROCm: rocm.Exactly(release),
 			Reason: fmt.Sprintf("The environment's %s runs on ROCm %s", other.Title(), release)}
 	}
 	names := flags.gpus
@@ -52,34 +52,35 @@ func (a *app) chooseWheels(known *manifest.Manifest, in wheels.Installation, fra
 }
 
 // pinnedRelease is zero without a pin, and for one that names no release.
-func (a *app) pinnedRelease(here project.Project) wheels.Preference {
-	release, err := version.ParseSpec(here.Version)
+func (a *cli) pinnedRelease(here project.Project) wheels.Preference {
+	release, err := rocm.ParseSpec(here.Version)
 	if here.IsLocked() {
-		release = version.Exactly(here.Lock.Version)
+		release = rocm.Exactly(here.Lock.Version)
 	} else if err != nil && here.Version != "" {
 		// The pin is a toolchain's name, such as 5.2.3-debian.
 		_, state, _ := a.state()
 		if t, installed := state.Named(here.Version); installed && !t.Version.IsZero() {
-			release = version.Exactly(t.Version)
-		} else if named, err := version.Parse(here.Version); err == nil {
-			release = version.Exactly(named)
+			release = rocm.Exactly(t.Version)
+		} else if named, err := rocm.ParseVersion(here.Version); err == nil {
+			release = rocm.Exactly(named)
 		}
 	}
 	return wheels.Preference{ROCm: release, Reason: fmt.Sprintf("%s asks for ROCm %s", here.Path, release)}
 }
 
 // autoGPU stands for the machine's GPUs.
-const autoGPU toolchain.Target = "auto"
+const autoGPU rocm.Target = "auto"
 
 // wheelTargets reads the GPUs that the user named. None, or auto, stands for the machine's.
-func wheelTargets(hardware manifest.Hardware, machine *host.Machine, names []string) ([]toolchain.Target, error) {
+func wheelTargets(hardware manifest.Hardware, machine *host.Machine, names []string) ([]rocm.Target, error) {
 	own := hardware.Targets(machine.GPUs())
-	targets, err := hardware.ParseTargets(strings.Join(names, ","), append(own, autoGPU, toolchain.AllGPUs)...)
+	targets, err := hardware.ParseTargets(strings.Join(names, ","), append(own, autoGPU, rocm.AllGPUs)...)
 	switch {
 	case err != nil:
 		return nil, usageError{err}
-	case slices.Contains(targets, toolchain.AllGPUs):
-		return nil, errors.New("no set of wheels serves all GPUs\n\tname those that you need, as in: --gpu gfx90a,gfx942")
+	case slices.Contains(targets, rocm.AllGPUs):
+		return nil, fault.Errorf("no set of wheels serves all GPUs").
+			Next("name those that you need, as in: --gpu gfx90a,gfx942")
 	case len(targets) > 0 && !slices.Contains(targets, autoGPU):
 		return targets, nil
 	case len(own) > 0:

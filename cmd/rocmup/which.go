@@ -8,7 +8,7 @@ import (
 
 func init() { register(whichCommand) }
 
-func whichCommand(a *app) *cobra.Command {
+func whichCommand(a *cli) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "which COMMAND",
 		GroupID: groupInspect,

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/fakerepo"
+	"rocmup/testkit"
+	"rocmup/testkit/fakerepo"
 )
 
 var compressions = []fakerepo.Compression{fakerepo.Plain, fakerepo.Gzip, fakerepo.XZ, fakerepo.Zstd, fakerepo.Bzip2}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mikelolasagasti/xz"
 
-	"rocmup/internal/lzma2"
+	"rocmup/internal/archive/lzma2"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"rocmup/internal/testkit"
+	"rocmup/testkit"
 )
 
 // The real loader, linker and readelf judge the edited files.

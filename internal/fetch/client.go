@@ -11,7 +11,6 @@ import (
 	"os"
 	"sync"
 
-	"rocmup/internal/config"
 	"rocmup/internal/filelock"
 	"rocmup/internal/progress"
 )
@@ -32,7 +31,7 @@ type Options struct {
 	Discard bool
 	// Access tells how the host's package manager reaches a URL. It may be nil.
 	Access   func(*url.URL) Access
-	Timeouts config.Timeouts
+	Timeouts Timeouts
 	Progress *progress.Reporter
 }
 

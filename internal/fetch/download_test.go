@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"rocmup/internal/fault"
 )
 
 type steps = []http.HandlerFunc
@@ -93,7 +95,7 @@ func TestGivesUpOnServers(t *testing.T) {
 			c.timing.stall = 2 * time.Second
 			_, err := c.Get(t.Context(), pinned(strings.Replace(server.URL, "://", "://me:hunter2@", 1)+"/a.deb?hunter2"))
 			wantError(t, err, test.kind, server.URL+"/a.deb", test.says, "\n\t")
-			if strings.Contains(err.Error(), "hunter2") {
+			if strings.Contains(fault.Text(err), "hunter2") {
 				t.Errorf("the password shows in %q", err)
 			}
 			if got := len(server.ranges()); got != test.requests {

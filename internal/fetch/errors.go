@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"rocmup/internal/fault"
 )
 
 var (
@@ -81,7 +83,7 @@ func (c *Client) explain(ctx context.Context, origin string, err error) error {
 	if _, ofServer := errors.AsType[*failure](err); !ofServer {
 		what += " into the cache"
 	}
-	return fmt.Errorf("cannot download %s: %w\n\t%s", what, err, c.advise(err, mirrored))
+	return fault.Errorf("cannot download %s: %w", what, err).Then(c.advise(err, mirrored))
 }
 
 func (c *Client) advise(err error, mirrored bool) string {

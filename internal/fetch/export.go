@@ -5,12 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path"
 	"slices"
+
+	"rocmup/internal/fault"
 
 	"github.com/hashicorp/go-getter/v2"
 	"golang.org/x/sys/unix"
@@ -20,8 +21,8 @@ import (
 // the layout that MirrorRoot reads. Other files in dir are kept.
 func (c *Client) Export(ctx context.Context, dir string) error {
 	if err := c.export(ctx, dir); err != nil {
-		return fmt.Errorf("cannot write the mirror %q: %w\n\t"+
-			"check that you may write there and that it has room, then run the same command again", dir, err)
+		return fault.Errorf("cannot write the mirror %q: %w", dir, err).
+			Next("check that you may write there and that it has room, then run the same command again")
 	}
 	return nil
 }

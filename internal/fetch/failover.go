@@ -3,9 +3,10 @@ package fetch
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
+
+	"rocmup/internal/fault"
 )
 
 // maxServers bounds the tries on a list of a hundred mirrors. When this many fail, the fault is elsewhere.
@@ -36,7 +37,7 @@ func FirstOf(ctx context.Context, servers []string, try func(ctx context.Context
 	}
 	// A server that has a wrong file says more than one that has none.
 	first := max(slices.IndexFunc(failures, func(err error) bool { return !IsAbsent(err) }), 0)
-	return fmt.Errorf("%w\n\tall %d servers that were tried failed", failures[first], len(servers))
+	return fault.Wrap(failures[first]).Next("all %d servers that were tried failed", len(servers))
 }
 
 func isBusy(err error) bool {

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"rocmup/internal/config"
 )
 
 func TestOutlastsAMinuteOfBusyAnswers(t *testing.T) {
@@ -24,7 +22,7 @@ func TestOutlastsAMinuteOfBusyAnswers(t *testing.T) {
 
 func TestPatienceCanBeRaisedAndIsSpentOncePerHost(t *testing.T) {
 	server := serve(t, answers(503))
-	c := newClient(t, Options{Timeouts: config.Timeouts{Retry: config.Duration(2 * time.Minute)}})
+	c := newClient(t, Options{Timeouts: Timeouts{Retry: Duration(2 * time.Minute)}})
 	_, err := c.Get(t.Context(), pinned(server.URL+"/a"))
 	wantError(t, err, ErrUnreachable, "tried 18 times", "[timeouts]")
 	_, err = c.Get(t.Context(), pinned(server.URL+"/b"))

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"rocmup/internal/fault"
 )
 
 var payload = bytes.Repeat([]byte("0123456789"), 10_000)
@@ -111,7 +113,7 @@ func wantError(t *testing.T, err, kind error, texts ...string) {
 		t.Fatalf("got %v, want an error of the kind %v", err, kind)
 	}
 	for _, text := range texts {
-		if !strings.Contains(err.Error(), text) {
+		if !strings.Contains(fault.Text(err), text) {
 			t.Errorf("want %q in %q", text, err)
 		}
 	}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"time"
-
-	"rocmup/internal/config"
 )
 
 // timing bounds every wait. Nothing bounds a transfer that keeps moving: ROCm has files of several GB.
@@ -23,7 +21,7 @@ type timing struct {
 	backoff time.Duration
 }
 
-func timingOf(set config.Timeouts) timing {
+func timingOf(set Timeouts) timing {
 	return timing{
 		// This outlasts one silent name server, which the resolver leaves after 5 s.
 		connect:  cmp.Or(time.Duration(set.Connect), 7*time.Second),

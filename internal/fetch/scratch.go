@@ -3,10 +3,11 @@ package fetch
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"rocmup/internal/fault"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,7 +25,7 @@ func (c *Client) Scratch(ctx context.Context) (dir string, err error) {
 		}
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot make a temporary directory: %w\n\t%s", err, c.advise(err, false))
+		return "", fault.Errorf("cannot make a temporary directory: %w", err).Then(c.advise(err, false))
 	}
 	return dir, nil
 }

@@ -3,7 +3,8 @@ package format
 
 import (
 	"errors"
-	"fmt"
+
+	"rocmup/internal/fault"
 )
 
 // ErrNewer is wrapped by Check's error.
@@ -14,6 +15,6 @@ func Check(found, known int) error {
 	if found <= known {
 		return nil
 	}
-	return fmt.Errorf("%w: it has format %d, and this one knows %d\n\tupgrade rocmup: run the newer install.sh",
-		ErrNewer, found, known)
+	return fault.Errorf("%w: it has format %d, and this one knows %d", ErrNewer, found, known).
+		Next("upgrade rocmup: run the newer install.sh")
 }

@@ -3,6 +3,7 @@ package plain
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -42,4 +43,19 @@ func Strings[S ~string](names []S) []string {
 		texts[i] = string(name)
 	}
 	return texts
+}
+
+// Quote makes text one word of a POSIX shell.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// Command spells a command line for a POSIX shell, and quotes only the words that need it.
+func Command(words ...string) string {
+	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
+	words = slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.Trim(word, safe) != "" {
+			words[i] = Quote(word)
+		}
+	}
+	return strings.Join(words, " ")
 }

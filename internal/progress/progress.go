@@ -16,6 +16,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 )
 
@@ -62,7 +63,7 @@ func (r *Reporter) Say(format string, args ...any) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.draw(plain.Text(fmt.Sprintf(format, args...)) + "\n")
+	r.draw(plain.Text(fault.Sprintf(format, args...)) + "\n")
 }
 
 // Start shows a task until its Done is called. A total of 0 means unknown.

@@ -17,9 +17,10 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
-	"rocmup/internal/testkit"
-	"rocmup/internal/testkit/fakerepo"
+	"rocmup/testkit"
+	"rocmup/testkit/fakerepo"
 )
 
 const release = "Suite: xenial\n- dashed\nSHA256:\n"
@@ -229,7 +230,7 @@ func TestTrustFetchesOnlyThePinnedKey(t *testing.T) {
 			return err
 		})
 		if !errors.Is(err, step.want) || errors.Is(err, fetch.ErrNotFound) || err != nil &&
-			!strings.Contains(err.Error(), "\n\t") {
+			!strings.Contains(fault.Text(err), "\n\t") {
 			t.Errorf("step %d: got %v, want %v", i, err, step.want)
 		}
 	}

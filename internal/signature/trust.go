@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 )
 
@@ -24,9 +25,11 @@ type Trust struct {
 func (t *Trust) Verify(ctx context.Context, check func(Keyring) error) error {
 	switch err := t.verify(ctx, check); {
 	case needsKey(err):
-		return fmt.Errorf("%w\n\tif you trust that key, list a current copy of it under trusted_keys in config.toml", err)
+		return fault.Wrap(err).
+			Next("if you trust that key, list a current copy of it under trusted_keys in config.toml")
 	case errors.Is(err, ErrBad), errors.Is(err, ErrRevoked):
-		return fmt.Errorf("%w\n\tthe file may be damaged or forged: try again later, or use another server or mirror", err)
+		return fault.Wrap(err).
+			Next("the file may be damaged or forged: try again later, or use another server or mirror")
 	default:
 		return err
 	}

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/suggest"
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
 )
 
 // repair rewrites what people type as strict TOML for the given type. It adds and removes no line.
@@ -20,7 +21,7 @@ func repair(path, text string, root reflect.Type) (string, error) {
 			fmt.Sprintf("lists and tables are nested more than %d deep", maxNesting)}
 	}
 	for _, e := range scanned.entries {
-		fail := func(err error) (string, error) { return "", &Error{path, lineAt(text, e.offset), err.Error()} }
+		fail := func(err error) (string, error) { return "", &Error{path, lineAt(text, e.offset), fault.Text(err)} }
 		want, isField, err := typeAt(root, e.key)
 		if err != nil {
 			return fail(err)
@@ -111,9 +112,9 @@ func fieldFor(t reflect.Type, key string) (reflect.Type, error) {
 		}
 		known = append(known, name)
 	}
-	if nearest := suggest.Nearest(key, known); len(nearest) > 0 {
-		return nil, fmt.Errorf("unknown key %q; did you mean %q?\n\tthe keys here are: %s", key, nearest[0],
-			strings.Join(known, ", "))
+	if nearest := plain.Nearest(key, known); len(nearest) > 0 {
+		return nil, fault.Errorf("unknown key %q; did you mean %q?", key, nearest[0]).
+			Next("the keys here are: %s", strings.Join(known, ", "))
 	}
 	return nil, fmt.Errorf("unknown key %q", key)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/format"
 )
 
@@ -55,7 +56,7 @@ func DecodeFormat(path string, known int, into any) error {
 	found, _ := find(scan(text), []string{"format"})
 	number, _ := strconv.ParseInt(Unquote(found.value.of(text)), 0, 0) // DecodeText reports what is not a number.
 	if err := format.Check(int(number), known); err != nil {
-		return &Error{path, lineAt(text, found.offset), err.Error()}
+		return &Error{path, lineAt(text, found.offset), fault.Text(err)}
 	}
 	return DecodeText(path, text, into)
 }

@@ -9,6 +9,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"rocmup/internal/fault"
+
 	"github.com/BurntSushi/toml"
 	"github.com/google/go-cmp/cmp"
 )
@@ -109,7 +111,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"format = 1\nversion: 6.2\n":         `f.toml:2: `,
 		"format = 1\nversion =\n":            `f.toml:2: `,
 	} {
-		if _, err := decodeFile(t, text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := decodeFile(t, text); err == nil || !strings.Contains(fault.Text(err), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
@@ -119,7 +121,7 @@ func TestANewerFormatIsRefusedHoweverItIsTyped(t *testing.T) {
 	for _, text := range []string{
 		"format = 2", "format = 2\nversion = 6.4.1", "version = 6.4.1\nFormat = '2'", "new = [a b]\nformat = 0x2\n[new]",
 	} {
-		if _, err := decodeFile(t, text); err == nil || !strings.Contains(err.Error(), "format 2") {
+		if _, err := decodeFile(t, text); err == nil || !strings.Contains(fault.Text(err), "format 2") {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
@@ -131,7 +133,7 @@ func TestOnlySmallRegularFilesAreRead(t *testing.T) {
 		t.Fatal("cannot make a large file")
 	}
 	for path, want := range map[string]string{large: "larger than", filepath.Dir(large): "not a regular file"} {
-		if _, err := ReadText(path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadText(path); err == nil || !strings.Contains(fault.Text(err), want) {
 			t.Errorf("%s: got %v, want %s", path, err, want)
 		}
 	}

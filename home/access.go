@@ -1,0 +1,68 @@
+package home
+
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"rocmup/internal/fault"
+)
+
+// IsReadOnly reports whether the home exists and this user may not change it.
+func (h Home) IsReadOnly() bool {
+	const mayExist, mayWrite = 0, 2
+	return syscall.Access(h.Dir, mayWrite) != nil && syscall.Access(h.Dir, mayExist) == nil
+}
+
+// CheckOwner refuses root in a home that is another user's, or that sudo would make in the caller's directory. That
+// user could not remove or replace what root wrote.
+func (h Home) CheckOwner() error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	dir := nearestExisting(h.Dir)
+	var stat syscall.Stat_t
+	if syscall.Stat(dir, &stat) != nil || stat.Uid == 0 || dir != h.Dir && os.Getenv("SUDO_UID") == "" {
+		return nil
+	}
+	return fault.Errorf("cannot write to %q as root: it belongs to user %d, who could not change root's files later",
+		dir, stat.Uid).
+		Next("run the command as that user, without sudo: rocmup needs no root")
+}
+
+// CheckExecutable refuses a home in which no program can run. A shell would silently take the host's commands.
+func (h Home) CheckExecutable() error {
+	const noExec = 8 // ST_NOEXEC
+	var stat syscall.Statfs_t
+	if syscall.Statfs(nearestExisting(h.Tree("")), &stat) == nil && stat.Flags&noExec != 0 {
+		return unusableDir(h.Dir, "its file system is mounted noexec, so no program there can run")
+	}
+	return nil
+}
+
+func nearestExisting(path string) string {
+	for path != filepath.Dir(path) {
+		if _, err := os.Stat(path); err == nil {
+			break
+		}
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+// NeedsCopyOf reports whether other users can reach the home but not a program, so that a link to it would fail them.
+func (h Home) NeedsCopyOf(program string) bool { return isPublic(h.Dir) && !isPublic(program) }
+
+func isPublic(path string) bool {
+	const othersMayEnter = 0o001
+	path, _ = filepath.EvalSymlinks(path) // What is not there is not public.
+	for {
+		if info, err := os.Stat(path); err != nil || info.Mode()&othersMayEnter == 0 {
+			return false
+		}
+		if path == filepath.Dir(path) {
+			return true
+		}
+		path = filepath.Dir(path)
+	}
+}

@@ -1,0 +1,90 @@
+package home
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+	"rocmup/rocm"
+)
+
+// ErrNotInstalled is wrapped by Find's error when nothing matches.
+var ErrNotInstalled = errors.New("not installed")
+
+// Find returns the toolchain with this name, else the newest whose version matches.
+func (s State) Find(request string) (rocm.Toolchain, error) {
+	return s.find(request, func(spec rocm.Spec) string { return "rocmup install " + asArgument(spec) })
+}
+
+// FindInstalled is Find for a command to which installing a miss would be no help.
+func (s State) FindInstalled(request string) (rocm.Toolchain, error) {
+	return s.find(request, func(rocm.Spec) string { return "rocmup list" })
+}
+
+func (s State) find(request string, nextStep func(rocm.Spec) string) (rocm.Toolchain, error) {
+	request = strings.TrimSpace(request)
+	if t, ok := s.Named(request); ok {
+		return t, nil
+	}
+	spec, err := rocm.ParseSpec(request)
+	if err != nil {
+		return rocm.Toolchain{}, s.notInstalled(fmt.Sprintf("%q", request), "rocmup list")
+	}
+	// v5.2.3 and rocm-5.2.3 are spellings of the name 5.2.3.
+	if t, ok := s.Named(spec.String()); ok {
+		return t, nil
+	}
+	switch newest := s.newest(spec); len(newest) {
+	case 0:
+		return rocm.Toolchain{}, s.notInstalled(request, nextStep(spec))
+	case 1:
+		return newest[0], nil
+	default:
+		return rocm.Toolchain{},
+			fault.Errorf("cannot choose a toolchain for %q: ROCm %s is installed more than once",
+				request, newest[0].Version).
+				Next("give one of the full names: %s", plain.Join(names(newest)))
+	}
+}
+
+// Matching lists the names of all toolchains whose version the request matches.
+func (s State) Matching(request string) []string {
+	spec, err := rocm.ParseSpec(request)
+	return names(set.Filter(s.Toolchains, func(t rocm.Toolchain) bool {
+		return err == nil && !t.Version.IsZero() && spec.Matches(t.Version)
+	}))
+}
+
+// newest returns the toolchains of the highest version that spec matches.
+func (s State) newest(spec rocm.Spec) []rocm.Toolchain {
+	var found []rocm.Toolchain
+	for _, t := range s.Toolchains {
+		switch {
+		case t.Version.IsZero() || !spec.Matches(t.Version):
+		case len(found) == 0 || t.Version.Compare(found[0].Version) > 0:
+			found = []rocm.Toolchain{t}
+		case t.Version == found[0].Version:
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+func (s State) notInstalled(request, next string) error {
+	others := "nor is any other"
+	if len(s.Toolchains) > 0 {
+		others = "nearest installed: " + plain.Join(plain.Nearest(strings.Trim(request, `"`), s.Names()))
+	}
+	return fault.Errorf("ROCm %s is %w (%s)", request, ErrNotInstalled, others).Next("run: %s", next)
+}
+
+// asArgument quotes a constraint for the shell. No valid spec holds a quote.
+func asArgument(spec rocm.Spec) string {
+	if strings.ContainsAny(spec.String(), "<>=~^*|! ") {
+		return "'" + spec.String() + "'"
+	}
+	return spec.String()
+}

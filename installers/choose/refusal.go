@@ -1,0 +1,114 @@
+package choose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+	"rocmup/manifest"
+	"rocmup/rocm"
+)
+
+// checkMachine refuses a machine that can run no build at all.
+func (c Chooser) checkMachine() error {
+	switch {
+	case c.Machine.IsLocal() && runtime.GOARCH != "amd64":
+		return fault.Errorf("ROCm's builds are for x86-64, and this machine is %s", runtime.GOARCH).
+			Next("to plan for another machine, use --sysroot")
+	case c.Host.Glibc.IsZero() && len(c.Machine.Glob("/lib/ld-musl-*")) > 0:
+		return fault.Errorf("ROCm's builds need glibc, and %s has musl", c.HostName()).
+			Next("use a container of a distro that has glibc")
+	}
+	return nil
+}
+
+func (c Chooser) glibcTooOld(build manifest.Build) error {
+	refusal := Describe(build) + " " + c.NeedsGlibc(build)
+	runnable := set.Filter(c.Offered(c.Manifest.Releases, ""),
+		func(b manifest.Build) bool { return c.Host.CanRun(b) && !b.Release.Inferred })
+	if len(runnable) == 0 {
+		return fault.Errorf("%s; it can run no build of ROCm", refusal).Next("use a newer distro, or a container")
+	}
+	var platforms []string
+	for _, other := range runnable {
+		if other.Release.Version == build.Release.Version {
+			platforms = append(platforms, other.Platform)
+		}
+	}
+	if len(platforms) > 0 {
+		return fault.Errorf("%s; it can run the builds for %s", refusal, plain.Join(platforms)).
+			Next("run: rocmup install %s", build.Release.Version)
+	}
+	oldest, newest := runnable[0].Release.Version, runnable[len(runnable)-1].Release.Version
+	return fault.Errorf("%s; it can run builds from %s to %s", refusal, oldest, newest).
+		Next("run: rocmup install %s", newest)
+}
+
+func (c Chooser) notOffered(spec rocm.Spec, from string) error {
+	if from == "" {
+		return fault.Errorf("the manifest has no repository for ROCm %s", spec).Next("add one in a site manifest")
+	}
+	var versions []string
+	for _, build := range c.Offered(c.Manifest.Releases, from) {
+		versions = append(versions, build.Release.Version.String())
+	}
+	switch versions = slices.Compact(versions); {
+	case len(versions) == 0:
+		return fault.Errorf("the source %q has no ROCm for %s", from, c.HostName()).
+			Next("leave out --from, or run: rocmup list --available")
+	case len(versions) > 4:
+		versions = []string{versions[0] + " to " + versions[len(versions)-1]}
+	}
+	return fault.Errorf("the source %q has no ROCm %s for %s, only %s%s",
+		from, spec, c.HostName(), plain.Join(versions), c.laterDistroBuild(spec, from)).
+		Next("leave out --from, or run: rocmup list --available")
+}
+
+// laterDistroBuild explains a distro's build that exists, but for a newer release of the distro.
+func (c Chooser) laterDistroBuild(spec rocm.Spec, from string) string {
+	releases, _ := c.Manifest.Matching(spec) // Build has reported any error.
+	for _, release := range releases {
+		for _, build := range c.Manifest.Builds(release) {
+			if from == string(rocm.Distro) && strings.HasPrefix(build.Platform, c.Host.Distro.Name+"-") &&
+				!c.Host.CanRun(build) {
+				return "; that of " + build.Platform + " " + c.NeedsGlibc(build)
+			}
+		}
+	}
+	return ""
+}
+
+// NeedsGlibc says, after a build's name, why this machine cannot run it.
+func (c Chooser) NeedsGlibc(build manifest.Build) string {
+	return fmt.Sprintf("needs glibc %s, and this machine has %s", build.Glibc.Series(), c.Host.Glibc.Series())
+}
+
+// HostName names the machine's distro in a sentence.
+func (c Chooser) HostName() string { return cmp.Or(c.Machine.OSRelease().Name, "an unknown distro") }
+
+// CheckFrom refuses a --from that is no source and no platform.
+func (c Chooser) CheckFrom(from string) error {
+	known := slices.Concat(plain.Strings(Sources), slices.Collect(maps.Keys(c.Manifest.Platforms)))
+	if from == "" || slices.Contains(known, from) {
+		return nil
+	}
+	return fault.Errorf("there is no source %q; the nearest are %s", from, plain.Join(plain.Nearest(from, known))).
+		Next("choose from: %s", plain.Join(Sources))
+}
+
+// Alternatives lists the other builds of a release that this machine can run, the best first.
+func (c Chooser) Alternatives(failed manifest.Build) []manifest.Build {
+	others := set.Filter(c.Offered([]manifest.Release{failed.Release}, ""), func(b manifest.Build) bool {
+		return (b.Source != failed.Source || b.Platform != failed.Platform) && c.Host.CanRun(b)
+	})
+	slices.SortStableFunc(others, func(a, b manifest.Build) int {
+		return cmp.Or(cmp.Compare(c.rank(a), c.rank(b)), c.nearer(a, b))
+	})
+	return others
+}

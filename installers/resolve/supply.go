@@ -1,0 +1,146 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"rocmup/installers/choose"
+	"rocmup/installers/source/hostrepo"
+	"rocmup/installers/source/repo"
+	"rocmup/internal/set"
+	"rocmup/manifest"
+)
+
+// No index says which libraries AMD's debs hold, so packages are downloaded and looked into, within these limits.
+const (
+	// minLikeness is the number of letters that a package's name must share with a library's to be likely: roctx, roctracer.
+	minLikeness = 4
+	// maxSearch bounds the downloads of one search. A package that has the library's very name is exempt.
+	maxSearch = 256 << 20
+)
+
+// Holds reports whether a package has a library. It may download the package.
+type Holds func(item Item, soname string) bool
+
+// supply adds the package that has a library which the staged tree lacked: from the release's repository, else from the
+// host's sources. A library that nobody has is left to the check of the tree.
+func (r *resolver) supply(library choose.Library) (err error) {
+	soname, before := library.Soname, len(r.result.Picks)
+	need := need{reason: library.Reason}
+	delete(r.offers, strings.ToLower(soname)) // Whichever package claims to have it keeps it where it is not found.
+	_, isHosts := r.Manifest.HostPackage(soname, r.Host.Distro.Format)
+	var found bool
+	if aliases := AliasesOf(r.contents, soname); len(aliases) > 0 {
+		if found = slices.ContainsFunc(aliases, r.Machine.HasLibrary); !found {
+			_, err = r.takeFromSources(alternatives(strings.Join(aliases, "|")), need, &UnmetError{})
+		}
+	} else {
+		if !isHosts {
+			found, err = r.takeFromRelease(library, need)
+		}
+		if !found && err == nil && !r.Machine.HasLibrary(soname) {
+			if found, err = r.fetchLibrary(soname, library.Reason); !found && !isHosts {
+				var searchErr error
+				if found, searchErr = r.search(soname, need, false); found || searchErr != nil {
+					err = searchErr
+				}
+			}
+		}
+	}
+	if len(r.result.Picks) > before {
+		r.result.Picks[before].Supplies = soname
+	}
+	if err != nil && !errors.Is(err, errRestart) {
+		r.result.SearchFailure, err = err, nil
+	}
+	return err
+}
+
+// takeFromRelease tries the package that had the library before, the index's Provides, and packages with a likely name.
+func (r *resolver) takeFromRelease(library choose.Library, need need) (bool, error) {
+	providers, err := r.Release.Providing(library.Soname)
+	if err != nil {
+		return false, err
+	}
+	names := []string{library.Package}
+	for _, p := range providers {
+		if r.contents.Own.Match(p.Name) || r.holdsOnlyROCm() && !r.bundles(p) && !r.contents.LeftOut.Match(p.Name) {
+			names = append(names, p.Name)
+		}
+	}
+	for _, name := range set.Without(names, []string{""}) {
+		if r.picked(name) != nil {
+			return true, nil
+		}
+		if taken, err := r.take(r.Release, repo.Relation{Name: name}, need, false, &UnmetError{}); taken || err != nil {
+			return taken, err
+		}
+	}
+	return r.search(library.Soname, need, true)
+}
+
+// search looks into the release's other packages: those with a likely name, or the rest.
+func (r *resolver) search(soname string, need need, likely bool) (bool, error) {
+	if !r.holdsOnlyROCm() {
+		return false, nil
+	}
+	stem, _, _ := strings.Cut(strings.TrimPrefix(strings.ToLower(soname), "lib"), ".so")
+	stem = strings.ReplaceAll(strings.TrimSuffix(stem, "64"), "_", "-")
+	var packages []*repo.Package
+	for _, name := range set.Union(r.Release.Names()) {
+		if r.picked(name) != nil || r.Unwanted(name) || r.contents.LeftOut.Match(name) ||
+			likeness(stem, name) >= minLikeness != likely {
+			continue
+		}
+		found, err := r.candidates(r.Release, repo.Relation{Name: name}, r.Accept)
+		if err != nil {
+			return false, err
+		}
+		packages = append(packages, found[:min(1, len(found))]...)
+	}
+	slices.SortStableFunc(packages, func(a, b *repo.Package) int {
+		return cmp.Or(cmp.Compare(likeness(stem, b.Name), likeness(stem, a.Name)), cmp.Compare(a.Size, b.Size))
+	})
+	var downloaded int64
+	for _, p := range packages {
+		if downloaded+p.Size > maxSearch && !strings.EqualFold(p.Name, stem) {
+			continue
+		}
+		if downloaded += p.Size; r.Holds(itemOf(Pick{Package: p}), soname) {
+			return r.take(r.Release, repo.Relation{Name: p.Name}, need, false, &UnmetError{})
+		}
+	}
+	return false, nil
+}
+
+// likeness is the length of the longest part of stem that name contains.
+func likeness(stem, name string) (longest int) {
+	name = strings.ToLower(name)
+	for start := range stem {
+		for start+longest < len(stem) && strings.Contains(name, stem[start:start+longest+1]) {
+			longest++
+		}
+	}
+	return longest
+}
+
+// bundles reports whether a release package has its private copy of a library of the host's. rpm lists such copies as
+// Provides, although nothing else can load them.
+func (r *resolver) bundles(p *repo.Package) bool {
+	return slices.ContainsFunc(p.Provides, func(provided repo.Relation) bool {
+		_, isHosts := r.Manifest.HostPackage(provided.Name, r.Host.Distro.Format)
+		return isHosts && hostrepo.IsSoname(provided.Name)
+	})
+}
+
+// AliasesOf lists the host's libraries that can stand behind a name, the best first.
+func AliasesOf(contents manifest.Era, soname string) []string {
+	for pattern, sonames := range contents.Aliases {
+		if (manifest.Patterns{pattern}).Match(soname) {
+			return sonames
+		}
+	}
+	return nil
+}

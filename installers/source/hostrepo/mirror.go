@@ -1,0 +1,126 @@
+package hostrepo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"rocmup/internal/fault"
+	"rocmup/internal/fetch"
+	"rocmup/internal/format"
+	"rocmup/machine/aptconf"
+)
+
+const (
+	// A mirror has a directory for each server. Its index is under a name that no server can have.
+	mirrorIndexPath = "rocmup.invalid/sources.json"
+	mirrorFormat    = 1
+)
+
+// mirrorIndex tells a machine with other apt sources, or none, where the distro's packages are. It is not signed, so
+// it has no say in which keys are trusted.
+type mirrorIndex struct {
+	Format int              `json:"format"`
+	Apt    []aptconf.Source `json:"apt"`
+}
+
+func parseMirrorIndex(data []byte) (index mirrorIndex, err error) {
+	damage := json.Unmarshal(data, &index)
+	if err := format.Check(index.Format, mirrorFormat); err != nil {
+		return index, fmt.Errorf("cannot read the mirror: %w", err)
+	}
+	if damage != nil {
+		return index, fault.Errorf("the mirror's %s is damaged: %w", filepath.Base(mirrorIndexPath), damage).
+			Next("delete it, and write the mirror again with: rocmup mirror")
+	}
+	return index, nil
+}
+
+func readMirrorIndex(dir string) (index mirrorIndex, err error) {
+	path := filepath.Join(dir, mirrorIndexPath)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return mirrorIndex{Format: mirrorFormat, Apt: []aptconf.Source{}}, nil
+	} else if err == nil {
+		index, err = parseMirrorIndex(data)
+	}
+	if err != nil {
+		return index, fmt.Errorf("cannot add to the mirror of %s: %w", path, err)
+	}
+	return index, nil
+}
+
+// CheckMirror fails if dir holds a mirror that is damaged or of a newer format.
+func CheckMirror(dir string) error {
+	_, err := readMirrorIndex(dir)
+	return err
+}
+
+// Export adds the apt sources that have been opened to the index of the mirror in dir.
+func (r *Repositories) Export(dir string) error {
+	index, err := readMirrorIndex(dir)
+	if err != nil {
+		return err
+	}
+	for _, opened := range r.apt {
+		if source := opened.Source; opened.suite != nil {
+			source.URI = fetch.Redact(opened.server)
+			index.Apt = append(index.Apt, source)
+		}
+	}
+	slices.SortFunc(index.Apt, compareSources)
+	index.Apt = slices.CompactFunc(index.Apt, func(a, b aptconf.Source) bool { return compareSources(a, b) == 0 })
+	data, err := json.MarshalIndent(index, "", "  ")
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, mirrorIndexPath)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, append(data, '\n'), 0o644)
+}
+
+func compareSources(a, b aptconf.Source) int {
+	key := func(s aptconf.Source) string { return s.URI + " " + s.Suite + " " + strings.Join(s.Components, " ") }
+	return strings.Compare(key(a), key(b))
+}
+
+// mirrorSources lists the mirror's apt sources, each with the trust that the host gives to the same source, or else to
+// its distro.
+func (r *Repositories) mirrorSources(ctx context.Context) ([]aptconf.Source, error) {
+	var index mirrorIndex
+	_, err := r.options.Client.Document(ctx, "https://"+mirrorIndexPath, func(data []byte) (err error) {
+		index, err = parseMirrorIndex(data)
+		return err
+	})
+	if errors.Is(err, fetch.ErrNotFound) {
+		return nil, fault.Errorf("%q is not a mirror: it has no %s",
+			fetch.Redact(r.options.Client.MirrorRoot()), mirrorIndexPath).
+			Next("check what --mirror names, or write one with: rocmup mirror")
+	}
+	if err != nil {
+		return nil, err
+	}
+	machine := r.options.Machine
+	configured, settings := aptconf.Sources(machine), aptconf.ReadSettings(machine)
+	for i, source := range index.Apt {
+		isSame := func(s aptconf.Source) bool { return fetch.Redact(s.URI) == source.URI }
+		if j := slices.IndexFunc(configured, isSame); j >= 0 {
+			same := configured[j]
+			source.SignedBy, source.Trusted, source.IgnoreDate = same.SignedBy, same.Trusted, same.IgnoreDate
+		} else {
+			source.SignedBy = append(aptconf.TrustedKeyrings(machine), r.archive.Keyrings...)
+		}
+		index.Apt[i] = settings.Apply(source)
+	}
+	return index.Apt, nil
+}

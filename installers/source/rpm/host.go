@@ -1,0 +1,125 @@
+package rpm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"rocmup/installers/source/repo"
+	"rocmup/internal/fault"
+	"rocmup/internal/fetch"
+	"rocmup/internal/signature"
+	"rocmup/machine/host"
+	"rocmup/machine/rpmconf"
+)
+
+// OpenHost opens one of a machine's repositories, on the first of its servers that works.
+func OpenHost(ctx context.Context, client *fetch.Client, machine *host.Machine,
+	configured rpmconf.Repository) (packages repo.Index, err error) {
+	keys := sync.OnceValues(func() (signature.Keyring, error) { return hostKeys(ctx, client, machine, configured) })
+	source := repository{
+		client: client,
+		verify: func(check func(signature.Keyring) error) error {
+			keyring, unread := keys()
+			if err := check(keyring); err != nil {
+				return fault.Wrap(errors.Join(err, unread)).
+					Next("check gpgkey= of [%s] in %s", configured.ID, configured.File)
+			}
+			return nil
+		},
+		unsigned: func(string) error {
+			return fmt.Errorf("it is not signed, and [%s] in %s asks for signatures", configured.ID, configured.File)
+		},
+	}
+	switch configured.Check {
+	case rpmconf.CheckIndex:
+		source.signature = required
+	case rpmconf.CheckPackages:
+		source.signature = ignored
+	case rpmconf.CheckNothing:
+		source.signature, source.unchecked = ignored, true
+	case rpmconf.CheckEither:
+	}
+
+	try := func(ctx context.Context, places mirrors) error {
+		source.announced = places.repomd
+		return fetch.FirstOf(ctx, places.baseURLs, func(ctx context.Context, baseURL string) (err error) {
+			if packages, err = source.open(ctx, baseURL); err == nil {
+				client.AddFallbacks(baseURL, places.baseURLs)
+			}
+			return err
+		})
+	}
+	switch {
+	case configured.MirrorList == "" && len(configured.BaseURLs) == 0:
+		return nil, errors.New("it has no baseurl, metalink or mirrorlist")
+	case configured.MirrorList == "":
+		err = try(ctx, mirrors{baseURLs: configured.BaseURLs})
+		return packages, err
+	case len(configured.BaseURLs) > 0 && try(fetch.Briefly(ctx), mirrors{baseURLs: configured.BaseURLs}) == nil:
+		return packages, nil
+	}
+	listed, err := fetchMirrors(ctx, client, configured.MirrorList)
+	if err != nil {
+		return nil, err
+	}
+	// Lists such as AlmaLinux's leave $basearch to the client.
+	for i, baseURL := range listed.baseURLs {
+		listed.baseURLs[i] = configured.Expand(baseURL)
+	}
+	listed.baseURLs = append(listed.baseURLs, configured.BaseURLs...)
+	err = try(ctx, listed)
+	return packages, err
+}
+
+func fetchMirrors(ctx context.Context, client *fetch.Client, address string) (listed mirrors, err error) {
+	_, err = client.Document(ctx, address, func(content []byte) (err error) {
+		listed, err = parseMirrors(content)
+		return err
+	})
+	if err != nil {
+		return mirrors{}, err
+	}
+	if !strings.HasPrefix(address, "file:") {
+		// A server does not get to choose files of this machine.
+		listed.baseURLs = slices.DeleteFunc(listed.baseURLs, func(base string) bool {
+			return strings.HasPrefix(base, "file:")
+		})
+	}
+	return listed, nil
+}
+
+// hostKeys gathers the keys that can be read, and reports those that cannot.
+func hostKeys(ctx context.Context, client *fetch.Client, machine *host.Machine,
+	configured rpmconf.Repository) (signature.Keyring, error) {
+	var all signature.Keyring
+	add := func(content []byte) error {
+		keyring, err := signature.Parse(content)
+		if err == nil {
+			all = signature.Merge(all, keyring)
+		}
+		return err
+	}
+	var failures []error
+	for _, key := range configured.Keys {
+		var content []byte
+		var err error
+		switch {
+		case strings.HasPrefix(key, "/"):
+			if content, err = machine.ReadFile(key); err == nil {
+				err = add(content)
+			}
+		case strings.HasPrefix(key, "https://"):
+			_, err = client.Document(ctx, key, add)
+		default:
+			err = errors.New("a key is taken only from a file or over https")
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("cannot read the key %s: %w", fetch.Redact(key), err))
+		}
+	}
+	return all, errors.Join(failures...)
+}

@@ -1,0 +1,63 @@
+// Package source opens the index of a build. Each package type is one package below it, and one entry of Types.
+package source
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"rocmup/installers/source/apt"
+	"rocmup/installers/source/repo"
+	"rocmup/installers/source/rpm"
+	"rocmup/installers/source/tarball"
+	"rocmup/internal/fetch"
+	"rocmup/manifest"
+	"rocmup/rocm"
+)
+
+// Types holds the source of each package type.
+var Types = map[manifest.Format]repo.Source{
+	manifest.Deb: apt.Source,
+	manifest.RPM: rpm.Source,
+	manifest.Tar: tarball.Source,
+}
+
+// Portable is the package type for a host that has none of these: its index is always signed.
+const Portable = manifest.Deb
+
+// ErrUnsigned is the cause when a package is refused because it has no signature and no known hash.
+var ErrUnsigned = rpm.ErrUnsigned
+
+// Open returns the verified index at the first of a build's URLs that has one.
+func Open(ctx context.Context, origin repo.Origin) (_ repo.Index, absent error) {
+	for _, url := range origin.Build.URLs {
+		index, err := Types[origin.Build.Format].Open(ctx, origin, url)
+		if !fetch.IsAbsent(err) {
+			return index, err
+		}
+		absent = cmp.Or(absent, err)
+	}
+	return nil, absent
+}
+
+// ReleaseOf returns the release of a package in an index that holds several. It is zero if the version names none.
+func ReleaseOf(p *repo.Package) rocm.Version {
+	release, _ := rocm.ParseVersion(p.Version[strings.IndexByte(p.Version, ':')+1:])
+	return release
+}
+
+// NewestPatch finds the newest release of a series in an index that holds several.
+func NewestPatch(index repo.Index, newest rocm.Version) (rocm.Version, error) {
+	for _, name := range index.Names() {
+		packages, err := index.Named(name)
+		if err != nil {
+			return newest, err
+		}
+		for _, p := range packages {
+			if release := ReleaseOf(p); release.Series() == newest.Series() && release.Compare(newest) > 0 {
+				newest = release
+			}
+		}
+	}
+	return newest, nil
+}

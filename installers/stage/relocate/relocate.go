@@ -1,0 +1,89 @@
+// Package relocate makes an unpacked tree work where it is, with no variable set. Its rules go by what the files say,
+// not by which release they belong to. What it writes is relative, so the home can be moved, and reaches the tree
+// through the toolchain's prefix, so a build directory outlives the tree. docs/guide/building.md describes the result.
+package relocate
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/installers/stage/shape"
+	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/store/tree"
+)
+
+// Tree is a staged tree that has all of its files and links.
+type Tree struct {
+	Builder  *tree.Builder
+	Dir      string
+	Manifest *manifest.Manifest
+	Build    manifest.Build
+	// Toolchain has its Prefix and its Layout.
+	Toolchain rocm.Toolchain
+
+	rules manifest.Layout
+}
+
+// Apply relocates the tree. Files that an earlier tree relocated are changed only if they now need more.
+func (t Tree) Apply(ctx context.Context) error {
+	t.rules = t.Manifest.LayoutOf(t.Build)
+	items := t.Builder.Items()
+	for _, step := range []func(context.Context, []tree.Item) error{
+		t.setSearchPaths, t.pointAtData, t.rewriteTexts, t.addLaunchers,
+	} {
+		if err := step(ctx, items); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t Tree) open(name string) (*os.File, error) { return os.Open(filepath.Join(t.Dir, name)) }
+
+// matching lists the items that a pattern matches once the links in the pattern's directory are followed.
+func (t Tree) matching(items []tree.Item, patterns manifest.Patterns) (names []string) {
+	for _, pattern := range patterns {
+		dir, _ := t.Builder.Resolve(path.Dir(pattern))
+		resolved := path.Join(dir, path.Base(pattern))
+		literal := resolved[:strings.IndexAny(resolved+"*", `*?[\`)]
+		for _, item := range items {
+			if strings.HasPrefix(item.Path, literal) && (manifest.Patterns{resolved}).Match(item.Path) {
+				names = append(names, item.Path)
+			}
+		}
+	}
+	return names
+}
+
+// realDirs resolves directories, and drops those that are absent or repeated.
+func (t Tree) realDirs(dirs []string) (real []string) {
+	for _, dir := range dirs {
+		if dir, exists := t.Builder.Resolve(dir); exists && !slices.Contains(real, dir) {
+			real = append(real, dir)
+		}
+	}
+	return real
+}
+
+// inPrefix maps an absolute path under one of the roots that the packages were made for to its path in the prefix.
+// The host has a /usr of its own, so a path under a shared root counts only if the tree has it.
+func (t Tree) inPrefix(absolute string) (string, bool) {
+	name, found := shape.PlaceRelease(t.rules.Roots, strings.TrimPrefix(path.Clean(absolute), "/"), false)
+	if !found || !path.IsAbs(absolute) {
+		return "", false
+	}
+	_, exists := t.Builder.Resolve(name)
+	return name, exists || !strings.HasPrefix(absolute, "/usr")
+}
+
+func isHostFile(name string) bool { return strings.HasPrefix(name, rocm.HostDir+"/") }
+
+func relativePath(fromDir, to string) string {
+	relative, _ := filepath.Rel(fromDir, to) // Both are relative to the tree.
+	return relative
+}

@@ -1,0 +1,162 @@
+package relocate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"rocmup/internal/elfedit"
+	"rocmup/machine/elfinfo"
+	"rocmup/store/tree"
+)
+
+const origin = "$ORIGIN"
+
+// searchPaths knows where a tree's libraries are.
+type searchPaths struct {
+	Tree
+	// public holds the directories on LD_LIBRARY_PATH, in which dlopen has to look too. all adds the private ones.
+	public, all []string
+	// linksTo lists, by file, the links in library directories that lead to it.
+	linksTo map[string][]string
+}
+
+// setSearchPaths gives each program and library a RUNPATH that leads to the libraries that it takes from the tree.
+func (t Tree) setSearchPaths(ctx context.Context, items []tree.Item) error {
+	layout := t.Toolchain.Layout
+	s := searchPaths{Tree: t, public: t.realDirs(layout.SearchPaths["LD_LIBRARY_PATH"]), linksTo: map[string][]string{}}
+	s.all = t.realDirs(slices.Concat(s.public, layout.Libraries))
+	var programs []tree.Item
+	for _, item := range items {
+		switch isLibrary := strings.Contains(path.Base(item.Path), ".so"); {
+		case item.IsLink && isLibrary:
+			file, _ := t.Builder.Resolve(item.Path)
+			s.linksTo[file] = append(s.linksTo[file], item.Path)
+		case !item.IsLink && (item.Executable || isLibrary):
+			programs = append(programs, item)
+		}
+	}
+	// An edited file is hashed again, so the largest must not start last.
+	slices.SortFunc(programs, func(a, b tree.Item) int { return cmp.Compare(b.Size, a.Size) })
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, item := range programs {
+		group.Go(func() error { return s.set(ctx, item) })
+	}
+	return group.Wait()
+}
+
+func (s searchPaths) set(ctx context.Context, item tree.Item) error {
+	file, err := s.open(item.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	object, err := elfinfo.Read(file)
+	if err != nil || len(object.Needed) == 0 {
+		return ctx.Err() // It is a script or a static program. The staged check reports a damaged one.
+	}
+	editor, err := elfedit.Open(file, item.Size)
+	if errors.Is(err, elfedit.ErrUnsupported) {
+		return nil // LD_LIBRARY_PATH still serves it.
+	}
+	if err != nil {
+		return err
+	}
+	old := slices.Concat(object.RPath, object.RunPath)
+	entries := s.relocated(old, path.Dir(item.Path))
+	for _, from := range s.originsOf(item.Path, object.Soname) {
+		for _, name := range object.Needed {
+			if dir, inTree := s.dirOf(name); inTree && !s.finds(entries, from, name) {
+				entries = insertEntry(entries, from, dir)
+			}
+		}
+		for _, dir := range s.public {
+			if editor.CallsDlopen() && !slices.Contains(s.reached(entries, from), dir) {
+				entries = insertEntry(entries, from, dir)
+			}
+		}
+	}
+	if slices.Equal(entries, old) {
+		return nil
+	}
+	editor.SetSearchPath(entries)
+	return s.Builder.Edit(ctx, item.Path, func(file *os.File) error { return editor.Save(file) })
+}
+
+// relocated turns entries such as /opt/rocm/lib, where the host may have another release, into the tree's directories.
+func (s searchPaths) relocated(entries []string, from string) []string {
+	entries = slices.Clone(entries)
+	for i, entry := range entries {
+		if dir, ok := s.inPrefix(entry); ok {
+			entries[i] = originEntry(from, dir)
+		}
+	}
+	return entries
+}
+
+// originsOf lists what $ORIGIN can be for a file. The loader takes the directory in which it found a library's name,
+// even if that is a link.
+func (s searchPaths) originsOf(file, soname string) []string {
+	dirs := []string{path.Dir(file)}
+	for _, link := range s.linksTo[file] {
+		if path.Base(link) == soname && !slices.Contains(dirs, path.Dir(link)) {
+			dirs = append(dirs, path.Dir(link))
+		}
+	}
+	return dirs
+}
+
+// dirOf finds a library in the tree, and prefers the directory that holds the file itself.
+func (s searchPaths) dirOf(name string) (string, bool) {
+	for _, dir := range s.all {
+		if file, exists := s.Builder.Resolve(path.Join(dir, name)); exists {
+			if _, beside := s.Builder.Resolve(path.Join(path.Dir(file), name)); beside {
+				return path.Dir(file), true
+			}
+			return dir, true
+		}
+	}
+	return "", false
+}
+
+func (s searchPaths) finds(entries []string, from, name string) bool {
+	return slices.ContainsFunc(s.reached(entries, from), func(dir string) bool {
+		_, exists := s.Builder.Resolve(path.Join(dir, name))
+		return exists
+	})
+}
+
+// reached lists the tree's directories that a search path leads to.
+func (s searchPaths) reached(entries []string, from string) (dirs []string) {
+	for _, entry := range entries {
+		if rest, ok := cutOrigin(entry); ok {
+			dirs = append(dirs, path.Join(from, rest))
+		}
+	}
+	return s.realDirs(dirs)
+}
+
+func cutOrigin(entry string) (rest string, found bool) {
+	return strings.CutPrefix(strings.Replace(entry, "${ORIGIN}", origin, 1), origin)
+}
+
+// insertEntry puts a directory before the entries that leave the tree.
+func insertEntry(entries []string, from, dir string) []string {
+	at := slices.IndexFunc(entries, func(entry string) bool { _, inTree := cutOrigin(entry); return !inTree })
+	if at < 0 {
+		at = len(entries)
+	}
+	return slices.Insert(entries, at, originEntry(from, dir))
+}
+
+func originEntry(from, dir string) string {
+	return strings.TrimSuffix(origin+"/"+relativePath(from, dir), "/.")
+}

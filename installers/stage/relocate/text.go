@@ -1,0 +1,151 @@
+package relocate
+
+import (
+	"context"
+	_ "embed"
+	"io"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+
+	"rocmup/store/tree"
+)
+
+// maxText is larger than any CMake or pkg-config file.
+const maxText = 4 << 20
+
+// rewriteTexts makes CMake files, pkg-config files and #! lines name the prefix.
+func (t Tree) rewriteTexts(ctx context.Context, items []tree.Item) error {
+	for _, item := range items {
+		var rewrite func(name, text string) string
+		switch {
+		case item.IsLink, item.Size > maxText:
+			continue
+		case item.Executable && len(t.Toolchain.Layout.FallbackPath) > 0 && t.hasUnpackedInterpreter(item.Path):
+			rewrite = searchForInterpreter
+		case isHostFile(item.Path):
+			continue
+		case path.Ext(item.Path) == ".cmake":
+			rewrite = t.cmake
+		case path.Ext(item.Path) == ".pc":
+			rewrite = t.pkgConfig
+		default:
+			continue
+		}
+		if t.rules.NotRelocated.Match(item.Path) {
+			continue
+		}
+		old, err := os.ReadFile(path.Join(t.Dir, item.Path))
+		if err != nil {
+			return err
+		}
+		if text := rewrite(item.Path, string(old)); text != string(old) {
+			if err := t.Builder.Edit(ctx, item.Path, replaceWith(text)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func replaceWith(text string) func(*os.File) error {
+	return func(file *os.File) error {
+		if _, err := file.WriteString(text); err != nil {
+			return err
+		}
+		return file.Truncate(int64(len(text)))
+	}
+}
+
+// absolutePath matches a path, and before it what shows that it is not the tail of a longer one.
+var absolutePath = regexp.MustCompile(`(^|[\s"'(;:=,]|-[IL]|-isystem)(/[\w.+/-]+)`)
+
+// replacePaths puts prefix in place of the root of each path that belongs to the tree.
+func (t Tree) replacePaths(line, prefix string) string {
+	if strings.HasPrefix(strings.TrimSpace(line), "#") {
+		return line
+	}
+	return absolutePath.ReplaceAllStringFunc(line, func(match string) string {
+		parts := absolutePath.FindStringSubmatch(match)
+		name, ok := t.inPrefix(parts[2])
+		// What follows a final slash is a variable or a pattern, so under /usr the whole path may be the host's.
+		isOpen := strings.HasSuffix(parts[2], "/")
+		if !ok || isOpen && name == "." && strings.HasPrefix(parts[2], "/usr") {
+			return match
+		}
+		replaced := strings.TrimSuffix(parts[1]+prefix+"/"+name, "/.")
+		if isOpen {
+			replaced += "/"
+		}
+		return replaced
+	})
+}
+
+func (t Tree) pkgConfig(name, text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		out.WriteString(t.replacePaths(line, "${pcfiledir}/"+relativePath(path.Dir(name), ".")))
+	}
+	return out.String()
+}
+
+// cmakePreamble defines _rocmup_prefix and _rocmup_tree.
+//
+//go:embed preamble.cmake
+var cmakePreamble string
+
+var (
+	cmakeComparison = regexp.MustCompile(`\b(STREQUAL|MATCHES|REGEX|REPLACE)\b`)
+	// cmakeRealPath matches the two commands that resolve links, each with the variable that it sets.
+	cmakeRealPath = regexp.MustCompile(
+		`(?i)^\s*(?:get_filename_component\s*\(\s*(\w+)\s.*\sREALPATH|file\s*\(\s*REAL_PATH\s.*\s(\w+))\s*\)\s*$`)
+)
+
+// cmake relocates the paths in a CMake file. Where the file resolves links, it is led back from the tree to the prefix.
+func (t Tree) cmake(_, text string) string {
+	body, isRelocated := strings.CutPrefix(text, cmakePreamble)
+	var out strings.Builder
+	for line := range strings.Lines(body) {
+		if !cmakeComparison.MatchString(line) {
+			line = t.replacePaths(line, "${_rocmup_prefix}")
+		}
+		out.WriteString(line)
+		if match := cmakeRealPath.FindStringSubmatch(line); match != nil && !isRelocated {
+			variable := match[1] + match[2]
+			out.WriteString("\nstring(REPLACE \"${_rocmup_tree}\" \"${_rocmup_prefix}\" " + variable + " \"${" +
+				variable + "}\")\n")
+		}
+	}
+	if out.String() == body {
+		return text
+	}
+	return cmakePreamble + out.String()
+}
+
+var interpreterLine = regexp.MustCompile(`\A#! ?(?:/usr)?/bin/([\w.-]+)( -[wu])?[ \t]*\n`)
+
+// hasUnpackedInterpreter reports whether a script names an interpreter that the host lacks and .host has.
+func (t Tree) hasUnpackedInterpreter(name string) bool {
+	file, err := t.open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 64)) // What cannot be read is no script.
+	match := interpreterLine.FindSubmatch(start)
+	if match == nil {
+		return false
+	}
+	for _, dir := range t.Toolchain.Layout.FallbackPath {
+		if _, exists := t.Builder.Resolve(path.Join(dir, string(match[1]))); exists {
+			return true
+		}
+	}
+	return false
+}
+
+// searchForInterpreter drops Perl's -w and Python's -u, because env takes no option for the program on every host.
+func searchForInterpreter(_, text string) string {
+	return interpreterLine.ReplaceAllString(text, "#!/usr/bin/env $1\n")
+}

@@ -1,0 +1,113 @@
+package shape
+
+import (
+	"maps"
+	"os"
+	"path"
+	"slices"
+
+	"rocmup/manifest"
+	"rocmup/rocm"
+)
+
+// Describe finds which parts of a layout the tree in dir has.
+func Describe(dir string, layout manifest.Layout, t rocm.Toolchain) rocm.Layout {
+	p := prefix(dir)
+	found := rocm.Layout{
+		Commands:      map[string]string{},
+		SearchPaths:   map[string][]string{},
+		PathVariables: map[string]string{},
+		Variables:     map[string]string{},
+		OpenCL:        first(p.glob(layout.OpenCL...)),
+		Revision:      rocm.LayoutRevision,
+	}
+	bin := p.distinct(p.glob(layout.Bin...))
+	for _, dir := range slices.Backward(bin) {
+		for _, file := range p.glob(dir + "/*") {
+			if name := path.Base(file); isCommand(layout, name) && p.isExecutable(file) {
+				found.Commands[name] = file
+			}
+		}
+	}
+	libraries := p.withoutAliases(p.holding(p.glob(layout.Libraries...), "*.so*"))
+	found.Libraries = p.distinct(slices.Concat(libraries, p.holding(p.glob(layout.PrivateLibraries...), "*.so*")))
+	found.Bitcode = first(p.holding(p.glob(layout.Bitcode...), "ocml*.bc"))
+
+	shadowsHost := func(dir string) bool { return len(p.holding([]string{dir}, layout.ShadowsHost...)) > 0 }
+	found.FallbackPath = p.distinct(slices.Concat(p.holding(bin, layout.ShadowsHost...), p.glob(layout.FallbackBin...)))
+
+	searchPaths := map[string][]string{
+		"PATH":            slices.DeleteFunc(bin, shadowsHost),
+		"LD_LIBRARY_PATH": slices.DeleteFunc(libraries, shadowsHost),
+	}
+	for variable, patterns := range layout.SearchPaths {
+		searchPaths[variable] = append(searchPaths[variable], p.glob(patterns...)...)
+	}
+	for variable, dirs := range searchPaths {
+		if len(dirs) > 0 {
+			found.SearchPaths[variable] = p.distinct(dirs)
+		}
+	}
+	for variable, patterns := range layout.PathVariables {
+		if name := first(p.glob(patterns...)); name != "" {
+			found.PathVariables[variable] = name
+		}
+	}
+	for variable, text := range layout.Variables {
+		if text = placeholders(t).Replace(text); text != "" {
+			found.Variables[variable] = text
+		}
+	}
+	// The names go into shell scripts, and a site manifest can give any.
+	maps.DeleteFunc(found.SearchPaths, isNoVariable)
+	maps.DeleteFunc(found.PathVariables, isNoVariable)
+	maps.DeleteFunc(found.Variables, isNoVariable)
+	return found
+}
+
+func isNoVariable[V string | []string](name string, _ V) bool { return !rocm.IsVariableName(name) }
+
+func isCommand(layout manifest.Layout, name string) bool {
+	return layout.Commands.Match(name) && !layout.NotCommands.Match(name)
+}
+
+func (p prefix) isExecutable(name string) bool {
+	info, err := os.Stat(p.abs(name))
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// holding keeps the directories in which one of the patterns matches.
+func (p prefix) holding(dirs []string, patterns ...string) []string {
+	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
+		return !slices.ContainsFunc(patterns, func(pattern string) bool { return len(p.glob(path.Join(dir, pattern))) > 0 })
+	})
+}
+
+// distinct drops the directories that are links to earlier ones.
+func (p prefix) distinct(dirs []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
+		real := p.real(dir)
+		defer func() { seen[real] = true }()
+		return seen[real]
+	})
+}
+
+// withoutAliases drops a directory whose libraries are all links into another of
+// the directories. Loaded by such a link, a library gets the wrong $ORIGIN.
+func (p prefix) withoutAliases(dirs []string) []string {
+	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
+		return !slices.ContainsFunc(p.glob(path.Join(dir, "*.so*")), func(library string) bool {
+			home := path.Dir(p.real(library))
+			return home == p.real(dir) || len(p.glob(path.Join(home, path.Base(library)))) == 0 ||
+				!slices.ContainsFunc(dirs, func(other string) bool { return p.real(other) == home })
+		})
+	})
+}
+
+func first(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return names[0]
+}

@@ -1,0 +1,140 @@
+package stage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/source"
+	"rocmup/installers/stage/shape"
+	"rocmup/internal/archive"
+	"rocmup/internal/checksum"
+	"rocmup/internal/fetch"
+	"rocmup/internal/progress"
+	"rocmup/rocm"
+	"rocmup/store/tree"
+)
+
+func (s *staging) unpackAll(ctx context.Context, dir, oldDir string, old rocm.Receipt, inventory tree.Inventory) error {
+	wanted, err := s.reuse(ctx, oldDir, old, inventory)
+	if err != nil {
+		return err
+	}
+	size := s.SizeOf(wanted)
+	if len(wanted) > 0 {
+		s.Progress.Say("%s %s: %s", s.Purpose, choose.Describe(s.plan.Build), size)
+	}
+	if err := s.checkSpace(dir, size); err != nil {
+		return err
+	}
+	task := s.Progress.Start("unpacking", size.unpacked)
+	defer task.Done()
+	return s.Client.GetAll(ctx, filesOf(wanted), func(i int, path string) error {
+		return s.unpack(ctx, wanted[i], path, task)
+	})
+}
+
+// reuse links the packages that an older tree has intact, and returns the rest.
+func (s *staging) reuse(ctx context.Context, oldDir string, old rocm.Receipt,
+	inventory tree.Inventory) (wanted []resolve.Item, err error) {
+	had := rocm.ByName(old.Packages)
+	changes := func(target rocm.Target) bool { return s.keeps(target) == slices.Contains(old.OmittedGPUs, target) }
+	reused := make([]bool, len(s.plan.Items))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, item := range s.plan.Items {
+		was, found := had[item.Name]
+		if found && was.SHA256 == item.SHA256 && was.ForHost == item.ForHost && !slices.ContainsFunc(was.Kernels, changes) {
+			group.Go(func() (err error) {
+				reused[i], err = s.builder.Reuse(ctx, oldDir, inventory, item.Name)
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for i, item := range s.plan.Items {
+		if reused[i] {
+			s.packages[i].Kernels = had[item.Name].Kernels
+		} else {
+			wanted = append(wanted, item)
+		}
+	}
+	return wanted, nil
+}
+
+func (s *staging) unpack(ctx context.Context, item resolve.Item, path string, task *progress.Task) error {
+	record := &s.packages[slices.IndexFunc(s.plan.Items, func(other resolve.Item) bool { return other.Name == item.Name })]
+	record.Kernels = nil
+	open := func() (tree.Payload, error) { return s.open(item, path) }
+	payload, err := open()
+	if err == nil {
+		defer payload.Close()
+		err = s.builder.Unpack(ctx, tree.Source{
+			Package: item.Name, Payload: payload, Reopen: open, DeclaredSize: item.InstalledSize,
+			Replaces: item.Replaces, Place: s.placer(record), Progress: task,
+		})
+	}
+	if item.SHA256 != "" {
+		return err
+	}
+	if errors.Is(err, archive.ErrDamaged) {
+		s.Client.Forget(item.File()) // With no hash, only this shows a bad download.
+	}
+	if err == nil {
+		record.SHA256, err = checksum.File(ctx, path)
+	}
+	return err
+}
+
+// placer says where a package's files go, and records the GPUs that it has files for.
+func (s *staging) placer(record *rocm.Package) func(string) (string, bool) {
+	if record.ForHost {
+		return shape.PlaceForHost
+	}
+	// Outside their root, AMD's packages hold only what ties them into the system.
+	keepRest := s.plan.Build.Source == rocm.Distro || source.Types[s.plan.Build.Format].IsPrefix
+	return func(archivePath string) (string, bool) {
+		treePath, keep := shape.PlaceRelease(s.layout.Roots, archivePath, keepRest)
+		if target, isKernel := shape.KernelTarget(s.layout.KernelDirs, treePath); keep && isKernel {
+			if !slices.Contains(record.Kernels, target) {
+				record.Kernels = append(record.Kernels, target)
+			}
+			keep = s.keeps(target)
+		}
+		return treePath, keep
+	}
+}
+
+// Download fetches packages and opens each, which checks a package's signature and so fetches the key for it.
+func (s Stager) Download(ctx context.Context, items []resolve.Item) error {
+	return s.Client.GetAll(ctx, filesOf(items), func(i int, path string) error {
+		payload, err := s.open(items[i], path)
+		if err != nil {
+			return err
+		}
+		return payload.Close()
+	})
+}
+
+func (s Stager) open(item resolve.Item, path string) (tree.Payload, error) {
+	payload, err := item.Opener.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s from %s: %w", item.Name, fetch.Redact(s.Client.Rewrite(item.URL)), err)
+	}
+	return payload, nil
+}
+
+func filesOf(items []resolve.Item) (files []fetch.File) {
+	for _, item := range items {
+		files = append(files, item.File())
+	}
+	return files
+}

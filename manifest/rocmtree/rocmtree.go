@@ -1,0 +1,82 @@
+// Package rocmtree recognises a ROCm that rocmup did not install: a tree under /opt, a source build or a conda prefix.
+package rocmtree
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"rocmup/machine/host"
+	"rocmup/manifest"
+	"rocmup/rocm"
+)
+
+// condaPackages have ROCm's version as theirs, the most reliable first.
+var condaPackages = []string{"rocr-runtime", "hip-runtime-amd", "rocm-opencl-runtime", "rocminfo", "rocm-core", "rocm-smi"}
+
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace
+
+// Is reports whether dir has a version file, a command or a library of ROCm. What is left after removing AMD's
+// packages has none.
+func Is(machine *host.Machine, known *manifest.Manifest, dir string) bool {
+	layout := known.LayoutOf(manifest.Build{Source: rocm.Linked})
+	holds := func(dirs []string, wanted, unwanted manifest.Patterns) bool {
+		return slices.ContainsFunc(dirs, func(below string) bool {
+			return slices.ContainsFunc(machine.Glob(filepath.Join(escapeGlob(dir), below, "*")), func(file string) bool {
+				return wanted.Match(filepath.Base(file)) && !unwanted.Match(filepath.Base(file)) && !machine.IsDir(file)
+			})
+		})
+	}
+	return holds([]string{".info"}, manifest.Patterns{"version*"}, nil) ||
+		holds(layout.Bin, layout.Commands, layout.NotCommands) ||
+		holds(layout.Libraries, layout.OwnLibraries, nil) || holds(layout.Bitcode, manifest.Patterns{"ocml*.bc"}, nil)
+}
+
+// Release reads a tree's version from pip's or conda's records, its version file or its name. It is zero if none says.
+// The records come first: conda's solver mixes releases, so the version file may not be the runtime's.
+func Release(machine *host.Machine, dir string) rocm.Version {
+	if release := wheelRelease(machine, dir); !release.IsZero() {
+		return release
+	}
+	var spellings []string
+	for _, name := range condaPackages {
+		for _, record := range machine.Glob(escapeGlob(dir) + "/conda-meta/" + name + "-*") {
+			spellings = append(spellings, strings.TrimPrefix(filepath.Base(record), name+"-"))
+		}
+	}
+	for _, file := range machine.Glob(escapeGlob(dir) + "/.info/version*") {
+		spellings = append(spellings, machine.Value(file))
+	}
+	if base := filepath.Base(machine.RealPath(dir)); strings.HasPrefix(base, "rocm") || strings.HasPrefix(base, "core-") {
+		spellings = append(spellings, strings.TrimPrefix(base, "core-"))
+	}
+	for _, spelling := range spellings {
+		if release, err := rocm.ParseVersion(spelling); err == nil {
+			return release
+		}
+	}
+	return rocm.Version{}
+}
+
+// Adoptable lists the ROCm trees under /opt that no toolchain links to.
+func Adoptable(machine *host.Machine, toolchains []rocm.Toolchain) (found []string, _ error) {
+	var seen []string
+	for _, t := range toolchains {
+		seen = append(seen, machine.RealPath(t.Prefix), machine.RealPath(t.LinkedDir))
+	}
+	embedded := sync.OnceValues(func() (*manifest.Manifest, error) { return manifest.Load() })
+	// Backward, so that a tree goes by /opt/rocm-6.2.4 and not by the link /opt/rocm.
+	for _, dir := range slices.Backward(slices.Concat(machine.Glob("/opt/rocm*"), machine.Glob("/opt/rocm/core-*"))) {
+		known, err := embedded()
+		if err != nil {
+			return nil, err
+		}
+		// The name is shown in a command to paste, so it must be plain.
+		resolved := machine.RealPath(dir)
+		if !slices.Contains(seen, resolved) && rocm.CheckName(filepath.Base(dir)) == nil && Is(machine, known, dir) {
+			seen, found = append(seen, resolved), slices.Insert(found, 0, dir)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,88 @@
+// Package gpuname turns the names under which GPUs are sold into GPU targets. It stands apart from the manifest, which
+// the shim cannot afford to load, so that a project's pin may name a product too.
+package gpuname
+
+import (
+	_ "embed"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"rocmup/rocm"
+)
+
+// Product is one name of a GPU.
+type Product struct {
+	Target rocm.Target
+	Name   string
+}
+
+// maxWords is above the length of "AMD Radeon AI PRO R9700 Graphics".
+const maxWords = 8
+
+// Leading finds the longest run of the first words that names a product, so that "7900 XT" is not read as "7900" and
+// "XT". It can return two targets, because AMD sells two chips as the 840M.
+func Leading(products []Product, words []string) (targets []rocm.Target, used int) {
+	keys := make([]string, len(products))
+	for i, product := range products {
+		keys[i] = key(product.Name)
+	}
+	for used = min(len(words), maxWords); used > 0; used-- {
+		wanted := key(strings.Join(words[:used], " "))
+		for i, product := range products {
+			if keys[i] == wanted && !slices.Contains(targets, product.Target) {
+				targets = append(targets, product.Target)
+			}
+		}
+		if targets != nil {
+			break
+		}
+	}
+	return targets, used
+}
+
+var brandWords = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\(tm\)|\(r\)|amd|radeon|instinct|graphics|firepro|\b(ai|pro)\b|\brx|[^a-z0-9]`)
+})
+
+func key(name string) string { return brandWords().ReplaceAllString(strings.ToLower(name), "") }
+
+// builtIn is a copy of the products in the manifest's gpus.toml. A test of the manifest keeps it so.
+//
+//go:embed products.txt
+var builtIn string
+
+// Resolve replaces each name of a built-in product among some words with its targets. Other words stay.
+func Resolve(words []string) (resolved []string) {
+	var products []Product
+	for len(words) > 0 {
+		var targets []rocm.Target
+		used := 0
+		if word := words[0]; !strings.HasPrefix(word, "gfx") && word != "auto" && word != string(rocm.AllGPUs) {
+			if products == nil {
+				products = readBuiltIn()
+			}
+			targets, used = Leading(products, words)
+		}
+		for _, target := range targets {
+			resolved = append(resolved, string(target))
+		}
+		if used == 0 {
+			resolved, used = append(resolved, words[0]), 1
+		}
+		words = words[used:]
+	}
+	return resolved
+}
+
+func readBuiltIn() (products []Product) {
+	for line := range strings.Lines(builtIn) {
+		if target, names, found := strings.Cut(strings.TrimSpace(line), ": "); found && !strings.HasPrefix(line, "#") {
+			for name := range strings.SplitSeq(names, ", ") {
+				products = append(products, Product{rocm.Target(target), name})
+			}
+		}
+	}
+	return products
+}

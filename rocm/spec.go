@@ -1,0 +1,77 @@
+package rocm
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Spec selects versions: 3.1 (any 3.1.x), 6, 3.1.0, latest, or a constraint
+// such as ">=6.2 <7". The zero value matches every version.
+type Spec struct {
+	text       string
+	numbers    []int
+	constraint constraint
+}
+
+type constraint interface{ allows(Version) bool }
+
+// ParseSpec reads a request for a version.
+func ParseSpec(text string) (Spec, error) {
+	plain := trimPrefixes(text)
+	if plain == "latest" {
+		return Spec{text: plain}, nil
+	}
+	if numbers, rest := leadingNumbers(plain); len(numbers) > 0 && rest == "" {
+		return Spec{text: plain, numbers: numbers}, nil
+	}
+	// semver would also take "5.2.3-debian", as a pre-release that matches nothing.
+	if strings.ContainsAny(plain, "<>=~^*| ") || strings.HasSuffix(plain, ".x") {
+		if constraint := parseConstraint(plain); constraint != nil {
+			return Spec{text: plain, constraint: constraint}, nil
+		}
+	}
+	return Spec{}, fmt.Errorf("%q is not a ROCm version; write one like 6.4, 6.4.1, latest or '>=6.2 <7'", text)
+}
+
+// Exactly selects v alone.
+func Exactly(v Version) Spec {
+	return Spec{text: v.String(), numbers: []int{v.Major, v.Minor, v.Patch}}
+}
+
+// SeriesOf selects every patch of v's series.
+func SeriesOf(v Version) Spec { return Spec{text: v.Series(), numbers: []int{v.Major, v.Minor}} }
+
+// Matches reports whether the spec selects v.
+func (s Spec) Matches(v Version) bool {
+	if s.constraint != nil {
+		return s.constraint.allows(v)
+	}
+	parts := [...]int{v.Major, v.Minor, v.Patch}
+	for i, number := range s.numbers {
+		if parts[i] != number {
+			return false
+		}
+	}
+	return true
+}
+
+// IsExact reports whether the spec names all three numbers.
+func (s Spec) IsExact() bool { return len(s.numbers) == 3 }
+
+// IsZero reports whether no spec was given.
+func (s Spec) IsZero() bool { return s.text == "" }
+
+// Lowest returns the first version that a plain number could match. It is
+// false for latest and for constraints.
+func (s Spec) Lowest() (Version, bool) { return fromNumbers(s.numbers), len(s.numbers) > 0 }
+
+func (s Spec) String() string { return s.text }
+
+// MarshalText stores a spec as it was written, less any prefix.
+func (s Spec) MarshalText() ([]byte, error) { return []byte(s.text), nil }
+
+// UnmarshalText reads what ParseSpec reads.
+func (s *Spec) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseSpec(string(text))
+	return err
+}

@@ -1,0 +1,161 @@
+// Package rocm has the words that every other package uses: versions, GPU targets, selections and toolchains.
+// Its types are stored in the home, so a change to one is a change of format.
+package rocm
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+)
+
+// System is the name under which no toolchain applies.
+const System = "system"
+
+// Source says who built a toolchain.
+type Source string
+
+// The sources.
+const (
+	AMD     Source = "amd"
+	TheRock Source = "therock"
+	Distro  Source = "distro"
+	Linked  Source = "linked"
+)
+
+// Component is a part of ROCm by a name that holds across releases: comgr, rocblas.
+type Component string
+
+// Profile names a set of components: runtime, dev.
+type Profile string
+
+// Target is a GPU as the compiler spells it: gfx90a.
+type Target string
+
+// Selection is what a user asked to have of a release.
+type Selection struct {
+	Profile Profile     `json:"profile,omitempty"`
+	With    []Component `json:"with,omitempty"`
+	// GPUs are the build targets. Their kernels are kept.
+	GPUs []Target `json:"gpus,omitempty"`
+	// Kernels are further GPUs whose kernels are kept, or AllGPUs. If there are no GPUs and no Kernels, all are kept.
+	Kernels []Target `json:"kernels,omitempty"`
+	// Without are components that the profile would bring, and that were taken out.
+	Without []Component `json:"without,omitempty"`
+	// WithoutGPUs are GPUs whose kernels were taken out of a selection that keeps all others.
+	WithoutGPUs []Target `json:"without_gpus,omitempty"`
+}
+
+// AllGPUs stands for every GPU target.
+const AllGPUs Target = "all"
+
+// Targets lists every GPU that the selection names.
+func (s Selection) Targets() []Target { return set.Union(s.GPUs, s.Kernels) }
+
+// KeepsAllKernels reports whether no kernel file is left out.
+func (s Selection) KeepsAllKernels() bool {
+	return len(s.Targets()) == 0 || slices.Contains(s.Kernels, AllGPUs)
+}
+
+// Equal compares normalised selections.
+func (s Selection) Equal(other Selection) bool {
+	return s.Profile == other.Profile && slices.Equal(s.With, other.With) &&
+		slices.Equal(s.GPUs, other.GPUs) && slices.Equal(s.Kernels, other.Kernels) &&
+		slices.Equal(s.Without, other.Without) && slices.Equal(s.WithoutGPUs, other.WithoutGPUs)
+}
+
+// Toolchain is an installed release, or a linked directory.
+type Toolchain struct {
+	Name    string  `json:"name"`
+	Version Version `json:"version,omitzero"`
+	Source  Source  `json:"source"`
+	// Build is the manifest's name for what was unpacked: jammy, el9, debian-12.
+	Build string `json:"build,omitempty"`
+	// Tree names the directory under the home's trees. A linked toolchain has none.
+	Tree string `json:"tree,omitempty"`
+	// LinkedDir is the adopted directory of a linked toolchain.
+	LinkedDir string    `json:"linked_dir,omitempty"`
+	Selection Selection `json:"selection,omitzero"`
+	// Components are those that the selection came to.
+	Components []Component `json:"components,omitempty"`
+	// Settings are the variables that `rocmup set` keeps with it.
+	Settings Settings `json:"settings,omitempty"`
+	// Predecessors names the toolchains that were updated to it, the oldest first.
+	Predecessors []string `json:"predecessors,omitempty"`
+	// Layout is stored last, so that a reader can skip it.
+	Layout Layout `json:"layout"`
+
+	// Prefix is the path that users see and ROCM_PATH holds. It is derived when
+	// the state is loaded, so that a home can be moved.
+	Prefix string `json:"-"`
+	// OpenCLVendors is the directory for OCL_ICD_VENDORS, derived like Prefix.
+	// It is empty for a toolchain without OpenCL.
+	OpenCLVendors string `json:"-"`
+}
+
+// Path makes a path of the layout absolute.
+func (t Toolchain) Path(relative string) string { return filepath.Join(t.Prefix, relative) }
+
+// Contents describes what the toolchain holds: "dev with rocblas for gfx90a", or the directory that it is linked to.
+func (t Toolchain) Contents() string {
+	if t.LinkedDir != "" {
+		return t.LinkedDir
+	}
+	text := string(t.Selection.Profile)
+	if len(t.Selection.With) > 0 {
+		text += " with " + plain.Join(t.Selection.With)
+	}
+	if len(t.Selection.GPUs) > 0 {
+		text += " for " + plain.Join(t.Selection.GPUs)
+	}
+	if len(t.Selection.Kernels) > 0 {
+		text += ", kernels for " + plain.Join(t.Selection.Kernels)
+	}
+	if without := slices.Concat(plain.Strings(t.Selection.Without), plain.Strings(t.Selection.WithoutGPUs)); len(without) > 0 {
+		text += ", without " + plain.Join(without)
+	}
+	return text
+}
+
+// targetVariable holds the GPUs that hipcc builds for.
+const targetVariable = "HCC_AMDGPU_TARGET"
+
+// BuildingFor returns the toolchain with other build targets, if any are given.
+func (t Toolchain) BuildingFor(targets []Target) Toolchain {
+	if len(targets) > 0 {
+		variables := map[string]string{}
+		maps.Copy(variables, t.Layout.Variables)
+		variables[targetVariable] = strings.Join(plain.Strings(targets), ",")
+		t.Selection.GPUs, t.Layout.Variables = targets, variables
+		t.Settings = t.Settings.With(nil, []string{targetVariable})
+	}
+	return t
+}
+
+// Layout says where things are in a prefix. Every path is relative to the
+// prefix, "." being the prefix itself, and existed when the layout was made.
+type Layout struct {
+	// Commands maps each of ROCm's commands to its file. Only these get shims.
+	Commands map[string]string `json:"commands,omitempty"`
+	// SearchPaths are the entries to put first in list variables such as PATH,
+	// LD_LIBRARY_PATH, CMAKE_PREFIX_PATH and PERL5LIB.
+	SearchPaths map[string][]string `json:"search_paths,omitempty"`
+	// FallbackPath goes last on PATH. These directories hold programs, such as python3, that must not shadow the user's.
+	FallbackPath []string `json:"fallback_path,omitempty"`
+	// PathVariables each name one path: ROCM_PATH, HIP_PATH, HCC_HOME.
+	PathVariables map[string]string `json:"path_variables,omitempty"`
+	// Variables hold plain text: HIP_PLATFORM, HCC_AMDGPU_TARGET.
+	Variables map[string]string `json:"variables,omitempty"`
+	// Libraries are the directories of ROCm's libraries, also those that stay
+	// off LD_LIBRARY_PATH.
+	Libraries []string `json:"libraries,omitempty"`
+	// Bitcode is the directory of the device libraries.
+	Bitcode string `json:"bitcode,omitempty"`
+	// OpenCL is the library that an ICD file names.
+	OpenCL string `json:"opencl,omitempty"`
+	// Revision is the LayoutRevision of the rocmup that made it.
+	Revision int `json:"revision,omitempty"`
+}

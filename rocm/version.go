@@ -1,0 +1,90 @@
+package rocm
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Version is a ROCm release number. The zero value means unknown.
+type Version struct{ Major, Minor, Patch int }
+
+// ParseVersion reads a version as AMD and people spell it: 6.4, v6.4.1, rocm-6.4.1,
+// 3.1.0-35 or 7.13.0a20260430. What follows the numbers is dropped.
+func ParseVersion(text string) (Version, error) {
+	numbers, rest := leadingNumbers(trimPrefixes(text))
+	if len(numbers) == 0 || strings.ContainsAny(rest, " \t") {
+		return Version{}, fmt.Errorf("%q is not a ROCm version; write one like 6.4.1", text)
+	}
+	return fromNumbers(numbers), nil
+}
+
+// MustParseVersion is ParseVersion for a literal.
+func MustParseVersion(text string) Version {
+	v, err := ParseVersion(text)
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch) }
+
+// Series is the major and minor number, as in 6.4.
+func (v Version) Series() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
+
+// IsZero reports whether the version is unknown.
+func (v Version) IsZero() bool { return v == Version{} }
+
+// Compare orders versions as cmp.Compare does numbers.
+func (v Version) Compare(other Version) int {
+	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))
+}
+
+// MarshalText stores a version as its usual spelling.
+func (v Version) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
+
+// UnmarshalText reads what ParseVersion reads.
+func (v *Version) UnmarshalText(text []byte) (err error) {
+	*v, err = ParseVersion(string(text))
+	return err
+}
+
+// trimPrefixes leaves text in which there is nothing more to trim.
+func trimPrefixes(text string) string {
+	trimmed := strings.ToLower(strings.TrimSpace(text))
+	if rest, ok := strings.CutPrefix(trimmed, "rocm"); ok {
+		trimmed = strings.TrimLeft(rest, "-_")
+	}
+	if trimmed = strings.TrimPrefix(trimmed, "v"); trimmed != text {
+		return trimPrefixes(trimmed)
+	}
+	return text
+}
+
+// leadingNumbers splits up to three dotted numbers off the front of text.
+func leadingNumbers(text string) (numbers []int, rest string) {
+	for rest = text; len(numbers) < 3; {
+		digits := rest
+		if len(numbers) > 0 {
+			var dotted bool
+			if digits, dotted = strings.CutPrefix(rest, "."); !dotted {
+				break
+			}
+		}
+		after := strings.TrimLeft(digits, "0123456789")
+		number, err := strconv.Atoi(digits[:len(digits)-len(after)])
+		if err != nil {
+			break
+		}
+		numbers, rest = append(numbers, number), after
+	}
+	return numbers, rest
+}
+
+func fromNumbers(numbers []int) Version {
+	var padded [3]int
+	copy(padded[:], numbers)
+	return Version{padded[0], padded[1], padded[2]}
+}

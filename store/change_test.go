@@ -1,0 +1,176 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"rocmup/home"
+	"rocmup/rocm"
+)
+
+func TestCommitMakesLinksShimsAndVendors(t *testing.T) {
+	f := newFixture(t)
+	for name, library := range map[string]string{"nvidia.icd": "libnvidia-opencl.so.1",
+		"amdocl64_6.icd": "libamdocl64.so", "mesa.icd": "libMesaOpenCL.so.1"} {
+		f.write("../etc/OpenCL/vendors/"+name, library)
+	}
+	f.install("a", "b")
+	f.change("use b", func(change *Change) { change.SetDefault("b") })
+
+	f.wantEntries("", "bin current generations lock opencl reserve shims state toolchains trees trees.lock")
+	f.wantEntries(home.ShimsDir, "a-tool b-tool")
+	f.wantEntries("opencl/a", "amdocl64.icd nvidia.icd")
+	f.wantFile(f.path("shims/a-tool"), "shim 1")
+	f.wantFile(f.path("opencl/a/amdocl64.icd"), f.path("toolchains/a/lib/libamdocl64.so")+"\n")
+	f.wantFile(f.path("opencl/a/nvidia.icd"), "libnvidia-opencl.so.1\n")
+	if b, _ := f.state().Named("b"); realPath(f.path("current")) != realPath(f.home.Tree(b.Tree)) {
+		t.Errorf("current leads to %s", realPath(f.path("current")))
+	}
+
+	f.uninstall("b")
+	f.wantEntries(home.ShimsDir, "a-tool")
+	if _, err := os.Stat(f.path("current")); f.state().Default != rocm.System || err == nil {
+		t.Errorf("the default outlived its toolchain: %q, %v", f.state().Default, err)
+	}
+}
+
+func TestChangeOfNothingMakesNoGenerationButMends(t *testing.T) {
+	f := newFixture(t)
+	f.install("a")
+	must(t, os.Remove(f.path("shims/a-tool")))
+	must(t, os.Remove(f.path("toolchains")))
+	must(t, os.WriteFile(f.options.Shim, []byte("a later shim"), 0o755))
+	f.write("shims/stray", "")
+	f.change("install a", func(change *Change) {
+		a, _ := change.State().Named("a")
+		a.Components = []rocm.Component{}
+		change.Put(a)
+	})
+	f.wantEntries(generationsDir, "0 1")
+	f.wantEntries(home.ShimsDir, "a-tool")
+	f.wantEntries(home.ToolchainsDir, "a")
+	f.wantFile(f.path("shims/a-tool"), "a later shim")
+}
+
+func TestCommitLinksRocmupOnlyWhereTheHomeHasNone(t *testing.T) {
+	f := newFixture(t)
+	must(t, os.WriteFile(filepath.Join(filepath.Dir(f.options.Shim), programName), []byte("packaged"), 0o755))
+	must(t, os.MkdirAll(f.home.Bin(), 0o755))
+	must(t, os.Symlink("/a/cleaned/build", f.homeProgram()))
+	f.install("a")
+	f.wantFile(f.homeProgram(), "packaged")
+	must(t, os.Remove(f.homeProgram()))
+	f.write("bin/rocmup", "installed")
+	f.install("b")
+	f.wantFile(f.homeProgram(), "installed")
+}
+
+func TestCloseDiscards(t *testing.T) {
+	f := newFixture(t)
+	change, err := f.Begin(t.Context(), "install a")
+	must(t, err)
+	f.stage(change, "a")
+	change.Close()
+	change.Close()
+	f.wantEntries(home.TreesDir, "")
+	if len(f.state().Toolchains) != 0 {
+		t.Errorf("got %+v", f.state())
+	}
+}
+
+func TestCommitRefusesAnImpossibleState(t *testing.T) {
+	f := newFixture(t)
+	for want, edit := range map[string]func(*Change){
+		"not among the toolchains": func(c *Change) { c.SetDefault("absent") },
+		"does not exist":           func(c *Change) { c.Put(rocm.Toolchain{Name: "a", Tree: "a-00000000"}) },
+		"cannot be a command": func(c *Change) {
+			c.Put(rocm.Toolchain{Name: "a", LinkedDir: "/opt",
+				Layout: rocm.Layout{Commands: map[string]string{"../x": "x"}}})
+		},
+	} {
+		change, err := f.Begin(t.Context(), "test")
+		must(t, err)
+		edit(change)
+		wantError(t, change.Commit(), want)
+		change.Close()
+	}
+	f.wantEntries("", "lock trees.lock")
+}
+
+func TestUseRefusesAToolchainThatChangedSinceItWasChecked(t *testing.T) {
+	f := newFixture(t)
+	f.install("a")
+	checked, _ := f.state().Named("a")
+	f.install("a")
+	_, _, err := f.Use(t.Context(), checked)
+	wantError(t, err, "changed it while it was being checked")
+	f.uninstall("a")
+	_, _, err = f.Use(t.Context(), checked)
+	wantError(t, err, "just been uninstalled")
+}
+
+func TestMovedHomeKeepsWorking(t *testing.T) {
+	f := newFixture(t)
+	f.install("a")
+	moved := f.home.Dir + "-moved"
+	must(t, os.Rename(f.home.Dir, moved))
+	f.home.Dir = moved
+	icd := func() string { return filepath.Join(f.state().Toolchains[0].OpenCLVendors, toolchainICD) }
+
+	f.wantFile(f.path("shims/a-tool"), "shim 1")
+	f.wantEntries("toolchains/a", ".rocmup payload")
+	f.wantFile(icd(), "libamdocl64.so\n")
+	f.change("nothing", func(*Change) {})
+	f.wantFile(icd(), moved+"/toolchains/a/lib/libamdocl64.so\n")
+}
+
+func TestBeginRefusesBeforeWriting(t *testing.T) {
+	for _, name := range []string{"state/x", "shims/x", "current", "trees/oak-12345678/x", "generations/1/x", "reserve"} {
+		f := newFixture(t)
+		f.write(name, "mine")
+		_, err := f.Begin(t.Context(), "test")
+		wantError(t, err, "rocmup did not create it")
+		_, err = f.Collect(t.Context(), Retention{})
+		wantError(t, err, "rocmup did not create it")
+		if len(entryNames(f.home.Dir)) != 1 {
+			t.Errorf("beside %s there is now %v", name, entryNames(f.home.Dir))
+		}
+	}
+
+	f := newFixture(t)
+	spaced := f.home.Dir + " with space"
+	must(t, errors.Join(os.Mkdir(spaced, 0o755), os.Symlink(spaced, f.home.Dir)))
+	_, err := f.Begin(t.Context(), "test")
+	wantError(t, err, "white space")
+	f.wantEntries("", "")
+
+	f = newFixture(t)
+	must(t, os.Remove(f.options.Shim))
+	_, err = f.Begin(t.Context(), "test")
+	wantError(t, err, "rocmup-shim is missing")
+}
+
+func TestEraseRemovesOnlyItsOwn(t *testing.T) {
+	f := newFixture(t)
+	f.install("a")
+	linked := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(linked, "keep"), []byte("mine"), 0o644))
+	f.change("link", func(c *Change) { c.Put(rocm.Toolchain{Name: "l", LinkedDir: linked}) })
+	for _, name := range []string{"config.toml", "bin/mine", "trees/mine", "env"} {
+		f.write(name, "mine")
+	}
+	_, err := f.Erase(t.Context(), "env")
+	must(t, err)
+	f.wantEntries("", "bin config.toml trees")
+	f.wantEntries("bin", "mine")
+	f.wantEntries("trees", "mine")
+	f.wantFile(filepath.Join(linked, "keep"), "mine")
+
+	f = newFixture(t)
+	f.install("a")
+	if left, err := f.Erase(t.Context()); err != nil || len(left) > 0 || exists(f.home.Dir) {
+		t.Errorf("got %v, %v", left, err)
+	}
+}

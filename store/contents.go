@@ -1,0 +1,188 @@
+package store
+
+import (
+	"bytes"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/home"
+	"rocmup/rocm"
+)
+
+const (
+	// toolchainICD is the name of a toolchain's own file among its OpenCL vendors.
+	toolchainICD = "amdocl64.icd"
+	// toHome leads from a directory of a generation to the top of the home.
+	// Links are relative, so that a home can be moved.
+	toHome = "../../.."
+)
+
+// entry is a link if link is set, else a file if it has data, else a directory.
+type entry struct {
+	link string
+	data []byte
+}
+
+func (e entry) isDir() bool { return e.link == "" && e.data == nil }
+
+func (e entry) create(path string) error {
+	switch {
+	case e.isDir():
+		return os.Mkdir(path, 0o777)
+	case e.link != "":
+		return os.Symlink(e.link, path)
+	default:
+		return writeFile(path, e.data, 0o666)
+	}
+}
+
+func (e entry) isAt(path string) bool {
+	switch {
+	case e.isDir():
+		info, err := os.Lstat(path)
+		return err == nil && info.IsDir()
+	case e.link != "":
+		link, err := os.Readlink(path)
+		return err == nil && link == e.link
+	default:
+		data, err := os.ReadFile(path)
+		return err == nil && bytes.Equal(data, e.data)
+	}
+}
+
+// contents is all that a generation's directory holds, by relative path.
+type contents map[string]entry
+
+// contentsNow gives a generation's files for where the home is, which OpenCL
+// drivers the host has, and what is running, now.
+func (s *Store) contentsNow(state home.State) (contents, error) {
+	if state.WrittenIn == "" || s.home.HasMoved(state) {
+		state.WrittenIn = s.home.Dir
+	}
+	files, err := contentsOf(state, s.options.Machine.OtherVendorICDs())
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(files, s.lingeringPrefixes(state))
+	return files, nil
+}
+
+func treeLink(id string) string { return filepath.Join(toHome, home.TreesDir, id) }
+
+func contentsOf(state home.State, hostICDs map[string]string) (contents, error) {
+	described, err := state.Encode()
+	if err != nil {
+		return nil, err
+	}
+	c := contents{home.StateName: {data: described}, home.ToolchainsDir: {}, home.ShimsDir: {}, home.OpenCLDir: {}}
+	if state.Default != rocm.System {
+		c[home.CurrentLink] = entry{link: filepath.Join(home.ToolchainsDir, state.Default)}
+	}
+	for _, t := range state.Toolchains {
+		dir := t.LinkedDir
+		if t.Tree != "" {
+			dir = treeLink(t.Tree)
+		}
+		c[filepath.Join(home.ToolchainsDir, t.Name)] = entry{link: dir}
+		for command := range t.Layout.Commands {
+			c[filepath.Join(home.ShimsDir, command)] = entry{link: filepath.Join(toHome, "bin", shimName)}
+		}
+		if library := t.Layout.OpenCL; library != "" {
+			moved := filepath.Join(home.OpenCLDir, home.MovedDir)
+			c[moved] = entry{}
+			c.addVendors(filepath.Join(moved, t.Name), filepath.Base(library), hostICDs)
+			c.addVendors(filepath.Join(home.OpenCLDir, t.Name),
+				filepath.Join(home.Home{Dir: state.WrittenIn}.Prefix(t.Name), library), hostICDs)
+		}
+	}
+	return c, nil
+}
+
+func (c contents) addVendors(dir, library string, hostICDs map[string]string) {
+	// Some loaders take the whole file for the name, less one final newline.
+	icd := func(library string) entry { return entry{data: []byte(strings.TrimSpace(library) + "\n")} }
+	c[dir] = entry{}
+	for name, other := range hostICDs {
+		c[filepath.Join(dir, filepath.Base(name))] = icd(other)
+	}
+	c[filepath.Join(dir, toolchainICD)] = icd(library)
+}
+
+// paths has every directory before its entries. The ICD files come before the state file, whose WrittenIn says that
+// they are up to date.
+func (c contents) paths() []string { return slices.Sorted(maps.Keys(c)) }
+
+// write makes dir with these contents, and flushes them.
+func (c contents) write(dir string) error {
+	if err := os.Mkdir(dir, 0o777); err != nil {
+		return err
+	}
+	for _, path := range c.paths() {
+		if err := c[path].create(filepath.Join(dir, path)); err != nil {
+			return err
+		}
+	}
+	return c.flush(dir)
+}
+
+func (c contents) flush(dir string) error {
+	for _, path := range c.paths() {
+		if c[path].isDir() {
+			if err := flushDir(filepath.Join(dir, path)); err != nil {
+				return err
+			}
+		}
+	}
+	return flushDir(dir)
+}
+
+// differences lists the paths that dir lacks or has otherwise, and those that it should not have.
+func (c contents) differences(dir string) (wrong, extra []string) {
+	for _, path := range c.paths() {
+		if !c[path].isAt(filepath.Join(dir, path)) {
+			wrong = append(wrong, path)
+		}
+	}
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, _ error) error {
+		if _, wanted := c[path]; !wanted && path != "." && path != archiveName {
+			extra = append(extra, path)
+		}
+		return nil // What cannot be read is among the wrong.
+	})
+	return wrong, extra
+}
+
+// restore makes dir hold these contents again, one whole entry at a time.
+func (c contents) restore(dir string) error {
+	wrong, extra := c.differences(dir)
+	for _, path := range extra {
+		if err := os.RemoveAll(filepath.Join(dir, path)); err != nil {
+			return err
+		}
+	}
+	for _, path := range wrong {
+		full := filepath.Join(dir, path)
+		// A rename cannot put a directory in a file's place, nor the reverse.
+		if info, err := os.Lstat(full); err == nil && info.IsDir() != c[path].isDir() {
+			if err := os.Remove(full); err != nil {
+				return err
+			}
+		}
+		// A directory or a link is made whole in one step, so a missing one needs no rename.
+		if c[path].data == nil && !exists(full) {
+			if err := c[path].create(full); err != nil {
+				return err
+			}
+		} else if err := replace(full, c[path].create); err != nil {
+			return err
+		}
+	}
+	if len(wrong) == 0 {
+		return nil
+	}
+	return c.flush(dir)
+}

@@ -1,0 +1,162 @@
+package store
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"rocmup/home"
+	"rocmup/internal/fault"
+)
+
+// Garbage is what a collection removes, and what it spares.
+type Garbage struct {
+	Trees       []UnusedTree `json:"trees"`
+	Generations []int        `json:"generations"`
+	Spared      []SparedTree `json:"spared"`
+	// UnfinishedBytes is the space of what killed commands had staged.
+	UnfinishedBytes int64 `json:"unfinished_bytes"`
+	CacheBytes      int64 `json:"cache_bytes"`
+	// CacheBusy is set when another process is using the cache, which is then left alone.
+	CacheBusy bool `json:"cache_busy"`
+	// Bytes is all the space that is freed.
+	Bytes int64 `json:"bytes"`
+
+	keptTrees map[string]bool
+	// prefixes have lingered for processes that have ended.
+	prefixes []string
+}
+
+// UnusedTree is a tree that nothing needs.
+type UnusedTree struct {
+	Toolchain string `json:"name"`
+	Dir       string `json:"path"`
+	Bytes     int64  `json:"bytes"`
+}
+
+// SparedTree is a tree that only a running process keeps.
+type SparedTree struct {
+	Toolchain string `json:"name"`
+	Dir       string `json:"path"`
+	PID       int    `json:"pid"`
+	Command   string `json:"command"`
+}
+
+// FindGarbage returns what Collect would remove now. It takes no lock and writes nothing.
+func (s *Store) FindGarbage(ctx context.Context, retention Retention) (Garbage, error) {
+	if err := s.checkUnoccupied(); err != nil {
+		return Garbage{}, err
+	}
+	var unfinished []string
+	if !isLocked(s.path(lockFile)) && !isLocked(s.path(treesLockFile)) {
+		unfinished = s.unfinished()
+	}
+	garbage, err := s.findInHome(retention, unfinished)
+	if err != nil {
+		return Garbage{}, err
+	}
+	err = s.pruneCache(ctx, &garbage, retention, true)
+	return garbage, err
+}
+
+// Collect removes the garbage. It needs no free space.
+func (s *Store) Collect(ctx context.Context, retention Retention) (Garbage, error) {
+	var garbage Garbage
+	if exists(s.home.Dir) {
+		release, err := s.lockAll(ctx, "gc")
+		if err != nil {
+			return Garbage{}, err
+		}
+		defer release()
+		if garbage, err = s.findInHome(retention, s.unfinished()); err != nil {
+			return Garbage{}, err
+		}
+		s.sweep()
+		s.sweepTrees()
+		if err := s.remove(ctx, garbage); err != nil {
+			return Garbage{}, fault.Errorf("cannot remove all the garbage: %w", s.explain(err)).
+				Next("then run again: rocmup gc")
+		}
+	}
+	if err := s.pruneCache(ctx, &garbage, retention, false); err != nil {
+		return Garbage{}, s.explain(err)
+	}
+	if len(garbage.keptTrees) > 0 {
+		s.fillReserve()
+	}
+	return garbage, nil
+}
+
+func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, error) {
+	inForce, err := s.home.Load()
+	if err != nil {
+		return Garbage{}, err
+	}
+	generations, err := s.generations()
+	if err != nil {
+		return Garbage{}, err
+	}
+	promised := lineage(inForce, generations, retention.Rollbacks)
+	garbage := Garbage{keptTrees: treesOf(promised...)}
+	space := tally{}
+	for _, path := range unfinished {
+		garbage.UnfinishedBytes += space.add(path)
+	}
+	garbage.Bytes = garbage.UnfinishedBytes
+	users := s.treeUsers(inForce)
+	if retention.IgnoreProcesses {
+		clear(users)
+	}
+	for _, id := range s.treeIDs() {
+		name, _ := toolchainOf(id)
+		dir := s.home.Tree(id)
+		switch user, isUsed := users[id]; {
+		case garbage.keptTrees[id]:
+		case isUsed:
+			garbage.Spared = append(garbage.Spared, SparedTree{Toolchain: name, Dir: dir, PID: user.PID, Command: user.Command})
+			garbage.keptTrees[id] = true
+		default:
+			tree := UnusedTree{Toolchain: name, Dir: dir, Bytes: space.add(dir)}
+			garbage.Trees = append(garbage.Trees, tree)
+			garbage.Bytes += tree.Bytes
+		}
+	}
+	for name, id := range s.prefixesBeyond(inForce) {
+		if _, isUsed := users[id]; !isUsed {
+			garbage.prefixes = append(garbage.prefixes, s.home.Prefix(name))
+		}
+	}
+	staying := slices.Concat(promised, costingNothing(generations, garbage.keptTrees))
+	for _, number := range s.generationNumbers() {
+		if !slices.ContainsFunc(staying, func(state home.State) bool { return state.Generation == number }) {
+			garbage.Generations = append(garbage.Generations, number)
+			garbage.Bytes += space.add(s.path(generationPath(number)))
+		}
+	}
+	return garbage, nil
+}
+
+func (s *Store) remove(ctx context.Context, garbage Garbage) error {
+	for _, prefix := range garbage.prefixes {
+		if err := os.Remove(prefix); err != nil {
+			return err
+		}
+	}
+	// The generations go before the trees, and for good, so that none is left with half of one.
+	for _, number := range garbage.Generations {
+		if err := s.removeGeneration(number); err != nil {
+			return err
+		}
+	}
+	if len(garbage.Generations) > 0 {
+		if err := flushDir(s.path(generationsDir)); err != nil && !isFull(err) {
+			return err
+		}
+	}
+	for _, tree := range garbage.Trees {
+		if err := removeAllUntil(ctx, tree.Dir); err != nil {
+			return err
+		}
+	}
+	return s.forward(garbage)
+}

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"rocmup/home"
+	"rocmup/rocm"
+)
+
+func wantPayloads(t *testing.T, bytes int64, want int64) {
+	t.Helper()
+	if bytes/payloadSize != want {
+		t.Errorf("got %d bytes, want those of %d payloads", bytes, want)
+	}
+}
+
+func TestGCCountsHardLinksOnce(t *testing.T) {
+	f := newFixture(t)
+	f.install("a")
+	f.change("install a --with more", func(change *Change) {
+		must(t, os.Link(f.path("toolchains/a/payload"), filepath.Join(f.stage(change, "a"), "shared")))
+	})
+	garbage, err := f.FindGarbage(t.Context(), Retention{})
+	must(t, err)
+	wantPayloads(t, garbage.Bytes, 0)
+	f.uninstall("a")
+	wantPayloads(t, f.collect(0).Bytes, 2)
+	f.wantEntries(home.TreesDir, "")
+}
+
+func TestGCKeepsWhatRollbacksNeed(t *testing.T) {
+	f := newFixture(t)
+	f.install("a", "b", "c")
+	f.uninstall("b")
+	f.uninstall("c")
+	wantPayloads(t, f.collect(2).Bytes, 0)
+	wantPayloads(t, f.collect(1).Bytes, 1)
+	f.wantEntries(generationsDir, "0 1 4 5")
+	wantPayloads(t, f.collect(0).Bytes, 1)
+	f.wantEntries(generationsDir, "0 1 5")
+}
+
+func TestGCBoundsTheHistory(t *testing.T) {
+	f := newFixture(t)
+	f.install("a")
+	for i := range keptGenerations + 2 {
+		f.change("use", func(change *Change) { change.SetDefault([]string{"a", rocm.System}[i%2]) })
+	}
+	if got := f.collect(0).Generations; !slices.Equal(got, []int{0, 1, 2, 3}) {
+		t.Errorf("removed %v", got)
+	}
+}
+
+func TestGCCountsDebrisButNotARunningChange(t *testing.T) {
+	f := newFixture(t)
+	change, err := f.Begin(t.Context(), "install a")
+	must(t, err)
+	f.stage(change, "a")
+	running, err := f.FindGarbage(t.Context(), Retention{})
+	must(t, err)
+	wantPayloads(t, running.Bytes, 0)
+	change.treesLock.release()
+	killed, err := f.FindGarbage(t.Context(), Retention{})
+	must(t, err)
+	wantPayloads(t, killed.Bytes, 1)
+	wantPayloads(t, f.collect(0).UnfinishedBytes, 1)
+	f.wantEntries(home.TreesDir, "")
+}

@@ -1,0 +1,174 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"rocmup/home"
+	"rocmup/internal/fault"
+)
+
+// History is the generations that a rollback can reach.
+type History struct {
+	// Generations are outlines, the oldest first.
+	Generations []home.State
+	// InForce is the number of the one that applies, or -1 if none does.
+	InForce int
+	// IsUsers is set in a home that this user cannot write. The generations are
+	// then those of the user's own default.
+	IsUsers bool
+}
+
+// History reads the history. It takes no lock, and works while the state in force is damaged.
+func (s *Store) History() (History, error) {
+	if s.home.IsReadOnly() {
+		return s.historyForUser()
+	}
+	generations, err := s.generations()
+	if err != nil {
+		return History{}, err
+	}
+	s.describeOlderChanges(generations)
+	inForce, ok := s.linkedGeneration(home.StateLink)
+	if !ok {
+		inForce = -1
+	}
+	return History{Generations: generations, InForce: inForce}, nil
+}
+
+// describeOlderChanges works out what the first release did not record, where the parent is still there.
+func (s *Store) describeOlderChanges(generations []home.State) {
+	for i, outline := range generations {
+		if outline.Changes != "" || outline.Generation == 0 {
+			continue
+		}
+		parent, parentErr := s.readGeneration(outline.Parent)
+		if state, err := s.readGeneration(outline.Generation); err == nil && parentErr == nil {
+			generations[i].Changes = strings.Join(Differences(parent, state), "; ")
+		}
+	}
+}
+
+// Destination is where a rollback goes.
+type Destination struct {
+	generation int
+	isNamed    bool
+}
+
+// Previous undoes the change that made the generation in force.
+func Previous() Destination { return Destination{} }
+
+// Generation goes to the generation of this number, earlier or later.
+func Generation(number int) Destination { return Destination{generation: number, isNamed: true} }
+
+var errNothingToUndo = fault.Errorf("cannot roll back: there is no change left to undo").Next("run: rocmup history")
+
+// from returns the number of the generation to go to.
+func (d Destination) from(inForce home.Step) (int, error) {
+	switch {
+	case d.isNamed:
+		return d.generation, nil
+	case inForce.Generation == 0:
+		return 0, errNothingToUndo
+	default:
+		return inForce.Parent, nil
+	}
+}
+
+func (d Destination) String() string {
+	if d.isNamed {
+		return "rollback " + strconv.Itoa(d.generation)
+	}
+	return "rollback"
+}
+
+// Rollback brings an existing generation back into force, and returns the
+// states before and after. It writes no new generation, so that doing it again
+// goes further back.
+func (s *Store) Rollback(ctx context.Context, to Destination) (before, after home.State, err error) {
+	if s.home.IsReadOnly() {
+		return s.rollBackForUser(ctx, to)
+	}
+	if !exists(s.path(generationsDir)) {
+		return before, after, errNothingToUndo
+	}
+	// Run again after a kill, it must not undo two changes for one.
+	if inForce, ok := s.linkedGeneration(home.StateLink); ok && !to.isNamed && s.wasCutShort(undoing(inForce)) {
+		s.options.Say("The last rollback was cut short after it had switched, so this one only completes it.")
+		to = Generation(inForce)
+	}
+	held, err := s.enter(ctx, to.String())
+	if err != nil {
+		return before, after, err
+	}
+	defer held.release()
+	if before, err = s.home.Load(); err != nil {
+		// Naming a generation is the way out of a damaged one.
+		if !to.isNamed {
+			return before, after, err
+		}
+		before = home.Empty()
+		before.Generation = -1
+	}
+	number, err := to.from(before.Step)
+	if err != nil {
+		return before, after, err
+	}
+	if after, err = s.wholeGeneration(number); err != nil {
+		return before, after, err
+	}
+	if !to.isNamed {
+		held.describe(undoing(number))
+	}
+	if err := s.withReserve(func() error { return s.switchTo(after) }); err != nil {
+		return before, after, s.explain(fmt.Errorf("cannot roll back, so nothing was changed: %w", err))
+	}
+	s.warnOfFilesTakenAway(before, after)
+	return before, after, s.flushSwitch()
+}
+
+func undoing(generation int) string { return fmt.Sprintf("rollback (to generation %d)", generation) }
+
+// wholeGeneration reads a generation, and checks that its trees are still there.
+func (s *Store) wholeGeneration(number int) (home.State, error) {
+	state, err := s.readGeneration(number)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && number < s.lastGeneration():
+		return state, cannotRollBack(number, errors.New("gc has removed it"))
+	case errors.Is(err, fs.ErrNotExist):
+		return state, cannotRollBack(number, errNoSuchGeneration)
+	case errors.Is(err, home.ErrDamaged):
+		return state, cannotRollBack(number, err)
+	case err != nil:
+		return state, err
+	}
+	for _, t := range state.Toolchains {
+		if t.Tree != "" && !exists(s.home.Tree(t.Tree)) {
+			return state, cannotRollBack(number, fmt.Errorf("the files of %s are gone from %s", t.Name, s.home.Tree(t.Tree)))
+		}
+	}
+	return state, nil
+}
+
+var errNoSuchGeneration = errors.New("there is none of that number")
+
+func cannotRollBack(generation int, cause error) error {
+	return fault.Errorf("cannot roll back to generation %d: %w", generation, cause).
+		Next("run: rocmup history, then rocmup rollback GENERATION")
+}
+
+func (s *Store) switchTo(state home.State) error {
+	if err := s.refresh(state); err != nil {
+		return err
+	}
+	link := s.path(home.StateLink)
+	if err := os.Symlink(generationPath(state.Generation), staged(link)); err != nil {
+		return err
+	}
+	return os.Rename(staged(link), link)
+}

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"rocmup/home"
+	"rocmup/internal/fault"
+)
+
+// Whoever may read the home's directory may read all that rocmup puts in it, whatever the umask of the moment is.
+
+// readers returns the read and search bits that the home gives its group and others.
+func (s *Store) readers() fs.FileMode {
+	info, err := os.Stat(s.home.Dir)
+	if err != nil {
+		return 0
+	}
+	read := info.Mode() & 0o044
+	return read | read>>2
+}
+
+// followHomePermissions changes this process's umask until restore is called.
+func (s *Store) followHomePermissions() (restore func()) {
+	const usual = 0o022
+	users := syscall.Umask(usual) // The umask cannot be read without setting it.
+	syscall.Umask(users &^ int(s.readers()))
+	return func() { syscall.Umask(users) }
+}
+
+// closedPaths maps what the home's readers cannot use, in and under the given paths, to the mode that it should have.
+func (s *Store) closedPaths(paths ...string) map[string]fs.FileMode {
+	closed, readers := map[string]fs.FileMode{}, s.readers()
+	for _, top := range paths {
+		_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return nil // What cannot be read is reported as damage.
+			}
+			if info, err := entry.Info(); err == nil && info.Mode()&fs.ModeSymlink == 0 {
+				owners := info.Mode() & 0o500
+				if open := info.Mode() | (owners>>3|owners>>6)&readers; open != info.Mode() {
+					closed[path] = open
+				}
+			}
+			if path == s.path(home.TreesDir) || path == s.path(generationsDir) {
+				return fs.SkipDir
+			}
+			return nil
+		})
+	}
+	return closed
+}
+
+// closedInHome is closedPaths for everything that the toolchains of a state rely on.
+func (s *Store) closedInHome(state home.State) map[string]fs.FileMode {
+	paths := []string{s.home.Bin(), s.path(generationsDir), s.path(generationPath(state.Generation)), s.path(home.TreesDir)}
+	for id := range treesOf(state) {
+		paths = append(paths, s.home.Tree(id))
+	}
+	return s.closedPaths(paths...)
+}
+
+// ClosedPaths lists, relative to the home, what other users cannot read although they can read the home.
+// Mend opens it to them.
+func (s *Store) ClosedPaths(state home.State) (paths []string) {
+	for path := range s.closedInHome(state) {
+		paths = append(paths, strings.TrimPrefix(path, s.home.Dir+"/"))
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+func (s *Store) openToReaders(state home.State) error {
+	for path, mode := range s.closedInHome(state) {
+		if err := os.Chmod(path, mode); err != nil {
+			return s.explain(err)
+		}
+	}
+	return nil
+}
+
+// checkRemovable fails, before anything is removed, if another user's directory would stop a removal half way.
+func (s *Store) checkRemovable(paths []string) error {
+	for _, top := range paths {
+		err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.IsDir() || unix.Access(path, unix.R_OK|unix.W_OK|unix.X_OK) == nil {
+				return nil // The removal reports the other faults.
+			}
+			var stat unix.Stat_t
+			if unix.Lstat(path, &stat) == nil && int(stat.Uid) != os.Geteuid() {
+				return fault.Errorf("%s belongs to user %d, so nothing was removed", path, stat.Uid).
+					Then(s.howToReclaim())
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) howToReclaim() string {
+	return fmt.Sprintf("if rocmup was once run with sudo, take its files back: sudo chown -hR %d:%d %s",
+		os.Geteuid(), os.Getegid(), realPath(s.home.Dir))
+}

@@ -1,0 +1,198 @@
+// Package store changes a home. Every change is a new generation, which comes
+// into force by the rename of one link, so the old state or the new one holds
+// whenever the process dies.
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rocmup/home"
+	"rocmup/internal/fault"
+	"rocmup/internal/format"
+	"rocmup/machine/host"
+)
+
+// The entries of a home that only the store knows.
+const (
+	generationsDir = home.GenerationsDir
+	// lockFile is held briefly, by whoever changes the state.
+	lockFile = "lock"
+	// treesLockFile is held for as long as it takes to make or remove trees. It is taken before lockFile.
+	treesLockFile = "trees.lock"
+	reserveFile   = "reserve"
+	// nextLink becomes the state link when a change commits. While it exists,
+	// the generation that it names has never been in force.
+	nextLink = "state.next"
+	// stagePrefix starts the name of whatever is not finished.
+	stagePrefix = ".stage-"
+)
+
+// fixedLinks lead from the top of the home into the generation in force.
+var fixedLinks = []string{home.ToolchainsDir, home.ShimsDir, home.OpenCLDir, home.CurrentLink}
+
+// Options are what a store needs from outside the home. Each may be left out.
+type Options struct {
+	// Say tells the user of waits and of trouble that stops nothing.
+	Say func(format string, args ...any)
+	// Machine shows the host's OpenCL drivers and libraries, and the running processes.
+	Machine *host.Machine
+	// Shim is the rocmup-shim of which the home keeps a copy.
+	Shim string
+}
+
+// Store is the writing side of a home.
+type Store struct {
+	home    home.Home
+	options Options
+}
+
+// Open returns the store of a home. It touches nothing.
+func Open(h home.Home, options Options) *Store {
+	if options.Say == nil {
+		options.Say = func(string, ...any) {}
+	}
+	if options.Machine == nil {
+		options.Machine = host.Local()
+	}
+	return &Store{home: h, options: options}
+}
+
+func (s *Store) path(elements ...string) string {
+	return filepath.Join(s.home.Dir, filepath.Join(elements...))
+}
+
+// enter takes the lock on the state, and removes what a killed run has left.
+func (s *Store) enter(ctx context.Context, description string) (*lock, error) {
+	held, err := s.lock(ctx, lockFile, description)
+	if err == nil {
+		s.sweep()
+	}
+	return held, err
+}
+
+// lockAll takes both locks.
+func (s *Store) lockAll(ctx context.Context, description string) (release func(), err error) {
+	trees, err := s.lock(ctx, treesLockFile, description)
+	if err != nil {
+		return nil, err
+	}
+	state, err := s.lock(ctx, lockFile, description)
+	if err != nil {
+		trees.release()
+		return nil, err
+	}
+	return func() { state.release(); trees.release() }, nil
+}
+
+// lock takes one of the home's locks, making the home if need be.
+func (s *Store) lock(ctx context.Context, name, description string) (*lock, error) {
+	if err := s.checkUsable(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(s.home.Dir, 0o777); err != nil {
+		return nil, fault.Errorf("cannot make rocmup's home: %w", err).
+			Next("run: export ROCMUP_HOME=/a/directory/of/yours")
+	}
+	restoreUmask := s.followHomePermissions()
+	held, err := acquire(ctx, s.path(name), description, s.options.Say)
+	if err != nil {
+		restoreUmask()
+		return nil, s.explain(err)
+	}
+	held.released = restoreUmask
+	// A newer rocmup may have been the one that we waited for.
+	if err := s.checkFormat(); err != nil {
+		held.release()
+		return nil, err
+	}
+	return held, nil
+}
+
+// wasCutShort reports whether the last to take the lock was this command, and died.
+func (s *Store) wasCutShort(description string) bool {
+	last, known := lastHolder(s.path(lockFile))
+	return known && last.Description == description && !isLocked(s.path(lockFile))
+}
+
+// checkUsable refuses, before anything is written, a home that cannot work.
+func (s *Store) checkUsable() error {
+	// ROCm's scripts resolve links, so the real path must work too.
+	if err := home.CheckDir(realPath(s.home.Dir)); err != nil {
+		return err
+	}
+	if info, err := os.Stat(s.home.Dir); err == nil && !info.IsDir() {
+		return s.occupied(s.home.Dir)
+	}
+	if s.home.IsReadOnly() {
+		return fault.Errorf("cannot change %q: it is read-only for you, so only use, set and rollback work there",
+			s.home.Dir).
+			Next("ask its owner, or run: export ROCMUP_HOME=/a/directory/of/yours")
+	}
+	if err := s.home.CheckOwner(); err != nil {
+		return err
+	}
+	if err := s.checkFormat(); err != nil {
+		return err
+	}
+	return s.checkUnoccupied()
+}
+
+func (s *Store) checkFormat() error {
+	if _, err := s.home.ReadState(s.home.StateFile()); errors.Is(err, format.ErrNewer) {
+		return err
+	}
+	return nil
+}
+
+// checkUnoccupied keeps rocmup from replacing, or later collecting, what
+// someone else has put under one of its names.
+func (s *Store) checkUnoccupied() error {
+	for _, name := range slices.Concat(fixedLinks, []string{home.StateLink}) {
+		if exists(s.path(name)) && !s.isFixedLink(name) {
+			return s.occupied(s.path(name))
+		}
+	}
+	for _, name := range []string{generationsDir, home.TreesDir, reserveFile} {
+		// The lock is made first, so it is looked for last.
+		if exists(s.path(name)) && !s.isFixedLink(home.StateLink) && !exists(s.path(lockFile)) && !s.hasLostState() {
+			return s.occupied(s.path(name))
+		}
+	}
+	return nil
+}
+
+func (s *Store) isFixedLink(name string) bool {
+	target, err := os.Readlink(s.path(name))
+	if name == home.StateLink {
+		return err == nil && filepath.Dir(target) == generationsDir
+	}
+	return err == nil && target == filepath.Join(home.StateLink, name)
+}
+
+func (s *Store) occupied(path string) error {
+	return fault.Errorf("cannot use %q as rocmup's home: %s is there already, and rocmup did not create it",
+		s.home.Dir, path).
+		Next("move that away, or run: export ROCMUP_HOME=/an/empty/directory")
+}
+
+func (s *Store) hasLostState() bool {
+	_, err := s.home.LoadShared()
+	return errors.Is(err, home.ErrStateLost)
+}
+
+// realPath resolves the links in as much of path as exists.
+func realPath(path string) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) && path != filepath.Dir(path) {
+		return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+	}
+	if err != nil {
+		return path
+	}
+	return resolved
+}

@@ -1,0 +1,79 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rocmup/home"
+	"rocmup/internal/set"
+)
+
+// sweep removes what a change that did not commit has left. It needs the lock on the state, and may itself be killed
+// at any point.
+func (s *Store) sweep() {
+	s.discard(s.removePending(), s.unfinishedState())
+	if !isLocked(s.path(treesLockFile)) {
+		s.sweepTrees()
+	}
+}
+
+// sweepTrees removes the staged trees. No other process may be making one.
+func (s *Store) sweepTrees() { s.discard(nil, stagedIn(s.path(home.TreesDir))) }
+
+func (s *Store) discard(err error, paths []string) {
+	for _, path := range paths {
+		err = errors.Join(err, removeAll(path))
+	}
+	if err != nil {
+		s.options.Say("warning: cannot remove what an unfinished change has left: %v", s.explain(err))
+	}
+}
+
+// unfinished lists all that is staged.
+func (s *Store) unfinished() []string {
+	return slices.Concat(s.unfinishedState(), stagedIn(s.path(home.TreesDir)))
+}
+
+func (s *Store) unfinishedState() []string {
+	paths := []string{staged(s.path(home.StateLink)), staged(s.homeShim()), staged(s.homeProgram())}
+	return slices.Concat(set.Filter(paths, exists), stagedIn(s.path(generationsDir)))
+}
+
+func stagedIn(dir string) (paths []string) {
+	for _, name := range set.Filter(entryNames(dir), isStaged) {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths
+}
+
+// removePending removes the generation that was about to come into force, and its new trees.
+func (s *Store) removePending() error {
+	pending, isPending := s.linkedGeneration(nextLink)
+	if !isPending {
+		return nil
+	}
+	// A backup taken during a commit can hold both links.
+	if inForce, ok := s.linkedGeneration(home.StateLink); ok && inForce >= pending || s.lastGeneration() > pending {
+		return os.Remove(s.path(nextLink))
+	}
+	if state, err := s.readGeneration(pending); err == nil {
+		others, err := s.generations()
+		if err != nil {
+			return err
+		}
+		needed := treesOf(others...)
+		for id := range treesOf(state) {
+			if !needed[id] {
+				if err := removeAll(s.home.Tree(id)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if err := s.removeGeneration(pending); err != nil {
+		return err
+	}
+	return os.Remove(s.path(nextLink))
+}

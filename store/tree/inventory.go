@@ -1,0 +1,197 @@
+package tree
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"rocmup/internal/fault"
+	"rocmup/internal/format"
+)
+
+const (
+	inventoryFormat = 1
+	// inventoryFile is a line of JSON for the header, then one for each entry.
+	inventoryFile = recordsDir + "/inventory.jsonl"
+	// entriesInBatch is how many one core encodes at a time.
+	entriesInBatch = 1000
+)
+
+// Inventory is what a tree held when it was finished. The zero value is empty.
+type Inventory struct {
+	packages map[string]*packageRecord
+	entries  []*entry
+	owned    map[string][]*entry
+	written  time.Time
+}
+
+type inventoryHeader struct {
+	Format   int                       `json:"format"`
+	Entries  int                       `json:"entries"`
+	Packages map[string]*packageRecord `json:"packages"`
+}
+
+type packageRecord struct {
+	Replaces []string `json:"replaces,omitempty"`
+	// Whole is false once any of its files has been replaced. It cannot be reused then.
+	Whole bool `json:"whole"`
+}
+
+type entry struct {
+	Path rawName `json:"path"`
+	content
+	// Packages is empty for what rocmup made itself.
+	Packages []string `json:"packages,omitempty"`
+	// Unpacked is set for what rocmup has moved.
+	Unpacked *origin `json:"unpacked,omitempty"`
+}
+
+// origin is where a package put an entry and, for a link, where it led.
+type origin struct {
+	Path        rawName `json:"path"`
+	Destination rawName `json:"destination,omitempty"`
+}
+
+type kind string
+
+const (
+	kindFile kind = "file"
+	kindDir  kind = "dir"
+	kindLink kind = "link"
+)
+
+type content struct {
+	Kind       kind   `json:"kind"`
+	Size       int64  `json:"size,omitempty"`
+	SHA256     string `json:"sha256,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+	// Destination is a link's, from the tree's root.
+	Destination rawName `json:"target,omitempty"`
+	// HostPath replaces Destination in a link that leaves the tree.
+	HostPath string `json:"host_path,omitempty"`
+	// reused is set, in a tree that is being made, for a hard link to an older tree's file.
+	reused bool
+}
+
+// rawName is a path that survives JSON even if it is not UTF-8.
+type rawName string
+
+func (n rawName) MarshalText() ([]byte, error) {
+	quoted := strconv.Quote(string(n))
+	return []byte(quoted[1 : len(quoted)-1]), nil
+}
+
+func (n *rawName) UnmarshalText(text []byte) error {
+	name, err := strconv.Unquote(`"` + string(text) + `"`)
+	if err == nil {
+		name, err = cleanTreePath(name)
+	}
+	*n = rawName(name)
+	return err
+}
+
+// Finish merges the packages and writes its inventory.
+func (b *Builder) Finish() error {
+	if err := b.Merge(); err != nil {
+		return err
+	}
+	if err := b.writeInventory(); err != nil {
+		return fault.Errorf("cannot write the toolchain's inventory: %w", err).Then(advise(err))
+	}
+	return b.root.Close()
+}
+
+func (b *Builder) writeInventory() error {
+	if err := b.root.MkdirAll(recordsDir, 0o755); err != nil {
+		return err
+	}
+	file, err := b.root.OpenFile(inventoryFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	err = json.NewEncoder(file).Encode(inventoryHeader{Format: inventoryFormat, Entries: len(b.entries), Packages: b.packages})
+	batches := slices.Collect(slices.Chunk(b.sortedPaths(), entriesInBatch))
+	texts, failures := make([]bytes.Buffer, len(batches)), make([]error, len(batches))
+	inParallel(len(batches), func(i int) {
+		encoder := json.NewEncoder(&texts[i])
+		for _, at := range batches[i] {
+			failures[i] = cmp.Or(failures[i], encoder.Encode(b.entries[at]))
+		}
+	})
+	for i := range texts {
+		if err = cmp.Or(err, failures[i]); err == nil {
+			_, err = texts[i].WriteTo(file)
+		}
+	}
+	return errors.Join(err, file.Close())
+}
+
+// ReadInventory reads the inventory of the tree in dir.
+func ReadInventory(dir string) (Inventory, error) {
+	path := filepath.Join(dir, inventoryFile)
+	var inventory Inventory
+	text, err := os.ReadFile(path)
+	if err == nil {
+		inventory, err = decodeInventory(text)
+	}
+	if info, err := os.Stat(path); err == nil {
+		inventory.written = info.ModTime()
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return Inventory{}, fmt.Errorf("cannot read %q: %w", path, err)
+	}
+	return inventory, nil
+}
+
+func decodeInventory(text []byte) (Inventory, error) {
+	lines := bytes.Split(text, []byte("\n"))
+	var header inventoryHeader
+	// A newer format may give the other fields other types, so its number is looked at first.
+	err := json.NewDecoder(bytes.NewReader(text)).Decode(&header)
+	if err := format.Check(header.Format, inventoryFormat); err != nil {
+		return Inventory{}, err
+	}
+	if err != nil || header.Format != inventoryFormat {
+		return Inventory{}, errors.New("it is damaged")
+	}
+	if header.Entries < 0 || header.Entries > len(lines)-1 {
+		return Inventory{}, errors.New("it is damaged")
+	}
+	inventory := Inventory{packages: header.Packages, entries: make([]*entry, header.Entries), owned: map[string][]*entry{}}
+	inParallel(header.Entries, func(i int) {
+		if e := new(entry); json.Unmarshal(lines[i+1], e) == nil {
+			inventory.entries[i] = e
+		}
+	})
+	for _, e := range inventory.entries {
+		if e == nil || e.Path == "" || !slices.Contains([]kind{kindFile, kindDir, kindLink}, e.Kind) {
+			return Inventory{}, errors.New("it is damaged")
+		}
+		for _, pkg := range e.Packages {
+			inventory.owned[pkg] = append(inventory.owned[pkg], e)
+		}
+	}
+	return inventory, nil
+}
+
+// Files lists the paths of a package's files and links.
+func (i Inventory) Files(pkg string) []string {
+	var names []string
+	for _, e := range i.owned[pkg] {
+		if e.Kind != kindDir {
+			names = append(names, string(e.Path))
+		}
+	}
+	return names
+}

@@ -1,0 +1,214 @@
+package tree
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"rocmup/internal/fault"
+)
+
+// maxRounds bounds the search for the places of links that lie under other links. Real trees need three.
+const maxRounds = 16
+
+// Merge decides between packages that share a path, and makes their links.
+// Until then the directory is incomplete. Further calls do nothing.
+func (b *Builder) Merge() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.entries != nil {
+		return nil
+	}
+	slices.SortFunc(b.claims, func(x, y *claim) int {
+		if x.path != y.path {
+			return strings.Compare(x.path, y.path)
+		}
+		return cmp.Or(strings.Compare(x.pkg, y.pkg), cmp.Compare(x.number, y.number))
+	})
+	if err := b.merge(); err != nil {
+		return fault.Errorf("cannot put the packages together: %w", err).Then(advise(err))
+	}
+	return nil
+}
+
+func (b *Builder) merge() (err error) {
+	if b.links, err = b.placeLinks(); err != nil {
+		return err
+	}
+	rivals, places, err := b.groupClaims(b.links, b.claims)
+	if err != nil {
+		return err
+	}
+	entries, winners := make(map[string]*entry, len(rivals)), make(map[string]*claim, len(rivals))
+	// Sorted, a directory comes before what it holds.
+	for _, at := range places {
+		winner := b.choose(rivals[at])
+		if entries[at], err = b.agreedEntry(at, winner, rivals[at]); err != nil {
+			return err
+		}
+		winners[at], b.paths = winner, append(b.paths, at)
+		for dir := range parents(at) {
+			if above := entries[dir]; above == nil {
+				entries[dir], b.paths = &entry{Path: rawName(dir), content: content{Kind: kindDir}}, append(b.paths, dir)
+			} else if above.Kind != kindDir {
+				return clash(dir, winners[dir], winner)
+			} else {
+				break
+			}
+		}
+	}
+	if err := b.arrange(entries, winners); err != nil {
+		return err
+	}
+	b.entries, b.claims, b.onDisk = entries, nil, nil
+	return nil
+}
+
+// placeLinks finds where each link really lies. That depends on the other
+// links, so it starts from none and repeats until nothing moves.
+func (b *Builder) placeLinks() (linkTable, error) {
+	links := slices.DeleteFunc(slices.Clone(b.claims), func(c *claim) bool { return c.Kind != kindLink })
+	table := linkTable{}
+	for range maxRounds {
+		rivals, _, err := b.groupClaims(table, links)
+		if err != nil {
+			return nil, err
+		}
+		next := linkTable{}
+		for at, claims := range rivals {
+			next[at] = string(b.choose(claims).Destination)
+		}
+		if maps.Equal(next, table) {
+			return table, nil
+		}
+		table = next
+	}
+	return nil, errors.New("their links form a loop")
+}
+
+// groupClaims gathers claims by the path that they lead to, and lists those paths in order. A directory that is another
+// package's link leads to that link's destination.
+func (b *Builder) groupClaims(links linkTable, claims []*claim) (rivals map[string][]*claim, places []string, _ error) {
+	rivals = make(map[string][]*claim, len(claims))
+	for _, c := range claims {
+		follow := links.locate
+		if c.Kind == kindDir {
+			follow = links.resolve
+		}
+		at, err := follow(c.path)
+		switch {
+		case err != nil:
+			return nil, nil, fmt.Errorf("%s: %w", c.pkg, err)
+		case isRecord(at), at == "." && c.Kind != kindDir:
+			return nil, nil, fmt.Errorf("%s: %q would replace the prefix or its records", c.pkg, c.path)
+		case at == ".":
+			continue
+		case c.Kind == kindLink:
+			if destination, err := links.locate(string(c.Destination)); err == nil && destination == at {
+				continue
+			}
+		}
+		rivals[at], places = append(rivals[at], c), append(places, at)
+	}
+	slices.Sort(places)
+	return rivals, slices.Compact(places), nil
+}
+
+// choose picks the claim that no other replaces; among equals an executable one, then the first.
+func (b *Builder) choose(rivals []*claim) *claim {
+	winner := rivals[0]
+	for _, c := range rivals[1:] {
+		wins, loses := b.replaces(c, winner), b.replaces(winner, c)
+		if wins && !loses || wins == loses && c.Executable && !winner.Executable {
+			winner = c
+		}
+	}
+	return winner
+}
+
+func (b *Builder) replaces(c, other *claim) bool {
+	return c.pkg != other.pkg && slices.Contains(b.packages[c.pkg].Replaces, other.pkg)
+}
+
+// agreedEntry makes the entry for a path, if every rival agrees with the winner or is replaced.
+func (b *Builder) agreedEntry(at string, winner *claim, rivals []*claim) (*entry, error) {
+	e := &entry{Path: rawName(at), content: winner.content}
+	for _, c := range rivals {
+		switch {
+		case b.agree(c, winner):
+			if !slices.Contains(e.Packages, c.pkg) {
+				e.Packages = append(e.Packages, c.pkg)
+			}
+		case slices.ContainsFunc(rivals, func(other *claim) bool { return b.replaces(other, c) }):
+			b.packages[c.pkg].Whole = false
+		default:
+			return nil, clash(at, winner, c)
+		}
+	}
+	if e.Kind != kindLink {
+		delete(b.links, at)
+	}
+	return e, nil
+}
+
+func (b *Builder) agree(x, y *claim) bool {
+	if x.Kind != kindLink || y.Kind != kindLink || x.Destination == y.Destination {
+		return x.Kind == y.Kind && x.SHA256 == y.SHA256
+	}
+	first, firstErr := b.links.resolve(string(x.Destination))
+	second, secondErr := b.links.resolve(string(y.Destination))
+	return firstErr == nil && secondErr == nil && first == second
+}
+
+func clash(at string, x, y *claim) error {
+	if x.pkg == y.pkg {
+		return fmt.Errorf("%s has %q twice, with different contents", x.pkg, at)
+	}
+	return fmt.Errorf("%s and %s conflict: both have %q, with different contents", min(x.pkg, y.pkg), max(x.pkg, y.pkg), at)
+}
+
+// arrange makes the disk agree with the entries. Most files are in place already.
+func (b *Builder) arrange(entries map[string]*entry, winners map[string]*claim) error {
+	for _, c := range b.claims {
+		if c.at != c.path || winners[c.path] == c {
+			continue
+		}
+		aside, err := b.nextAside()
+		if err == nil {
+			err = b.root.Rename(c.at, aside)
+		}
+		if err != nil {
+			return err
+		}
+		delete(b.onDisk, c.at)
+		c.at = aside
+	}
+	maps.DeleteFunc(b.onDisk, func(_ string, isDir bool) bool { return !isDir })
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(b.onDisk))) {
+		if e := entries[name]; name != "." && (e == nil || e.Kind != kindDir) {
+			if err := b.root.Remove(name); err != nil {
+				return err
+			}
+			delete(b.onDisk, name)
+		}
+	}
+	slices.Sort(b.paths)
+	for _, at := range b.paths {
+		var err error
+		switch e := entries[at]; {
+		case e.Kind == kindDir:
+			_, err = b.makeDirs(at)
+		case e.Kind == kindLink:
+			err = b.root.Symlink(relative(at, string(e.Destination)), at)
+		case winners[at].at != at:
+			err = b.root.Rename(winners[at].at, at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return b.root.RemoveAll(asideDir)
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"rocmup/home"
+	"rocmup/rocm"
+)
+
+// Uninstalled is the outcome of an uninstall.
+type Uninstalled struct {
+	// Toolchains has the one that each request selected.
+	Toolchains    []rocm.Toolchain
+	Before, After home.State
+	// Garbage is what Collect would now remove. It is nil if that cannot be told.
+	Garbage *Garbage
+}
+
+// Uninstall takes the toolchains that the requests select out of the state, all or none. Their files stay until Collect.
+func (s *Store) Uninstall(ctx context.Context, requests ...string) (Uninstalled, error) {
+	// A request that misses must not make a home, nor wait for a lock.
+	before, err := s.home.Load()
+	if err != nil {
+		return Uninstalled{}, err
+	}
+	earlier, isRepeat := s.beforeCutShortUninstall(before, requests)
+	if isRepeat {
+		before = earlier
+	}
+	toolchains, err := findAll(before, requests)
+	if err != nil {
+		return Uninstalled{}, err
+	}
+	change, err := s.beginBrief(ctx, uninstalling(toolchains))
+	if err != nil {
+		return Uninstalled{}, err
+	}
+	defer change.Close()
+	if !isRepeat {
+		before = change.State()
+	}
+	for _, t := range toolchains {
+		if !before.Has(t.Name) {
+			return Uninstalled{}, errJustUninstalled("uninstall", t.Name)
+		}
+		change.Remove(t.Name)
+	}
+	if err := change.Commit(); err != nil {
+		return Uninstalled{}, err
+	}
+	done := Uninstalled{Toolchains: toolchains, Before: before, After: change.State()}
+	if garbage, err := s.FindGarbage(ctx, Retention{}); err == nil {
+		done.Garbage = &garbage
+	} else if ctx.Err() == nil {
+		s.options.Say("warning: cannot tell what gc would free: %v", err)
+	}
+	return done, nil
+}
+
+func findAll(state home.State, requests []string) ([]rocm.Toolchain, error) {
+	toolchains := make([]rocm.Toolchain, len(requests))
+	for i, request := range requests {
+		var err error
+		if toolchains[i], err = state.FindInstalled(request); err != nil {
+			return nil, err
+		}
+	}
+	return toolchains, nil
+}
+
+func uninstalling(toolchains []rocm.Toolchain) string {
+	return "uninstall " + strings.Join(slices.Compact(home.State{Toolchains: toolchains}.Names()), " ")
+}
+
+// beforeCutShortUninstall returns the earlier state if these same requests were
+// killed after their commit. Run again, `uninstall 6` must not take another 6.x.
+func (s *Store) beforeCutShortUninstall(inForce home.State, requests []string) (home.State, bool) {
+	if !s.wasCutShort(inForce.Description) {
+		return home.State{}, false
+	}
+	earlier, err := s.readGeneration(inForce.Parent)
+	if err != nil {
+		return home.State{}, false
+	}
+	toolchains, err := findAll(earlier, requests)
+	return earlier, err == nil && uninstalling(toolchains) == inForce.Description
+}

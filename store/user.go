@@ -1,0 +1,166 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"rocmup/home"
+	"rocmup/internal/fault"
+	"rocmup/rocm"
+)
+
+// userLock is beside the file, which is replaced whole and so cannot be locked itself.
+func (s *Store) userLock() string { return s.home.UserFile() + ".lock" }
+
+// changeUserHistory edits this user's own defaults under their lock, and returns what
+// applies to the user before and after.
+func (s *Store) changeUserHistory(ctx context.Context, description string,
+	edit func(*home.UserHistory, home.State) error) (before, after home.State, err error) {
+	const advice = "\n\trun: export XDG_STATE_HOME=/a/directory/of/yours"
+	if s.home.UserState == "" {
+		return before, after, errors.New("cannot keep a default of your own: neither HOME nor XDG_STATE_HOME is set" + advice)
+	}
+	if _, err := s.home.Load(); err != nil {
+		return before, after, err
+	}
+	var held *lock
+	if err = os.MkdirAll(s.home.UserState, 0o700); err == nil {
+		held, err = acquire(ctx, s.userLock(), description, s.options.Say)
+	}
+	if err != nil {
+		return before, after, fmt.Errorf("cannot keep a default of your own, which the read-only home %s calls for: %w"+
+			advice, s.home.Dir, err)
+	}
+	defer held.release()
+	own, before, err := s.loadUserHistory()
+	if err != nil {
+		return before, after, err
+	}
+	if err := edit(&own, before); err != nil {
+		return before, after, err
+	}
+	if own.Generation != before.Generation {
+		if err := s.saveUserHistory(own); err != nil {
+			return before, after, fmt.Errorf("cannot %s: %w"+advice, description, err)
+		}
+	}
+	_, after, err = s.loadUserHistory()
+	return before, after, err
+}
+
+// loadUserHistory also returns the state that applies to the user, placed in the user's own history.
+func (s *Store) loadUserHistory() (home.UserHistory, home.State, error) {
+	state, err := s.home.Load()
+	if err != nil {
+		return home.UserHistory{}, state, err
+	}
+	own, err := s.home.LoadUserHistory()
+	state.Step = own.InForce().Step
+	return own, state, err
+}
+
+func (s *Store) saveUserHistory(own home.UserHistory) error {
+	data, err := json.Marshal(own)
+	if err != nil {
+		return err
+	}
+	return replace(s.home.UserFile(), entry{data: append(data, '\n')}.create)
+}
+
+func (s *Store) useForUser(ctx context.Context, t rocm.Toolchain) (before, after home.State, err error) {
+	return s.choose(ctx, "use "+t.Name, func(choice *home.Choice, state home.State) error {
+		choice.Default = t.Name
+		return checkUnchanged(state, t)
+	})
+}
+
+// choose makes a new generation of this user's choices from the one in force, unless edit changes nothing.
+func (s *Store) choose(ctx context.Context, description string, edit func(*home.Choice, home.State) error) (
+	before, after home.State, err error,
+) {
+	return s.changeUserHistory(ctx, description, func(own *home.UserHistory, state home.State) error {
+		old := own.InForce()
+		choice := home.Choice{Default: old.Default, Settings: map[string]rocm.Settings{}}
+		maps.Copy(choice.Settings, old.Settings)
+		if err := edit(&choice, state); err != nil {
+			return err
+		}
+		if choice.Default == old.Default && maps.EqualFunc(choice.Settings, old.Settings, maps.Equal) {
+			return nil
+		}
+		choice.Step = stepAfter(state, choice.Over(state), lastChoice(*own)+1, description)
+		own.Generation, own.Choices = choice.Generation, append(own.Choices, choice)
+		// Every shim call reads this file, and no gc trims it.
+		own.Choices = own.Choices[max(0, len(own.Choices)-keptGenerations):]
+		return nil
+	})
+}
+
+func lastChoice(own home.UserHistory) int {
+	if len(own.Choices) == 0 {
+		return 0
+	}
+	return own.Choices[len(own.Choices)-1].Generation
+}
+
+func (s *Store) rollBackForUser(ctx context.Context, to Destination) (before, after home.State, err error) {
+	if !exists(s.home.UserFile()) {
+		return before, after, fault.Errorf("cannot roll back: %s is read-only for you, and you have chosen no default of your own to undo",
+			s.home.Dir).
+			Next("run: rocmup use VERSION")
+	}
+	return s.changeUserHistory(ctx, to.String(), func(own *home.UserHistory, state home.State) error {
+		number, err := to.from(state.Step)
+		switch {
+		case err != nil:
+			return err
+		case number == 0 || slices.ContainsFunc(own.Choices, func(c home.Choice) bool { return c.Generation == number }):
+			own.Generation = number
+			return nil
+		case number < lastChoice(*own):
+			return cannotRollBack(number, fmt.Errorf("only your last %d choices are kept", keptGenerations))
+		default:
+			return cannotRollBack(number, errNoSuchGeneration)
+		}
+	})
+}
+
+func (s *Store) historyForUser() (History, error) {
+	own, _, err := s.loadUserHistory()
+	if err != nil {
+		return History{}, err
+	}
+	shared, err := s.home.LoadShared()
+	if err != nil {
+		return History{}, err
+	}
+	shared.Step = home.Step{Description: "(the home's default)"}
+	history := History{Generations: []home.State{shared}, InForce: own.Generation, IsUsers: true}
+	for _, choice := range own.Choices {
+		state := choice.Over(shared)
+		state.Step, state.Default = choice.Step, cmp.Or(choice.Default, state.Default)
+		history.Generations = append(history.Generations, state)
+	}
+	return history, nil
+}
+
+// ForgetUserHistory removes this user's own defaults for the home.
+func (s *Store) ForgetUserHistory() error {
+	if !exists(s.home.UserState) {
+		return nil
+	}
+	for _, path := range []string{s.home.UserFile(), staged(s.home.UserFile()), s.userLock()} {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	removeIfEmpty(s.home.UserState) // It stays while it holds defaults for other homes.
+	return nil
+}

@@ -1,0 +1,130 @@
+package wheels
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
+	"rocmup/machine/python"
+	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/testkit"
+)
+
+func embedded(t *testing.T) *manifest.Manifest {
+	t.Helper()
+	known, err := manifest.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return known
+}
+
+func TestChoose(t *testing.T) {
+	known := embedded(t)
+	spec := func(text string) rocm.Spec { parsed, _ := rocm.ParseSpec(text); return parsed }
+	for _, c := range []struct{ framework, gpus, python, glibc, rocm, pin, want string }{
+		{gpus: "gfx1201", want: "whl-next/ [torch[device-gfx1201]==2.14.0+rocm10.2.0 " +
+			"torchvision[device-gfx1201]==0.29.0+rocm10.2.0 torchaudio==2.11.0.3+rocm10.2.0] () []"},
+		{gpus: "gfx1036,gfx1201", want: "[torch[device-gfx1036,device-gfx1201]==2.14.0+rocm10.2.0 "},
+		{gpus: "RX 6700 XT", want: "torch[device-gfx1031]==2.14.0+rocm10.2.0"},
+		{gpus: "gfx1100", rocm: "10.1", want: "==0.29.0a0+rocm10.1.0"},
+		{gpus: "gfx1100", rocm: "7", want: "whl-multi-arch/ [torch[device-gfx1100]==2.12.0+rocm7.14.1"},
+		{gpus: "gfx1100", rocm: "7.14.0", want: "==2.12.0+rocm7.14.0"},
+		{gpus: "gfx906", want: "whl/rocm6.3 [torch==2.9.1+rocm6.3 torchvision==0.24.1+rocm6.3 " +
+			"torchaudio==2.9.1+rocm6.3] () []"},
+		{gpus: "gfx900,gfx1100", want: "torch==2.9.1+rocm6.3"},
+		{gpus: "gfx90c", want: "torchaudio==2.9.1+rocm6.3] (9.0.0)"},
+		{gpus: "gfx1031", rocm: "6.4", want: "+rocm6.4] (10.3.0) []"},
+		{gpus: "gfx1031", pin: "6.4.4", want: "+rocm6.4] (10.3.0) [pinned. ROCm 6.4.4 has no wheels of its own"},
+		{gpus: "gfx1201", pin: "5.7", want: "+rocm10.2.0] () [pinned, which has no PyTorch wheels for this machine.]"},
+		{gpus: "gfx1100", pin: "6.4", rocm: "10.0", want: "+rocm10.0.0] () []"},
+		{gpus: "gfx1100", python: "3.9",
+			want: "==2.8.0+rocm6.4] () [Python 3.9 limits the choice: ROCm 10.2.0 needs Python >=3.10 <3.15.]"},
+		{gpus: "gfx90a", glibc: "2.17", want: "torch==2.5.1+rocm6.2 "},
+		{gpus: "gfx906", python: "3.11", rocm: "5.6", want: "numpy<2]"},
+		{framework: "jax", gpus: "gfx942", want: "[rocm[libraries,device-gfx942]==10.2.0 " +
+			"jax_rocm10_plugin==0.11.2+rocm10.2.0 jax_rocm10_pjrt==0.11.2+rocm10.2.0 jax==0.11.2 jaxlib==0.11.2]"},
+
+		{gpus: "gfx803", want: "no PyTorch wheels for gfx803\n\tthere are wheels for gfx900, "},
+		{gpus: "gfx906,gfx1201", want: "together\n\tchoose the GPUs for this environment, as in: --gpu gfx906"},
+		{gpus: "gfx1201", rocm: "5.7", want: "and ROCm 5.7\n\tgive --rocm one of 10.2.0, 10.1.0, "},
+		{gpus: "gfx906", rocm: "7.2", want: "give --rocm one of 6.3.0, "},
+		{gpus: "gfx1201", python: "3.15", want: "on Python 3.15; those for ROCm 10.2.0 need Python >=3.10 <3.15\n" +
+			"\tmake an environment with such a Python, as in: uv venv --python 3.12"},
+		{gpus: "gfx1201", glibc: "2.27", want: "on glibc 2.27; those for ROCm 10.2.0 need glibc >=2.28"},
+		{gpus: "gfx906", python: "3.10", glibc: "2.41", rocm: "5.2", want: "need glibc >=2.17 <2.41"},
+		{framework: "jax", gpus: "gfx906", want: "PyTorch has wheels for it: rocmup wheels torch"},
+	} {
+		gpus, _ := known.Hardware.ParseTargets(c.gpus)
+		plan, err := Choose(known, Request{
+			Framework: python.Framework(cmp.Or(c.framework, "torch")), GPUs: gpus, ROCm: spec(c.rocm),
+			Preferred: Preference{spec(c.pin), "pinned"},
+			Python:    rocm.MustParseVersion(cmp.Or(c.python, "3.12")), Glibc: rocm.MustParseVersion(cmp.Or(c.glibc, "2.36")),
+		})
+		got := fmt.Sprintf("%s %v (%s) %v", plan.Set.Index, plan.AllRequirements(), plan.Override, plan.Notes)
+		if err != nil {
+			got = fault.Text(err)
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%+v\ngives %s", c, got)
+		}
+	}
+}
+
+func TestEverySetCanBeChosenAndKeepsCUDAOut(t *testing.T) {
+	known := embedded(t)
+	for _, s := range known.Wheels {
+		chosen := slices.ContainsFunc(pythonsOf(s), func(interpreter rocm.Version) bool {
+			plan, _ := Choose(known, Request{Framework: python.Framework(s.Framework), GPUs: s.Targets[3:4],
+				Python: interpreter, ROCm: rocm.Exactly(s.ROCm)})
+			return slices.Equal(plan.Set.Requirements, s.Requirements)
+		})
+		if !chosen {
+			t.Errorf("no Python gets %s", s.Requirements)
+		}
+		for _, text := range s.Requirements {
+			wanted := parseRequirement(text)
+			if wanted.name != "rocm" && wanted.name != "numpy" && (python.Package{Version: wanted.version}).
+				Release() != s.ROCm {
+				t.Errorf("%s lacks the label of ROCm %s", text, s.ROCm)
+			}
+		}
+	}
+}
+
+func TestSetsAgreeWithTheReferenceData(t *testing.T) {
+	table, err := os.ReadFile(testkit.Shared(t, "python/frameworks.tsv"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	targets := map[string]string{}
+	for line := range strings.Lines(string(table)) {
+		fields := strings.Split(line, "\t")
+		targets[fields[0]] = fields[6]
+	}
+	for _, s := range embedded(t).Wheels {
+		if got := strings.Join(plain.Strings(s.Targets), " "); got != targets[s.Index] {
+			t.Errorf("%s has %s, want %s", s.Index, got, targets[s.Index])
+		}
+	}
+}
+
+func TestAddConstraintKeepsTheUsersSettings(t *testing.T) {
+	for settings, want := range map[string]string{
+		"":                                "[install]\nconstraint = theirs ours\n",
+		"# mine\n[global]\ntimeout = 5":   "# mine\n[global]\ntimeout = 5\n\n[install]\nconstraint = theirs ours\n",
+		"[install]\n  pre = true\n":       "[install]\n  constraint = theirs ours\n  pre = true\n",
+		"[install]\nconstraint: a\n  b\n": "[install]\nconstraint: a\n    ours\n  b\n",
+		"[install]\r\n[wheel]\r\nconstraint = a\r\n": "[install]\r\nconstraint = theirs ours\n[wheel]\r\nconstraint = a\r\n",
+	} {
+		if got := addConstraint(settings, []string{"theirs"}, "ours"); got != want {
+			t.Errorf("%q gives %q, want %q", settings, got, want)
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package wheels
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
+	"rocmup/machine/host"
+	"rocmup/rocm"
+)
+
+// Device is a GPU as the framework numbers it.
+type Device struct {
+	Number string
+	Target rocm.Target
+}
+
+func (d Device) String() string { return fmt.Sprintf("GPU %s (%s)", d.Number, d.Target) }
+
+// Probe is the outcome of a matrix product on each GPU that the wheels are for.
+type Probe struct {
+	Ran []Device
+	// Skipped are the other GPUs that the framework sees.
+	Skipped []Device
+}
+
+// SeesGPU reports whether a program here could open one of the plan's GPUs. While an image is being built it cannot.
+func (in Installation) SeesGPU() bool {
+	isPlanned := func(gpu host.GPU) bool { return slices.Contains(in.Plan.GPUs, gpu.Target()) }
+	return in.Machine.Exists("/dev/dxg") || in.Machine.Exists("/dev/kfd") && slices.ContainsFunc(in.Machine.GPUs(), isPlanned)
+}
+
+// probeTime allows for the first import of several gigabytes from a network file system.
+const probeTime = 5 * time.Minute
+
+var probeLine = regexp.MustCompile(`(?m)^rocmup-(ran|skipped) (\d+) (\S+)$`)
+
+// Probe multiplies matrices on the GPUs, with the user's variables. That the framework sees a GPU proves little: it
+// does so even without that GPU's kernels.
+func (in Installation) Probe(ctx context.Context) (probe Probe, err error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	// -I keeps a torch directory in the working directory from being imported.
+	argv := []string{in.read().Interpreter(), "-I", "-c", in.script("probe_" + string(in.Plan.Framework) + ".py")}
+	argv = slices.Concat(argv, plain.Strings(in.Plan.Code), plain.Strings(in.Plan.GPUs))
+	output, err := in.command(ctx, argv).CombinedOutput()
+	for _, match := range probeLine.FindAllStringSubmatch(string(output), -1) {
+		if device := (Device{match[2], rocm.Target(match[3])}); match[1] == "ran" {
+			probe.Ran = append(probe.Ran, device)
+		} else {
+			probe.Skipped = append(probe.Skipped, device)
+		}
+	}
+	var cause string
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		cause = fmt.Sprintf("it did not end within %s", probeTime)
+	case err != nil:
+		cause = lastLines(probeLine.ReplaceAllString(string(output), "") + "\n(" + err.Error() + ")")
+	case len(probe.Ran) == 0:
+		cause = fmt.Sprintf("it sees %v, but no %s", probe.Skipped, plain.Join(in.Plan.Code))
+	default:
+		return probe, nil
+	}
+	return probe, fault.Errorf("%s is installed in %s, but it did not multiply two matrices on the GPU:",
+		in.Plan.Framework.Title(), in.Dir).
+		Then(cause).
+		Then(in.probeAdvice(string(output)))
+}
+
+// lastLines keeps the end of a traceback, which holds the error.
+func lastLines(text string) string {
+	const kept = 8
+	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
+	return strings.Join(lines[max(0, len(lines)-kept):], "\n\t")
+}
+
+func (in Installation) probeAdvice(output string) string {
+	if value, _ := in.Machine.Getenv(OverrideVariable); in.Plan.ConflictsWith(value) {
+		return fmt.Sprintf("%s=%s makes the GPU pass for one that these wheels were not chosen for\n\trun: unset %[1]s",
+			OverrideVariable, value)
+	}
+	if strings.Contains(output, "cannot enable executable stack") {
+		lib := filepath.Join(in.read().Sites[0], "torch", "lib")
+		return "this glibc refuses the executable stack that old wheels ask for\n\trun: " +
+			plain.Command("patchelf", "--clear-execstack", lib+"/libamdhip64.so", lib+"/libhiprtc.so")
+	}
+	return "to find the cause, run: " + plain.Command("rocmup", "doctor", "--python", in.Dir)
+}
