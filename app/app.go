@@ -1,4 +1,3 @@
-// Package app holds the decisions of the commands that combine several packages: use, verify and pin.
 package app
 
 import (
@@ -18,8 +17,8 @@ import (
 	"rocmup/store"
 )
 
-// Session is a home, and the means to work on it.
-type Session struct {
+// Workflow is a home, and the means to work on it.
+type Workflow struct {
 	shims.Installed
 	Store *store.Store
 	// Manifest and Installer are called only when needed, so that an unreadable config.toml blocks as little as possible.
@@ -29,7 +28,7 @@ type Session struct {
 }
 
 // Use makes a toolchain the default, if the doctor (unless forced) and the test (unless nil) pass it.
-func (s Session) Use(ctx context.Context, name string, force bool,
+func (s Workflow) Use(ctx context.Context, name string, force bool,
 	test func(rocm.Toolchain) error) (before, after home.State, _ error) {
 	t, err := s.Find(name)
 	if err != nil {
@@ -48,7 +47,7 @@ func (s Session) Use(ctx context.Context, name string, force bool,
 	return s.Store.Use(ctx, t)
 }
 
-func (s Session) checkSwitch(to rocm.Toolchain, force bool) error {
+func (s Workflow) checkSwitch(to rocm.Toolchain, force bool) error {
 	if to.Name == rocm.System {
 		return nil
 	}
@@ -69,7 +68,7 @@ func (s Session) checkSwitch(to rocm.Toolchain, force bool) error {
 }
 
 // CheckPin refuses a pin that nothing could ever satisfy, and reports whether its toolchain is installed.
-func (s Session) CheckPin(pin project.Pin) (installed bool, _ error) {
+func (s Workflow) CheckPin(pin project.Pin) (installed bool, _ error) {
 	known, err := s.Manifest()
 	if err != nil {
 		return false, err
@@ -87,7 +86,7 @@ func (s Session) CheckPin(pin project.Pin) (installed bool, _ error) {
 }
 
 // EnsureIntact returns nil if a toolchain was found intact, or is intact after the repair that it may do.
-func (s Session) EnsureIntact(ctx context.Context, found store.Condition, repair bool) error {
+func (s Workflow) EnsureIntact(ctx context.Context, found store.Condition, repair bool) error {
 	t := found.Toolchain
 	switch {
 	case found.IsIntact() && found.Outdated && repair:
@@ -132,7 +131,7 @@ func (s Session) EnsureIntact(ctx context.Context, found store.Condition, repair
 }
 
 // repair makes a toolchain's tree again, or reads a linked directory again.
-func (s Session) repair(ctx context.Context, t rocm.Toolchain) error {
+func (s Workflow) repair(ctx context.Context, t rocm.Toolchain) error {
 	installer, err := s.Installer()
 	if err != nil {
 		return err

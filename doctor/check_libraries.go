@@ -19,7 +19,10 @@ func checkLibraries(f *facts) (findings []Finding) {
 			if found {
 				finding.Severity, finding.breaks = l.severity, l.component != "" && l.severity == Error
 				if problem.Found.Path == "" {
-					finding.MissingLibrary = problem.Library
+					finding.MissingLibrary, finding.NeededBy = problem.Library, problem.Library
+					if needers := problem.NeededBy.Chain(); len(needers) > 0 {
+						finding.NeededBy = needers[0].Path
+					}
 				}
 				findings = append(findings, finding)
 			}

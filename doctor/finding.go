@@ -88,6 +88,8 @@ type Finding struct {
 	RuledOut bool `json:"ruled_out,omitempty"`
 	// MissingLibrary is the soname, where the cause is that the loader does not find a library.
 	MissingLibrary string `json:"missing_library,omitempty"`
+	// NeededBy is the program or library that cannot be loaded without it.
+	NeededBy string `json:"-"`
 
 	// fromText marks a finding that the text to explain led to.
 	fromText bool

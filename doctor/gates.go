@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"rocmup/machine/host"
 	"rocmup/manifest"
@@ -20,12 +21,15 @@ func CheckHardware(machine *host.Machine, m *manifest.Manifest, release rocm.Ver
 	return findings
 }
 
-// CheckStaged examines a tree that is not yet committed, at t.Prefix, without
+// CheckStaged examines a tree that is not yet committed, in dir, without
 // the user's variables. Only what surely breaks a chosen component is an error.
 // It also returns the sonames that the tree takes from the host.
 func CheckStaged(
-	machine *host.Machine, m *manifest.Manifest, t rocm.Toolchain,
+	machine *host.Machine, m *manifest.Manifest, t rocm.Toolchain, dir string,
 ) (findings []Finding, hostLibraries []string) {
+	// The staged directory will not last, so findings name the prefix.
+	toPrefix := strings.NewReplacer(dir, t.Prefix).Replace
+	t.Prefix = dir
 	f := factsFor(Request{Machine: machine, Manifest: m, Toolchain: t}, false)
 	if f.rocm == nil {
 		return nil, nil
@@ -33,6 +37,8 @@ func CheckStaged(
 	f.rocm.staged = true
 	findings = f.run(treeChecks)
 	for i, finding := range findings {
+		findings[i].Summary, findings[i].Evidence = toPrefix(finding.Summary), toPrefix(finding.Evidence)
+		findings[i].Fix = toPrefix(finding.Fix)
 		if finding.Severity == Error && !finding.breaks {
 			findings[i].Severity = Warning
 		}

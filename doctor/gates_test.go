@@ -76,7 +76,7 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 			if c.name == "a profiler's need" {
 				staged.Layout.Commands["rocprofv3"] = "bin/rocprofv3"
 			}
-			findings, taken := CheckStaged(m.Open(), known(), staged)
+			findings, taken := CheckStaged(m.Open(), known(), staged, staged.Prefix)
 			if !slices.Equal(kinds(findings), c.want) || strings.Contains(printed(findings), "--repair") {
 				t.Errorf("want %q, got:\n%s", c.want, printed(findings))
 			}

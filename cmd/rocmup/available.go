@@ -33,7 +33,7 @@ func (a *cli) offerAsJSON(offer installers.Offer, installed []string) offerJSON 
 	return offerJSON{
 		Version: build.Release.Version.String(), Source: build.Source, Name: build.ToolchainName(), Build: build.Platform,
 		Glibc: build.Glibc.Series(), Runs: offer.Runs, Signed: build.Signed, Inferred: build.Release.Inferred,
-		Installed: a.sysroot == "" && slices.Contains(installed, build.ToolchainName()), Suits: list(offer.Suits),
+		Installed: a.Sysroot == "" && slices.Contains(installed, build.ToolchainName()), Suits: list(offer.Suits),
 		Misses: list(offer.Misses),
 	}
 }
@@ -50,12 +50,12 @@ type recommendation struct {
 }
 
 func (a *cli) listAvailable(filter string, all bool) error {
-	_, state, err := a.state()
+	_, state, err := a.State()
 	if err != nil {
 		return err
 	}
-	_, known, settingsErr := a.settings()
-	machine, machineErr := a.machine()
+	_, known, settingsErr := a.Settings()
+	machine, machineErr := a.Machine()
 	if err := errors.Join(settingsErr, machineErr); err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (a *cli) listAvailable(filter string, all bool) error {
 		return a.printJSON(result)
 	}
 	// The advice goes to stderr, so that a pipe gets the table alone.
-	a.say("%s\n", opening)
+	a.Say("%s\n", opening)
 	shown := offers
 	if !all && filter == "" && isTerminal(a.stdout) {
 		shown = shortlist(offers, release.Version)
@@ -84,7 +84,7 @@ func (a *cli) listAvailable(filter string, all bool) error {
 	}
 	a.printTable(rows)
 	if hidden := len(offers) - len(shown); hidden > 0 {
-		a.say("\n%d more are earlier patches, or do not suit this machine.\n"+
+		a.Say("\n%d more are earlier patches, or do not suit this machine.\n"+
 			"\tto list them, run: rocmup list --available --all", hidden)
 	}
 	return nil

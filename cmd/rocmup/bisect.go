@@ -55,7 +55,7 @@ differ between the last good release and the first bad one.`,
 					return a.judge(command.Context(), t, argv)
 				})
 			if len(found.Installed) > 0 {
-				a.say("The search installed %s.\n\tto remove one, run: rocmup uninstall VERSION", plain.Join(found.Installed))
+				a.Say("The search installed %s.\n\tto remove one, run: rocmup uninstall VERSION", plain.Join(found.Installed))
 			}
 			if err != nil {
 				return err
@@ -74,10 +74,10 @@ differ between the last good release and the first bad one.`,
 
 // judge runs the user's test under a toolchain. Its output goes to stderr, which leaves stdout to the result.
 func (a *cli) judge(ctx context.Context, t rocm.Toolchain, argv []string) (bisect.Verdict, error) {
-	a.say("Testing %s: %s", t.Name, strings.Join(argv, " "))
-	test, err := a.commandUnder(ctx, t, argv)
+	a.Say("Testing %s: %s", t.Name, strings.Join(argv, " "))
+	test, err := a.CommandUnder(ctx, t, argv)
 	if err == nil {
-		test.Stdout = a.stderr
+		test.Stdout = a.Stderr
 		err = test.Run()
 	}
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited || ctx.Err() != nil {
@@ -85,16 +85,16 @@ func (a *cli) judge(ctx context.Context, t rocm.Toolchain, argv []string) (bisec
 	}
 	switch status := test.ProcessState.ExitCode(); {
 	case status == 0:
-		a.say("%s is good.", t.Name)
+		a.Say("%s is good.", t.Name)
 		return bisect.Good, nil
 	case status == statusSkip:
-		a.say("%s is skipped.", t.Name)
+		a.Say("%s is skipped.", t.Name)
 		return bisect.Skip, nil
 	case status >= statusAbort:
 		return 0, fault.Errorf("the test stopped the search under %s, with status %d", t.Name, status).
 			Next("if that means bad, end the test with: || exit 1")
 	default:
-		a.say("%s is bad (%v).", t.Name, err)
+		a.Say("%s is bad (%v).", t.Name, err)
 		return bisect.Bad, nil
 	}
 }
@@ -112,7 +112,7 @@ func (a *cli) reportBisection(found installers.Bisection) error {
 		skipped = append(skipped, release.String())
 	}
 	if len(skipped) > 0 {
-		a.say("warning: %s could not be judged, so the fault may have begun there", plain.Join(skipped))
+		a.Say("warning: %s could not be judged, so the fault may have begun there", plain.Join(skipped))
 	}
 	if a.json {
 		return a.printJSON(bisectionJSON{found.LastGood.Name, found.FirstBad.Name, list(skipped), list(found.Differences)})

@@ -14,7 +14,7 @@ import (
 // completeFromManifest completes a word from a list that the manifest gives.
 func (a *cli) completeFromManifest(words func(*manifest.Manifest) []string) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		_, known, err := a.settings()
+		_, known, err := a.Settings()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}

@@ -59,7 +59,7 @@ func (a *cli) completeToolchain(_ *cobra.Command, args []string, _ string) ([]co
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	_, state, _ := a.state() // A home that cannot be read completes nothing.
+	_, state, _ := a.State() // A home that cannot be read completes nothing.
 	var names []cobra.Completion
 	for _, t := range state.Toolchains {
 		names = append(names, t.Name)

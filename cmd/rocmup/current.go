@@ -18,7 +18,7 @@ default. The name is "system" when none applies.`,
   rocmup current --json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			choice, err := a.selected()
+			choice, err := a.Selected()
 			if err != nil {
 				return err
 			}

@@ -63,7 +63,7 @@ The exit status is 1 if there is an error, and 0 if there are only warnings.`,
 			if command.Flag("pid").Changed && (flags.pid <= 0 || len(args) > 0 || flags.record != "") {
 				return usageError{errors.New("--pid needs the id of a running process, and takes no VERSION or --record")}
 			}
-			if flags.fix && (flags.pid != 0 || a.sysroot != "") {
+			if flags.fix && (flags.pid != 0 || a.Sysroot != "") {
 				return usageError{errors.New("--fix cannot change a running process or a recorded machine; " +
 					"leave out --pid and --sysroot")}
 			}
@@ -121,7 +121,7 @@ func (a *cli) doctor(ctx context.Context, wanted string, flags doctorFlags) erro
 		a.print("\n%s", fixes.summary(report))
 	default:
 		a.printReport(report, flags.explain != "")
-		if slices.ContainsFunc(report.Findings, fixes.isUntried) && a.sysroot == "" {
+		if slices.ContainsFunc(report.Findings, fixes.isUntried) && a.Sysroot == "" {
 			a.print("\nTo apply the fixes that need no root, run this again with --fix.")
 		}
 	}
@@ -134,20 +134,20 @@ func (a *cli) doctor(ctx context.Context, wanted string, flags doctorFlags) erro
 func (a *cli) doctorRequest(ctx context.Context, wanted string, flags doctorFlags) (request doctor.Request, err error) {
 	request = doctor.Request{Binary: flags.binary, Python: flags.python, PID: flags.pid}
 	if !flags.noProbes {
-		request.ProbeTimeout, request.Say = flags.probeTimeout, a.say
+		request.ProbeTimeout, request.Say = flags.probeTimeout, a.Say
 	}
-	if request.Machine, err = a.machine(); err != nil {
+	if request.Machine, err = a.Machine(); err != nil {
 		return request, err
 	}
-	settings, known, err := a.settings()
+	settings, known, err := a.Settings()
 	if err != nil {
 		return request, err
 	}
 	request.Manifest, request.OwnLibraryPath = known, !settings.LibraryPath
-	if request.Installed, err = a.installed(); err != nil {
+	if request.Installed, err = a.Installed(); err != nil {
 		return request, err
 	}
-	if err := request.Choose(wanted, workingDir(), a.getenv); err != nil {
+	if err := request.Choose(wanted, a.Dir, a.Getenv); err != nil {
 		return request, err
 	}
 	if flags.explain != "" {
@@ -162,7 +162,7 @@ const maxErrorText = 512 << 20
 func (a *cli) readErrorText(ctx context.Context, path string) (string, error) {
 	const advice = "\n\trun: PROGRAM 2>&1 | rocmup doctor --explain -"
 	var text strings.Builder
-	input := a.stdin
+	input := a.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -198,6 +198,6 @@ func (a *cli) record(ctx context.Context, request doctor.Request, path string) e
 	if err := os.WriteFile(path, recording, 0o644); err != nil {
 		return fmt.Errorf("cannot write the recording: %w", err)
 	}
-	a.say("Recorded the machine in %s. Read it before you share it.", path)
+	a.Say("Recorded the machine in %s. Read it before you share it.", path)
 	return nil
 }

@@ -28,7 +28,7 @@ func (f *fixer) fix(ctx context.Context) (doctor.Report, error) {
 	if len(f.tried) == 0 {
 		return report, err
 	}
-	s, mergeErr := f.store()
+	s, mergeErr := f.Store()
 	if mergeErr == nil {
 		mergeErr = s.Merge(context.WithoutCancel(ctx), before, "doctor --fix")
 	}
@@ -69,11 +69,11 @@ func (f *fixer) isUntried(finding doctor.Finding) bool {
 // apply fails only if the home cannot be read afterwards. A command that fails gives its own message.
 func (f *fixer) apply(ctx context.Context, finding doctor.Finding) (err error) {
 	f.tried = append(f.tried, finding)
-	f.say("Fixing: %s", finding.Summary)
+	f.Say("Fixing: %s", finding.Summary)
 	failed := slices.ContainsFunc(finding.Commands, func(args []string) bool {
-		f.say("running: %s", commandLine(args))
+		f.Say("running: %s", commandLine(args))
 		// Only the report goes to stdout.
-		return run(ctx, &cli{stdin: f.stdin, stdout: &output{file: os.Stderr}, stderr: f.stderr, environ: f.environ}, args) != 0
+		return run(ctx, &cli{Session: f.Session, stdout: &output{file: os.Stderr}}, args) != 0
 	})
 	if f.failed = f.failed || failed; !failed {
 		f.fixed = append(f.fixed, finding)
@@ -81,10 +81,10 @@ func (f *fixer) apply(ctx context.Context, finding doctor.Finding) (err error) {
 	if !failed {
 		f.request.Explain = "" // The text is from before the fix.
 	}
-	if f.request.Installed, err = f.installed(); err != nil {
+	if f.request.Installed, err = f.Installed(); err != nil {
 		return err
 	}
-	return f.request.Choose(f.wanted, workingDir(), f.getenv)
+	return f.request.Choose(f.wanted, f.Dir, f.Getenv)
 }
 
 func commandLine(args []string) string { return "rocmup " + strings.Join(args, " ") }

@@ -37,14 +37,14 @@ The syntax is that of --shell, else of $SHELL, else POSIX.`,
 		ValidArgsFunction: a.completeToolchainOrSystem,
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			if shell == "" {
-				options.Shell, _ = shims.ParseShell(a.getenv("SHELL")) // An unknown one gets POSIX.
+				options.Shell, _ = shims.ParseShell(a.Getenv("SHELL")) // An unknown one gets POSIX.
 			} else if options.Shell, err = shims.ParseShell(shell); err != nil {
 				return usageError{err}
 			}
 			// Nothing on a terminal is being evaluated, and the hook would bury the variables.
 			if isTerminal(a.stdout) && !a.json {
 				noHook = true
-				defer a.say("This has changed nothing. To see how to apply it, run: rocmup env --help")
+				defer a.Say("This has changed nothing. To see how to apply it, run: rocmup env --help")
 			}
 			if len(args) == 0 && !noHook && !a.json {
 				if options.Rocmup, err = os.Executable(); err != nil {
@@ -67,11 +67,11 @@ The syntax is that of --shell, else of $SHELL, else POSIX.`,
 }
 
 func (a *cli) printEnv(args []string, options shims.ScriptOptions) error {
-	in, err := a.installed()
+	in, err := a.Installed()
 	if in.Home.Dir == "" {
 		return err
 	}
-	options.Dir = workingDir()
+	options.Dir = a.Dir
 	var choice shims.Choice
 	switch {
 	case err != nil:
@@ -79,7 +79,7 @@ func (a *cli) printEnv(args []string, options shims.ScriptOptions) error {
 		options.Binding = shims.Fixed
 		choice.Toolchain, err = in.Find(args[0])
 	default:
-		choice, err = in.Select(options.Dir, a.getenv)
+		choice, err = in.Select(options.Dir, a.Getenv)
 	}
 	if err == nil && choice.Toolchain.Tree != "" {
 		err = in.Home.CheckExecutable()
@@ -94,12 +94,12 @@ func (a *cli) printEnv(args []string, options shims.ScriptOptions) error {
 		choice.Toolchain, options.Binding = rocm.Toolchain{Name: rocm.System}, shims.Unavailable
 	}
 	if a.json {
-		set, unset := in.Changes(a.environ, choice.Toolchain, options)
+		set, unset := in.Changes(a.Environ, choice.Toolchain, options)
 		return a.printJSON(struct {
 			Set   map[string]string `json:"set"`
 			Unset []string          `json:"unset"`
 		}{set, list(unset)})
 	}
-	_, writeErr := fmt.Fprint(a.stdout, in.Script(a.environ, choice.Toolchain, options))
+	_, writeErr := fmt.Fprint(a.stdout, in.Script(a.Environ, choice.Toolchain, options))
 	return errors.Join(err, configErr, writeErr)
 }

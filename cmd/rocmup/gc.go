@@ -33,7 +33,7 @@ gc keeps
   rocmup gc --cache`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			s, err := a.store()
+			s, err := a.Store()
 			if err != nil {
 				return err
 			}
@@ -83,7 +83,7 @@ func (a *cli) printGarbage(garbage store.Garbage, dryRun bool) {
 		a.print("%s", sparedText(tree))
 	}
 	if len(garbage.Spared) > 0 {
-		a.say("A shell or a terminal may only have been started under that toolchain.\n" +
+		a.Say("A shell or a terminal may only have been started under that toolchain.\n" +
 			"\tto delete the files all the same, run: rocmup gc --force")
 	}
 	if garbage.CacheBusy {

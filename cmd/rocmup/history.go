@@ -25,7 +25,7 @@ In a home that you cannot write, it lists your own defaults and variables.`,
   rocmup history --json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			s, err := a.store()
+			s, err := a.Store()
 			if err != nil {
 				return err
 			}
@@ -46,11 +46,11 @@ In a home that you cannot write, it lists your own defaults and variables.`,
 
 func (a *cli) printHistory(history store.History) {
 	if len(history.Generations) == 0 {
-		a.say("Nothing has been changed yet.\n\trun: rocmup install")
+		a.Say("Nothing has been changed yet.\n\trun: rocmup install")
 		return
 	}
 	if history.IsUsers {
-		a.say("This home is read-only for you, so these are your own defaults and variables.")
+		a.Say("This home is read-only for you, so these are your own defaults and variables.")
 	}
 	rows := [][]string{{"  GENERATION", "WHEN", "COMMAND", "DEFAULT", "CHANGES"}}
 	for _, state := range history.Generations {

@@ -68,7 +68,7 @@ type fixJSON struct {
 }
 
 func (a *cli) info(request installers.Request) error {
-	h, state, err := a.state()
+	h, state, err := a.State()
 	if err != nil {
 		return err
 	}

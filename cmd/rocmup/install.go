@@ -38,7 +38,7 @@ The first toolchain becomes the default; later ones leave the default alone.`,
   rocmup install 6.4 --mirror /media/usb/rocm`,
 		ValidArgsFunction: a.completeFromManifest(releaseWords),
 		RunE: func(command *cobra.Command, args []string) error {
-			if a.sysroot != "" && !dryRun {
+			if a.Sysroot != "" && !dryRun {
 				return usageError{errors.New("--sysroot goes with --dry-run")}
 			}
 			requests, err := a.installRequests(wanted, args)
@@ -82,11 +82,11 @@ func (a *cli) installAsOneStep(ctx context.Context, in *installers.Installer, re
 			return err
 		}
 	}
-	_, before, _ := a.state() // The install reports what is wrong with the home.
+	_, before, _ := a.State() // The install reports what is wrong with the home.
 	if err := a.install(ctx, in, requests); err != nil {
 		return err
 	}
-	s, err := a.store()
+	s, err := a.Store()
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (a *cli) install(ctx context.Context, in *installers.Installer, requests []
 		}
 		a.sayOutcome("Installed", outcome)
 		if outcome.Changed && len(request.Selection.Without) > 0 {
-			a.say("Files that were taken out stay on the disk for rollback.\n\tto free them, run: rocmup gc")
+			a.Say("Files that were taken out stay on the disk for rollback.\n\tto free them, run: rocmup gc")
 		}
 		if i == len(requests)-1 {
 			a.sayDefault(outcome)
@@ -142,18 +142,18 @@ func (a *cli) installRequests(wanted requestFlags, versions []string) (requests 
 func (a *cli) impliedRequest(wanted requestFlags) (installers.Request, error) {
 	request := wanted.request("")
 	without := request.Selection.Without
-	if choice, err := a.selected(); len(without) > 0 && err == nil && choice.Toolchain.Tree != "" {
+	if choice, err := a.Selected(); len(without) > 0 && err == nil && choice.Toolchain.Tree != "" {
 		return wanted.request(choice.Toolchain.Name), nil
 	}
-	here, found, err := project.Load(workingDir())
+	here, found, err := project.Load(a.Dir)
 	if err != nil || !found {
 		return request, err
 	}
-	_, state, _ := a.state() // The install reports what is wrong with the home.
+	_, state, _ := a.State() // The install reports what is wrong with the home.
 	if err := here.CheckInstallable(state); err != nil {
 		return request, err
 	}
-	a.say("%s asks for ROCm %s.", here.Path, here.Version)
+	a.Say("%s asks for ROCm %s.", here.Path, here.Version)
 	request.Version, request.From, request.Selection = here.Install(request.From, request.Selection)
 	request.Selection.Without = without
 	return request, nil

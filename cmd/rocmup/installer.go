@@ -6,10 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/home/config"
 	"rocmup/installers"
 	"rocmup/internal/progress"
-	"rocmup/manifest"
 	"rocmup/rocm"
 )
 
@@ -67,36 +65,22 @@ func named[S ~string](texts []string) (names []S) {
 	return names
 }
 
-// settings returns config.toml, and the manifest with the site's laid over it.
-func (a *cli) settings() (config.Config, *manifest.Manifest, error) {
-	h, err := a.home()
-	if err != nil {
-		return config.Config{}, nil, err
-	}
-	settings, err := config.Load(h.Config())
-	if err != nil {
-		return config.Config{}, nil, err
-	}
-	known, err := manifest.Load(settings.Manifests...)
-	return settings, known, err
-}
-
 // installer returns one for the machine that --sysroot names, else this one. The caller closes it.
 func (a *cli) installer(network networkFlags) (*installers.Installer, error) {
-	h, homeErr := a.home()
+	h, homeErr := a.Home()
 	if homeErr != nil {
 		return nil, homeErr
 	}
 	if err := h.CheckOwner(); err != nil && network.downloads {
 		return nil, err
 	}
-	settings, known, settingsErr := a.settings()
-	machine, machineErr := a.machine()
+	settings, known, settingsErr := a.Settings()
+	machine, machineErr := a.Machine()
 	if err := errors.Join(settingsErr, machineErr); err != nil {
 		return nil, err
 	}
 	return installers.New(installers.Options{
-		Home: h, Config: settings, Manifest: known, Machine: machine, Progress: progress.New(a.stderr, a.getenv),
+		Home: h, Config: settings, Manifest: known, Machine: machine, Progress: progress.New(a.Stderr, a.Getenv),
 		Begin:   a.begin,
 		Offline: network.offline, Mirror: network.mirror, AllowUnsigned: network.allowUnsigned, Force: network.force,
 		NoCache: network.noCache,
@@ -129,16 +113,16 @@ func (a *cli) reportOutcome(verb string, outcome installers.Outcome) error {
 
 func (a *cli) sayOutcome(verb string, outcome installers.Outcome) {
 	if t := outcome.Toolchain; outcome.Changed {
-		a.say("%s %s (%s) in %s.", verb, t.Name, t.Contents(), t.Prefix)
+		a.Say("%s %s (%s) in %s.", verb, t.Name, t.Contents(), t.Prefix)
 	} else {
-		a.say("%s (%s) is already installed.", t.Name, t.Contents())
+		a.Say("%s (%s) is already installed.", t.Name, t.Contents())
 	}
 }
 
 func (a *cli) sayDefault(outcome installers.Outcome) {
 	if outcome.Default == outcome.Toolchain.Name {
-		a.say("It is the default.\n\tto check it, run: rocmup doctor")
+		a.Say("It is the default.\n\tto check it, run: rocmup doctor")
 	} else {
-		a.say("The default is %s.\n\tto switch, run: rocmup use %s", outcome.Default, outcome.Toolchain.Name)
+		a.Say("The default is %s.\n\tto switch, run: rocmup use %s", outcome.Default, outcome.Toolchain.Name)
 	}
 }

@@ -44,7 +44,7 @@ Its version is read from the tree where that says, else given with --version.`,
 				return err
 			}
 			if outcome.Toolchain.Version.IsZero() {
-				a.say("warning: the tree does not say which ROCm it is, so the doctor cannot judge it against GPUs\n" +
+				a.Say("warning: the tree does not say which ROCm it is, so the doctor cannot judge it against GPUs\n" +
 					"\tto say it, link it again with --version")
 			}
 			return a.reportOutcome("Linked", outcome)
@@ -68,7 +68,7 @@ func (a *cli) treeToLink(dir string) string {
 		return dir
 	}
 	if !whole {
-		a.say("warning: these wheels hold only ROCm's runtime, without the headers and math libraries of a full tree\n" +
+		a.Say("warning: these wheels hold only ROCm's runtime, without the headers and math libraries of a full tree\n" +
 			"\tto get those, install rocm[devel] of the same version, run `rocm-sdk init`, and link it again")
 	}
 	return tree

@@ -42,7 +42,7 @@ series that suits them; --all or a VERSION shows the rest. Piped output and
 			if available {
 				return a.listAvailable(strings.Join(args, ""), all)
 			}
-			if a.sysroot != "" || all || len(args) > 0 {
+			if a.Sysroot != "" || all || len(args) > 0 {
 				return usageError{errors.New("--sysroot, --all and a VERSION go with --available")}
 			}
 			return a.listInstalled(command.Context())
@@ -56,7 +56,7 @@ series that suits them; --all or a VERSION shows the rest. Piped output and
 }
 
 func (a *cli) listInstalled(ctx context.Context) error {
-	_, state, err := a.state()
+	_, state, err := a.State()
 	if err != nil {
 		return err
 	}
@@ -64,13 +64,13 @@ func (a *cli) listInstalled(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s, err := a.store()
+	s, err := a.Store()
 	if err != nil {
 		return err
 	}
 	usage, err := s.Usage(ctx, state)
 	if err != nil {
-		a.say("warning: cannot tell what gc would free: %v", err)
+		a.Say("warning: cannot tell what gc would free: %v", err)
 	}
 	if a.json {
 		return a.printJSON(installedJSON(state, usage, adoptable))
@@ -90,24 +90,24 @@ func (a *cli) printInstalled(state home.State, usage store.Usage, adoptable []st
 		rows = append(rows, []string{name, versionText(t), string(t.Source), bytes, frees, t.Contents(), t.Prefix})
 	}
 	if len(state.Toolchains) == 0 {
-		a.say("No toolchain is installed.\n\trun: rocmup install")
+		a.Say("No toolchain is installed.\n\trun: rocmup install")
 	} else {
 		a.printTable(rows)
 		if state.Default == rocm.System || state.UserDefault != "" {
-			a.say("%s", defaultText(state))
+			a.Say("%s", defaultText(state))
 		}
 	}
 	if usage.Bytes+usage.CacheBytes+usage.Garbage > 0 {
-		a.say("The toolchains take %s together, and the cache %s. \"rocmup gc\" would free %s.",
+		a.Say("The toolchains take %s together, and the cache %s. \"rocmup gc\" would free %s.",
 			progress.Bytes(usage.Bytes), progress.Bytes(usage.CacheBytes), progress.Bytes(usage.Garbage))
 	}
 	for _, t := range state.Toolchains {
 		if !host.Local().IsDir(t.Prefix) {
-			a.say("warning: the files of %s are gone\n\trun: rocmup verify %[1]s", t.Name)
+			a.Say("warning: the files of %s are gone\n\trun: rocmup verify %[1]s", t.Name)
 		}
 	}
 	for _, dir := range adoptable {
-		a.say("%s is a ROCm that rocmup can adopt.\n\trun: rocmup link opt-%s %s", dir, filepath.Base(dir), dir)
+		a.Say("%s is a ROCm that rocmup can adopt.\n\trun: rocmup link opt-%s %s", dir, filepath.Base(dir), dir)
 	}
 }
 

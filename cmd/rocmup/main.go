@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"rocmup/app"
 	"rocmup/internal/fault"
 )
 
@@ -35,11 +36,13 @@ type usageError struct{ error }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	a := &cli{stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: os.Stderr, environ: os.Environ()}
+	dir, _ := os.Getwd() // A directory that has been deleted has no pin.
+	a := &cli{stdout: &output{file: os.Stdout},
+		Session: &app.Session{Environ: os.Environ(), Dir: dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}}
 	context.AfterFunc(ctx, func() {
 		stop() // A second signal kills at once.
 		time.Sleep(cleanUpTime)
-		a.say("\n" + interrupted)
+		a.Say("\n" + interrupted)
 		os.Exit(exitFailed)
 	})
 	os.Exit(run(ctx, a, os.Args[1:]))
@@ -63,16 +66,16 @@ func run(ctx context.Context, a *cli, args []string) int {
 	case errors.As(err, &status):
 		return int(status)
 	case ctx.Err() != nil:
-		a.say(interrupted)
+		a.Say(interrupted)
 		return exitFailed
 	case errors.As(err, new(otherCommand)):
-		a.say("rocmup: %v", err)
+		a.Say("rocmup: %v", err)
 		return exitUsage
 	case !a.started || errors.As(err, new(usageError)):
-		a.say("rocmup: %v\n\trun: %s --help", err, command.CommandPath())
+		a.Say("rocmup: %v\n\trun: %s --help", err, command.CommandPath())
 		return exitUsage
 	default:
-		a.say("rocmup: %v", err)
+		a.Say("rocmup: %v", err)
 		return exitFailed
 	}
 }

@@ -52,10 +52,10 @@ For another machine, run "rocmup doctor --record FILE" there and give FILE to
 				return err
 			}
 			var mirrored []planJSON
-			a.say("Wrote the mirror in %s.", args[0])
+			a.Say("Wrote the mirror in %s.", args[0])
 			for _, plan := range plans {
 				mirrored = append(mirrored, planAsJSON(plan))
-				a.say("\tto use it, run: rocmup install %s --mirror DIR", wanted.spell(plan))
+				a.Say("\tto use it, run: rocmup install %s --mirror DIR", wanted.spell(plan))
 			}
 			if a.json {
 				return a.printJSON(map[string][]planJSON{"releases": mirrored})
@@ -71,7 +71,7 @@ For another machine, run "rocmup doctor --record FILE" there and give FILE to
 }
 
 func (a *cli) mirrorLock(ctx context.Context, in *installers.Installer, dir string, flags installers.Request) error {
-	pin, found, err := project.Find(workingDir())
+	pin, found, err := project.Find(a.Dir)
 	switch {
 	case err != nil:
 		return err
@@ -84,7 +84,7 @@ func (a *cli) mirrorLock(ctx context.Context, in *installers.Installer, dir stri
 	if err != nil {
 		return err
 	}
-	a.say("Wrote the mirror of %s in %s.\n\tto use it, run: rocmup sync --locked --mirror DIR", pin.LockPath(), dir)
+	a.Say("Wrote the mirror of %s in %s.\n\tto use it, run: rocmup sync --locked --mirror DIR", pin.LockPath(), dir)
 	if a.json {
 		return a.printJSON(map[string][]planJSON{"releases": {planAsJSON(plan)}})
 	}

@@ -44,7 +44,7 @@ wrote from this home.`,
 }
 
 func (a *cli) writeModules(dir string, formats []shims.ModuleFormat) error {
-	in, err := a.installed()
+	in, err := a.Installed()
 	if err != nil {
 		return err
 	}
@@ -69,6 +69,6 @@ func (a *cli) writeModules(dir string, formats []shims.ModuleFormat) error {
 	for _, path := range paths {
 		a.print("%s", path)
 	}
-	a.say("To load one: module use %s && module load rocm", dir)
+	a.Say("To load one: module use %s && module load rocm", dir)
 	return nil
 }

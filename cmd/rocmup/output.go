@@ -8,7 +8,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 )
 
@@ -26,11 +25,6 @@ func (o *output) Write(data []byte) (int, error) {
 
 // Fd lets isTerminal look at it.
 func (o *output) Fd() uintptr { return o.file.Fd() }
-
-// say writes a line of progress or advice to stderr.
-func (a *cli) say(format string, args ...any) {
-	fmt.Fprintln(a.stderr, plain.Text(fault.Sprintf(format, args...)))
-}
 
 // print writes a line of the result to stdout.
 func (a *cli) print(format string, args ...any) {

@@ -73,7 +73,7 @@ func (a *cli) pinTargets(names []string) ([]rocm.Target, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
-	_, known, err := a.settings()
+	_, known, err := a.Settings()
 	if err != nil {
 		return nil, err
 	}
@@ -97,35 +97,35 @@ func (a *cli) pin(pin project.Pin) error {
 	if pin, err = project.Write(dir, pin); err != nil {
 		return err
 	}
-	a.say("Pinned %s in %s.", pin.Version, pin.Path)
+	a.Say("Pinned %s in %s.", pin.Version, pin.Path)
 	if _, err := os.Stat(filepath.Join(dir, project.VersionFile)); err == nil {
-		a.say("It outranks the %s beside it, which can go.", project.VersionFile)
+		a.Say("It outranks the %s beside it, which can go.", project.VersionFile)
 	}
-	if fixed := a.getenv("ROCMUP_TOOLCHAIN"); fixed != "" {
-		a.say("ROCMUP_TOOLCHAIN holds this shell at %s.\n\trun: unset ROCMUP_TOOLCHAIN", fixed)
+	if fixed := a.Getenv("ROCMUP_TOOLCHAIN"); fixed != "" {
+		a.Say("ROCMUP_TOOLCHAIN holds this shell at %s.\n\trun: unset ROCMUP_TOOLCHAIN", fixed)
 	}
 	if !installed {
-		a.say("It is not installed yet.\n\t%s", pin.HowToInstall())
+		a.Say("It is not installed yet.\n\t%s", pin.HowToInstall())
 	}
 	return nil
 }
 
 func (a *cli) unpin() error {
-	removed, err := project.Remove(workingDir())
+	removed, err := project.Remove(a.Dir)
 	for _, path := range removed {
-		a.say("Removed %s.", path)
+		a.Say("Removed %s.", path)
 	}
 	if err != nil {
 		return err
 	}
-	if above, found, _ := project.Find(workingDir()); found && len(removed) == 0 {
+	if above, found, _ := project.Find(a.Dir); found && len(removed) == 0 {
 		return fault.Errorf("this directory has no pin of its own: %s applies to it", above.Path).
 			Next("run the same command in %s", filepath.Dir(above.Path))
 	} else if len(removed) == 0 {
-		a.say("This directory has no pin.")
+		a.Say("This directory has no pin.")
 	}
-	if choice, err := a.selected(); err == nil {
-		a.say("%s applies here (%s).", choice.Toolchain.Name, choice.Reason)
+	if choice, err := a.Selected(); err == nil {
+		a.Say("%s applies here (%s).", choice.Toolchain.Name, choice.Reason)
 	}
 	return nil
 }

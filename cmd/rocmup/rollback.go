@@ -37,7 +37,7 @@ In a home that you cannot write, it undoes your own "rocmup use" or "rocmup set"
 				}
 				to = store.Generation(number)
 			}
-			s, err := a.store()
+			s, err := a.Store()
 			if err != nil {
 				return err
 			}
@@ -54,22 +54,22 @@ In a home that you cannot write, it undoes your own "rocmup use" or "rocmup set"
 func (a *cli) sayRolledBack(before, after home.State) {
 	switch {
 	case before.Generation == after.Generation:
-		a.say("Generation %d is already in force.", after.Generation)
+		a.Say("Generation %d is already in force.", after.Generation)
 		return
 	case before.Generation > after.Generation && before.Parent == after.Generation:
-		a.say("Undid %q; generation %d is in force.", before.Description, after.Generation)
+		a.Say("Undid %q; generation %d is in force.", before.Description, after.Generation)
 	default:
-		a.say("Generation %d is in force: %s.", after.Generation, after.Description)
+		a.Say("Generation %d is in force: %s.", after.Generation, after.Description)
 	}
 	// The default has a line of its own.
 	unswitched := after
 	unswitched.Default = before.Default
 	for _, phrase := range store.Differences(before, unswitched) {
-		a.say("%s.", strings.ToUpper(phrase[:1])+phrase[1:])
+		a.Say("%s.", strings.ToUpper(phrase[:1])+phrase[1:])
 	}
-	a.say("%s", defaultText(after))
+	a.Say("%s", defaultText(after))
 	if before.Generation >= 0 {
-		a.say("\tto take this back, run: rocmup rollback %d", before.Generation)
+		a.Say("\tto take this back, run: rocmup rollback %d", before.Generation)
 	}
 	a.warnIfOutranked(after)
 }

@@ -35,9 +35,9 @@ checks one before it switches to it, and rolls any change back.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetIn(a.stdin)
+	root.SetIn(a.Stdin)
 	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root.SetErr(a.Stderr)
 	root.AddGroup(
 		&cobra.Group{ID: groupInstall, Title: "Install:"},
 		&cobra.Group{ID: groupSwitch, Title: "Switch:"},

@@ -2,15 +2,10 @@ package main
 
 import (
 	"errors"
-	"os/signal"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/app/runpath"
-	"rocmup/home"
-	"rocmup/internal/fault"
 	"rocmup/rocm"
-	"rocmup/shims/optrocm"
 )
 
 func init() { register(runCommand) }
@@ -34,7 +29,7 @@ cannot be run.`,
 		ValidArgsFunction: a.completeToolchainOrSystem,
 		RunE: func(command *cobra.Command, args []string) error {
 			if command.ArgsLenAtDash() == 0 && len(args) > 0 && !a.startsWithToolchain(args) {
-				choice, err := a.selected()
+				choice, err := a.Selected()
 				if err != nil {
 					return err
 				}
@@ -53,7 +48,7 @@ cannot be run.`,
 			if len(argv) == 0 {
 				return usageError{errors.New("run needs a COMMAND after --, as in: rocmup run 6.4 -- hipcc --version")}
 			}
-			t, err := a.find(args[0])
+			t, err := a.Find(args[0])
 			if err != nil {
 				return err
 			}
@@ -67,49 +62,14 @@ cannot be run.`,
 
 // startsWithToolchain recognises `rocmup run -- VERSION COMMAND`, in which -- only ends the flags.
 func (a *cli) startsWithToolchain(args []string) bool {
-	_, err := a.find(args[0])
+	_, err := a.Find(args[0])
 	return err == nil && len(args) > 1
 }
 
-func (a *cli) find(request string) (rocm.Toolchain, error) {
-	in, err := a.installed()
-	if err != nil {
-		return rocm.Toolchain{}, err
-	}
-	return in.Find(request)
-}
-
 func (a *cli) runUnder(t rocm.Toolchain, argv []string, optROCm bool) error {
-	in, err := a.installed()
+	status, err := a.Run(t, argv, optROCm)
 	if err != nil {
 		return err
 	}
-	// A signal that was ignored when rocmup started, as under nohup, stays so for the command.
-	signal.Reset()
-	if optROCm && t.Name != rocm.System {
-		if !optrocm.IsInside(a.getenv) {
-			status, err := optrocm.Restart(a.environ)
-			if err != nil {
-				return fault.Wrap(err).Next("without --opt-rocm, the command finds ROCm through ROCM_PATH")
-			}
-			return exitStatus(status)
-		}
-		if a.environ, err = optrocm.Mount(t.Prefix, a.environ); err != nil {
-			return err
-		}
-	}
-	found, err := in.Command(a.environ, t, argv)
-	if err != nil {
-		return err
-	}
-	a.warnOfOtherToolchains(in.Home, t, found.Path, found.Env)
-	return found.Exec()
-}
-
-// warnOfOtherToolchains reports a program whose RUNPATH makes up for a library that t lacks.
-func (a *cli) warnOfOtherToolchains(h home.Home, t rocm.Toolchain, program string, environ []string) {
-	if library, other := runpath.FromOtherToolchain(h, t, program, environ); library != "" {
-		a.say("warning: %s has no %s, so %s takes that of %s, which built it\n\tto try %[1]s, build the program with it",
-			t.Name, library, program, other)
-	}
+	return exitStatus(status)
 }

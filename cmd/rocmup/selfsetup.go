@@ -23,7 +23,7 @@ install.sh runs this. Run it yourself after installing rocmup from a .deb or an
   SHELL=fish rocmup self setup`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			h, err := a.home()
+			h, err := a.Home()
 			if err != nil {
 				return err
 			}
@@ -36,19 +36,19 @@ install.sh runs this. Run it yourself after installing rocmup from a .deb or an
 			if err != nil {
 				return err
 			}
-			shell := startup.Detect(h, a.getenv)
+			shell := startup.Detect(h, a.Getenv)
 			if noModifyPath || len(shell.Files) == 0 {
 				shell.Files = nil
-				a.say("No start-up file was changed. To set up new shells, add this to yours: %s", shell.Command())
+				a.Say("No start-up file was changed. To set up new shells, add this to yours: %s", shell.Command())
 			}
 			for _, path := range shell.Files {
 				switch changed, err := shell.Add(path); {
 				case err != nil:
-					a.say("warning: cannot edit a start-up file: %v\n\tadd this to it yourself: %s", err, shell.Command())
+					a.Say("warning: cannot edit a start-up file: %v\n\tadd this to it yourself: %s", err, shell.Command())
 				case changed:
-					a.say("Added rocmup's line to %s.", path)
+					a.Say("Added rocmup's line to %s.", path)
 				default:
-					a.say("%s has rocmup's line already.", path)
+					a.Say("%s has rocmup's line already.", path)
 				}
 			}
 			a.print("%s", shell.Command())

@@ -32,11 +32,11 @@ On a terminal it asks first. This cannot be rolled back.`,
 }
 
 func (a *cli) selfUninstall(ctx context.Context, yes bool) error {
-	h, err := a.home()
+	h, err := a.Home()
 	if err != nil {
 		return err
 	}
-	s, err := a.store()
+	s, err := a.Store()
 	if err != nil {
 		return err
 	}
@@ -44,33 +44,33 @@ func (a *cli) selfUninstall(ctx context.Context, yes bool) error {
 		return errors.New("nothing was removed")
 	}
 	if h.IsReadOnly() {
-		a.say("%s is not yours to change, and stays.", h.Dir)
+		a.Say("%s is not yours to change, and stays.", h.Dir)
 	} else {
 		left, err := s.Erase(ctx, startup.Scripts()...)
 		if err != nil {
 			return err
 		}
-		a.say("Removed rocmup's files from %s.", h.Dir)
+		a.Say("Removed rocmup's files from %s.", h.Dir)
 		for _, path := range left {
-			a.say("Kept %s, which rocmup did not make.", path)
+			a.Say("Kept %s, which rocmup did not make.", path)
 		}
 	}
-	changed, err := startup.Remove(h, a.getenv)
+	changed, err := startup.Remove(h, a.Getenv)
 	for _, path := range changed {
-		a.say("Removed rocmup's line from %s. Shells that are open keep their variables.", path)
+		a.Say("Removed rocmup's line from %s. Shells that are open keep their variables.", path)
 	}
 	return errors.Join(err, s.ForgetUserHistory())
 }
 
 // confirm asks a person at a terminal. A script is taken at its word.
 func (a *cli) confirm(ctx context.Context, question string) bool {
-	if !isTerminal(a.stdin) {
+	if !isTerminal(a.Stdin) {
 		return true
 	}
-	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
+	fmt.Fprintf(a.Stderr, "%s [y/N] ", question)
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // No answer is no.
+		line, _ := bufio.NewReader(a.Stdin).ReadString('\n') // No answer is no.
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

@@ -84,7 +84,7 @@ func unsetCommand(a *cli) *cobra.Command {
 				return err
 			}
 			if absent := set.Without(names, t.Settings.Names()); len(absent) > 0 {
-				a.say("%s does not keep %s. If your shell has exported it, run: unset %s", t.Name,
+				a.Say("%s does not keep %s. If your shell has exported it, run: unset %s", t.Name,
 					plain.Join(absent), absent[0])
 			}
 			_, err = a.changeSettings(command.Context(), t, nil, names)
@@ -106,7 +106,7 @@ func (a *cli) forFlag(command *cobra.Command, version *string) {
 // toolchainToSet returns the toolchain as the home has it, without what a pin lays over it.
 func (a *cli) toolchainToSet(version string) (rocm.Toolchain, error) {
 	if version == "" {
-		choice, err := a.selected()
+		choice, err := a.Selected()
 		if err != nil {
 			return rocm.Toolchain{}, err
 		}
@@ -116,14 +116,14 @@ func (a *cli) toolchainToSet(version string) (rocm.Toolchain, error) {
 		return rocm.Toolchain{}, fault.Errorf("variables are kept with a toolchain, and \"system\" is none").
 			Next("name one with --for VERSION, or adopt the system's ROCm with: rocmup link NAME DIR")
 	}
-	return a.find(version)
+	return a.Find(version)
 }
 
 // changeSettings returns the toolchain as it is afterwards.
 func (a *cli) changeSettings(ctx context.Context, t rocm.Toolchain, settings rocm.Settings, unset []string) (
 	rocm.Toolchain, error,
 ) {
-	s, err := a.store()
+	s, err := a.Store()
 	if err != nil {
 		return t, err
 	}
@@ -132,13 +132,13 @@ func (a *cli) changeSettings(ctx context.Context, t rocm.Toolchain, settings roc
 		return t, err
 	}
 	if changed {
-		a.say("Changed the variables of %s.\n\tto undo it, run: rocmup rollback", t.Name)
+		a.Say("Changed the variables of %s.\n\tto undo it, run: rocmup rollback", t.Name)
 	}
-	users := shims.Installed{}.Environ(a.environ, rocm.Toolchain{Name: rocm.System})
+	users := shims.Installed{}.Environ(a.Environ, rocm.Toolchain{Name: rocm.System})
 	for _, name := range settings.Names() {
 		if i := slices.IndexFunc(users, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }); i >= 0 &&
 			users[i] != name+"="+settings[name] {
-			a.say("warning: your environment has %s, which wins\n\trun: unset %s", users[i], name)
+			a.Say("warning: your environment has %s, which wins\n\trun: unset %s", users[i], name)
 		}
 	}
 	t.Settings = t.Settings.With(settings, unset)
@@ -155,7 +155,7 @@ func (a *cli) printSettings(t rocm.Toolchain) error {
 		}{t.Name, variables})
 	}
 	if len(t.Settings) == 0 {
-		a.say("%s keeps no variables.\n\tto add one, run: rocmup set NAME=VALUE", t.Name)
+		a.Say("%s keeps no variables.\n\tto add one, run: rocmup set NAME=VALUE", t.Name)
 	}
 	for _, assignment := range t.Settings.Assignments() {
 		a.print("%s", assignment)

@@ -20,7 +20,7 @@ func shimCommand(a *cli) *cobra.Command {
 		Args:               cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			signal.Reset()
-			return a.startStatus(shims.Exec(args, a.environ))
+			return a.startStatus(shims.Exec(args, a.Environ))
 		},
 	}
 }

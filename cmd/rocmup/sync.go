@@ -28,7 +28,7 @@ longer matches the signed index, sync fails and says what differs.`,
   rocmup sync --locked`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			pin, found, err := project.Find(workingDir())
+			pin, found, err := project.Find(a.Dir)
 			if err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ longer matches the signed index, sync fails and says what differs.`,
 				return errors.New("there is no " + project.PinFile + " or " + project.VersionFile +
 					" here or above\n\trun: rocmup pin VERSION")
 			}
-			_, state, err := a.state()
+			_, state, err := a.State()
 			if err != nil {
 				return err
 			}
@@ -55,12 +55,12 @@ longer matches the signed index, sync fails and says what differs.`,
 				return err
 			}
 			if wroteLock {
-				a.say("Wrote %s.", pin.LockPath())
+				a.Say("Wrote %s.", pin.LockPath())
 			}
 			if a.json {
 				return a.reportOutcome("", outcome)
 			}
-			a.say("This project uses %s (%s).", outcome.Toolchain.Name, outcome.Toolchain.Contents())
+			a.Say("This project uses %s (%s).", outcome.Toolchain.Name, outcome.Toolchain.Contents())
 			return nil
 		},
 	}
@@ -75,6 +75,6 @@ func (a *cli) nothingToInstall(unmanaged error, askedForMore bool, next string) 
 	if askedForMore {
 		return fault.Wrap(unmanaged).Then(next)
 	}
-	a.say("%v: there is nothing to install or lock.", unmanaged)
+	a.Say("%v: there is nothing to install or lock.", unmanaged)
 	return nil
 }

@@ -38,7 +38,7 @@ A linked directory is only forgotten, and never deleted.`,
 				return fault.Errorf("cannot uninstall \"system\": it stands for whatever ROCm the machine has without rocmup").
 					Next("run: rocmup list")
 			}
-			s, err := a.store()
+			s, err := a.Store()
 			if err != nil {
 				return err
 			}
@@ -53,26 +53,26 @@ A linked directory is only forgotten, and never deleted.`,
 }
 
 func (a *cli) sayUninstalled(requests []string, done store.Uninstalled) {
-	a.say("Uninstalled %s.\n\tto undo it, run: rocmup rollback",
+	a.Say("Uninstalled %s.\n\tto undo it, run: rocmup rollback",
 		plain.Join(set.Without(done.Before.Names(), done.After.Names())))
 	hasFiles := false
 	for i, t := range done.Toolchains {
 		if others := done.After.Matching(requests[i]); len(others) > 0 && requests[i] != t.Name {
-			a.say("%s is the newest that %s matches. These match too, and are still installed: %s.",
+			a.Say("%s is the newest that %s matches. These match too, and are still installed: %s.",
 				t.Name, requests[i], plain.Join(others))
 		}
 		if t.LinkedDir != "" {
-			a.say("%s was only linked, and is untouched.", t.LinkedDir)
+			a.Say("%s was only linked, and is untouched.", t.LinkedDir)
 		}
 		hasFiles = hasFiles || t.Tree != ""
 	}
 	if done.Before.Default != done.After.Default {
-		a.say("%s was the default, which is now %s.", done.Before.Default, rocm.System)
+		a.Say("%s was the default, which is now %s.", done.Before.Default, rocm.System)
 	}
 	if hasFiles && done.Garbage != nil {
 		for _, tree := range done.Garbage.Spared {
-			a.say("warning: %s", sparedText(tree))
+			a.Say("warning: %s", sparedText(tree))
 		}
-		a.say("The files stay until gc, which would free %s.\n\trun: rocmup gc", progress.Bytes(done.Garbage.Bytes))
+		a.Say("The files stay until gc, which would free %s.\n\trun: rocmup gc", progress.Bytes(done.Garbage.Bytes))
 	}
 }

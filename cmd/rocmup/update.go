@@ -47,7 +47,7 @@ newer patch, it takes the packages that the source has rebuilt since.`,
 				return err
 			}
 			if !outcome.Changed && outcome.Toolchain.Name == old.Name && !a.json {
-				a.say("%s is up to date.", old.Name)
+				a.Say("%s is up to date.", old.Name)
 				return nil
 			}
 			return a.reportOutcome("Updated "+old.Name+" to", outcome)
@@ -85,13 +85,13 @@ func (a *cli) showUpdate(ctx context.Context, in *installers.Installer, old rocm
 
 func (a *cli) toolchainToUpdate(args []string) (rocm.Toolchain, error) {
 	if len(args) > 0 {
-		_, state, err := a.state()
+		_, state, err := a.State()
 		if err != nil {
 			return rocm.Toolchain{}, err
 		}
 		return state.Find(args[0])
 	}
-	choice, err := a.selected()
+	choice, err := a.Selected()
 	if err == nil && choice.Toolchain.Name == rocm.System {
 		err = fault.Errorf("no toolchain applies here, so there is none to update").Next("name one from: rocmup list")
 	}

@@ -61,17 +61,17 @@ func (a *cli) use(ctx context.Context, name string, force bool, testCommand stri
 	if err != nil {
 		return err
 	}
-	a.say("%s", defaultText(after))
+	a.Say("%s", defaultText(after))
 	if before.Default != after.Default {
-		a.say("It was %s.\n\tto go back, run: rocmup rollback", before.Default)
+		a.Say("It was %s.\n\tto go back, run: rocmup rollback", before.Default)
 	}
 	a.warnIfOutranked(after)
 	return nil
 }
 
 func (a *cli) runTest(ctx context.Context, t rocm.Toolchain, test string) error {
-	a.say("testing under %s: %s", t.Name, test)
-	command, err := a.commandUnder(ctx, t, []string{"/bin/sh", "-c", test})
+	a.Say("testing under %s: %s", t.Name, test)
+	command, err := a.CommandUnder(ctx, t, []string{"/bin/sh", "-c", test})
 	if err != nil {
 		return err
 	}
@@ -80,12 +80,12 @@ func (a *cli) runTest(ctx context.Context, t rocm.Toolchain, test string) error 
 
 // warnIfOutranked tells why a switch may seem to have done nothing.
 func (a *cli) warnIfOutranked(state home.State) {
-	h, _ := a.home() // The state came from it.
-	switch choice, err := (shims.Installed{Home: h, State: state}).Select(workingDir(), a.getenv); {
+	h, _ := a.Home() // The state came from it.
+	switch choice, err := (shims.Installed{Home: h, State: state}).Select(a.Dir, a.Getenv); {
 	case err != nil:
-		a.say("warning: the default does not apply here: %v", err)
+		a.Say("warning: the default does not apply here: %v", err)
 	case choice.Toolchain.Name != state.Default:
-		a.say("warning: %s applies here instead: it is %s", choice.Toolchain.Name, choice.Reason)
+		a.Say("warning: %s applies here instead: it is %s", choice.Toolchain.Name, choice.Reason)
 	}
 }
 

@@ -93,7 +93,7 @@ type verifyReport struct {
 }
 
 func (a *cli) recoverState(ctx context.Context) error {
-	s, err := a.store()
+	s, err := a.Store()
 	if err != nil || !s.NeedsRecovery() {
 		return err
 	}
@@ -101,19 +101,19 @@ func (a *cli) recoverState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.say("Rebuilt the home's state, as generation %d. %s", recovery.State.Generation, defaultText(recovery.State))
+	a.Say("Rebuilt the home's state, as generation %d. %s", recovery.State.Generation, defaultText(recovery.State))
 	if len(recovery.FromTrees) > 0 {
-		a.say("No history was left of %s, only the files. Linked directories and \"rocmup set\" variables may be lost.\n"+
+		a.Say("No history was left of %s, only the files. Linked directories and \"rocmup set\" variables may be lost.\n"+
 			"\tto see what is there, run: rocmup list", plain.Join(recovery.FromTrees))
 	}
 	for _, name := range recovery.Unknown {
-		a.say("warning: the files of %s do not say what they hold, so it is not installed\n\trun: rocmup install %[1]s", name)
+		a.Say("warning: the files of %s do not say what they hold, so it is not installed\n\trun: rocmup install %[1]s", name)
 	}
 	return nil
 }
 
 // verifyHome checks what belongs to no one toolchain.
-func (a *cli) verifyHome(ctx context.Context, session app.Session, report *verifyReport, repair bool) error {
+func (a *cli) verifyHome(ctx context.Context, session app.Workflow, report *verifyReport, repair bool) error {
 	broken, err := session.Store.BrokenLinks()
 	if err != nil {
 		return err
@@ -143,15 +143,15 @@ func (a *cli) verifyHome(ctx context.Context, session app.Session, report *verif
 	return err
 }
 
-func (a *cli) verify(ctx context.Context, session app.Session, toolchains []rocm.Toolchain, repair bool) error {
+func (a *cli) verify(ctx context.Context, session app.Workflow, toolchains []rocm.Toolchain, repair bool) error {
 	report := verifyReport{Toolchains: []verified{}}
 	failures := []error{a.verifyHome(ctx, session, &report, repair)}
 	if len(toolchains) == 0 {
-		a.say("No toolchain is installed, so there is none to verify.")
+		a.Say("No toolchain is installed, so there is none to verify.")
 	}
 	for i := 0; i < len(toolchains); i++ {
 		t := toolchains[i]
-		a.say("verifying %s", t.Name)
+		a.Say("verifying %s", t.Name)
 		found, err := session.Store.Verify(ctx, t)
 		if err != nil {
 			return err
@@ -160,7 +160,7 @@ func (a *cli) verify(ctx context.Context, session app.Session, toolchains []rocm
 			return !home.State{Toolchains: toolchains}.Has(other.Name)
 		})
 		for _, other := range session.Store.SharingDamage(found, unchecked) {
-			a.say("%s shares a changed file with %s, so it is checked too", other.Name, t.Name)
+			a.Say("%s shares a changed file with %s, so it is checked too", other.Name, t.Name)
 			toolchains = append(toolchains, other)
 		}
 		if !a.json {

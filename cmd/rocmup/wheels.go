@@ -62,7 +62,7 @@ the lines for a uv project. --print=command and --print=pyproject choose.`,
 				return usageError{fmt.Errorf("there are wheels of torch and of jax, not of %q", args[0])}
 			case !slices.Contains([]string{"", printAuto, printCommand, printPyproject}, flags.print):
 				return usageError{fmt.Errorf("--print takes command or pyproject, not %q", flags.print)}
-			case a.sysroot != "" && !flags.dryRun && flags.print == "":
+			case a.Sysroot != "" && !flags.dryRun && flags.print == "":
 				return usageError{errors.New("--sysroot goes with --dry-run or --print")}
 			}
 			return a.wheels(command.Context(), framework, flags)
@@ -81,15 +81,15 @@ the lines for a uv project. --print=command and --print=pyproject choose.`,
 }
 
 func (a *cli) wheels(ctx context.Context, framework python.Framework, flags wheelsFlags) error {
-	settings, known, err := a.settings()
+	settings, known, err := a.Settings()
 	if err != nil {
 		return err
 	}
-	in := wheels.Installation{Environ: a.environ, Output: a.stderr}
-	if in.Machine, err = a.machine(); err != nil {
+	in := wheels.Installation{Environ: a.Environ, Output: a.Stderr}
+	if in.Machine, err = a.Machine(); err != nil {
 		return err
 	}
-	if in.Destination, err = wheels.Locate(ctx, flags.env, a.getenv); err != nil {
+	if in.Destination, err = wheels.Locate(ctx, flags.env, a.Getenv); err != nil {
 		return err
 	}
 	if in.Plan, err = a.chooseWheels(known, in, framework, flags); err != nil {
@@ -107,8 +107,8 @@ func (a *cli) wheels(ctx context.Context, framework python.Framework, flags whee
 	case a.json:
 		return a.printJSON(wheelsAsJSON(in, "none"))
 	case flags.print == printPyproject ||
-		flags.print == printAuto && flags.env == "" && host.Local().Exists(filepath.Join(workingDir(), "pyproject.toml")):
-		a.say("Merge these lines into pyproject.toml, and run `uv sync`. For commands instead, give --print=command.")
+		flags.print == printAuto && flags.env == "" && host.Local().Exists(filepath.Join(a.Dir, "pyproject.toml")):
+		a.Say("Merge these lines into pyproject.toml, and run `uv sync`. For commands instead, give --print=command.")
 		a.print("%s", wheels.Stanza(in.Plan, in.Steps))
 	case flags.print != "":
 		a.print("%s", in.Script(in.Plan, in.Steps))
@@ -122,38 +122,38 @@ func (a *cli) wheels(ctx context.Context, framework python.Framework, flags whee
 func (a *cli) sayWheelPlan(in wheels.Installation) {
 	plan := in.Plan
 	for _, note := range plan.Notes {
-		a.say("%s", note)
+		a.Say("%s", note)
 	}
-	a.say("%s with ROCm %s suits %s.", plan.Framework.Title(), plan.Set.ROCm, plain.Join(plan.GPUs))
+	a.Say("%s with ROCm %s suits %s.", plan.Framework.Title(), plan.Set.ROCm, plain.Join(plan.GPUs))
 	if plan.Override != "" {
-		a.say("It needs HSA_OVERRIDE_GFX_VERSION=%s, to run the kernels of %s.", plan.Override, plain.Join(plan.Code))
+		a.Say("It needs HSA_OVERRIDE_GFX_VERSION=%s, to run the kernels of %s.", plan.Override, plain.Join(plan.Code))
 	}
 	if value, _ := in.Machine.Getenv(wheels.OverrideVariable); plan.ConflictsWith(value) {
-		a.say("warning: you have set HSA_OVERRIDE_GFX_VERSION=%s, which these wheels do not need\n"+
+		a.Say("warning: you have set HSA_OVERRIDE_GFX_VERSION=%s, which these wheels do not need\n"+
 			"\trun: unset HSA_OVERRIDE_GFX_VERSION", value)
 		if t, err := a.toolchainToSet(""); err == nil && t.Settings[wheels.OverrideVariable] == value {
-			a.say("\t%s sets it in every new shell; to end that, run: rocmup unset HSA_OVERRIDE_GFX_VERSION", t.Name)
+			a.Say("\t%s sets it in every new shell; to end that, run: rocmup unset HSA_OVERRIDE_GFX_VERSION", t.Name)
 		}
 	}
 }
 
 func (a *cli) installWheels(ctx context.Context, in wheels.Installation) error {
-	a.say("Installing into %s with %s.", in.Dir, in.Tool())
+	a.Say("Installing into %s with %s.", in.Dir, in.Tool())
 	if err := in.Run(ctx); err != nil {
 		// After Ctrl-C too, the user is told what state the environment is in.
-		a.say("rocmup: %v", err)
+		a.Say("rocmup: %v", err)
 		return exitStatus(exitFailed)
 	}
-	a.say("\nThese builds are now pinned: for pip always, and for uv while the environment is activated.\n"+
+	a.Say("\nThese builds are now pinned: for pip always, and for uv while the environment is activated.\n"+
 		"\tto lift that, run: cp /dev/null %s", plain.Command(in.GuardFile()))
 	if in.IsNew && in.Tool() == "uv" {
-		a.say("uv made the environment, so it has no pip: add packages with `uv pip install`.")
+		a.Say("uv made the environment, so it has no pip: add packages with `uv pip install`.")
 	}
 	if in.Plan.Override != "" {
-		a.say("The environment's Python sets HSA_OVERRIDE_GFX_VERSION by itself.")
+		a.Say("The environment's Python sets HSA_OVERRIDE_GFX_VERSION by itself.")
 	}
 	if host.Local().Exists(filepath.Join(filepath.Dir(in.Dir), "uv.lock")) {
-		a.say("warning: `uv sync` follows pyproject.toml, and would undo this install\n"+
+		a.Say("warning: `uv sync` follows pyproject.toml, and would undo this install\n"+
 			"\trun: rocmup wheels %s --print=pyproject", in.Plan.Framework)
 	}
 	checked := "files"
@@ -165,14 +165,14 @@ func (a *cli) installWheels(ctx context.Context, in wheels.Installation) error {
 		checked = "gpu"
 		a.sayProbe(in.Plan, probe)
 	} else {
-		a.say("The files are in place, and that is all that was checked: there is no %s here to run them on.\n"+
+		a.Say("The files are in place, and that is all that was checked: there is no %s here to run them on.\n"+
 			"\trun the same command where the GPU is; if it is here, run: rocmup doctor", plain.Join(in.Plan.GPUs))
 	}
-	if activate := filepath.Join(in.Dir, "bin", "activate"); python.Active(a.getenv) != in.Dir &&
+	if activate := filepath.Join(in.Dir, "bin", "activate"); python.Active(a.Getenv) != in.Dir &&
 		host.Local().Exists(activate) {
-		a.say("\tto use it, run: %s", plain.Command("source", activate))
-	} else if !strings.Contains(a.getenv("UV_CONSTRAINT"), in.GuardURL()) {
-		a.say("\tactivate the environment again, so that uv sees the pins")
+		a.Say("\tto use it, run: %s", plain.Command("source", activate))
+	} else if !strings.Contains(a.Getenv("UV_CONSTRAINT"), in.GuardURL()) {
+		a.Say("\tactivate the environment again, so that uv sees the pins")
 	}
 	if a.json {
 		return a.printJSON(wheelsAsJSON(in, checked))
@@ -186,11 +186,11 @@ func (a *cli) sayProbe(plan wheels.Plan, probe wheels.Probe) {
 		names, numbers = append(names, device.String()), append(numbers, device.Number)
 	}
 	for _, device := range probe.Skipped {
-		a.say("warning: %s also sees %s, which these wheels were not chosen for\n"+
+		a.Say("warning: %s also sees %s, which these wheels were not chosen for\n"+
 			"\tto hide it, run: export HIP_VISIBLE_DEVICES=%s",
 			plan.Framework.Title(), device, strings.Join(numbers, ","))
 	}
-	a.say("Done: %s multiplied two matrices on %s.", plan.Framework.Title(), plain.Join(names))
+	a.Say("Done: %s multiplied two matrices on %s.", plan.Framework.Title(), plain.Join(names))
 }
 
 type wheelsJSON struct {

@@ -17,11 +17,11 @@ type wheelChecks []wheels.SetCheck
 
 // checkWheels compares the sets of wheels of some releases, or of all, with their indexes.
 func (a *cli) checkWheels(ctx context.Context, versions []string) (wheelChecks, error) {
-	h, err := a.home()
+	h, err := a.Home()
 	if err != nil {
 		return nil, err
 	}
-	settings, known, err := a.settings()
+	settings, known, err := a.Settings()
 	if err != nil {
 		return nil, err
 	}

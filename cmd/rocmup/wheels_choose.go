@@ -21,9 +21,9 @@ import (
 func (a *cli) chooseWheels(known *manifest.Manifest, in wheels.Installation, framework python.Framework,
 	flags wheelsFlags) (_ wheels.Plan, err error) {
 	request := wheels.Request{Framework: framework, Python: in.Python, Glibc: in.Machine.Glibc()}
-	if a.sysroot != "" && flags.env == "" {
+	if a.Sysroot != "" && flags.env == "" {
 		request.Python = python.ParseVersion(in.Machine.RealPath("/usr/bin/python3"))
-	} else if request.Glibc.IsZero() && a.sysroot == "" {
+	} else if request.Glibc.IsZero() && a.Sysroot == "" {
 		return wheels.Plan{}, fault.Errorf("every ROCm wheel needs glibc, which this machine lacks").
 			Next("use a container of a distro that has it")
 	}
@@ -32,7 +32,7 @@ func (a *cli) chooseWheels(known *manifest.Manifest, in wheels.Installation, fra
 			return wheels.Plan{}, usageError{err}
 		}
 	}
-	here, _, err := project.Load(workingDir())
+	here, _, err := project.Load(a.Dir)
 	if err != nil {
 		return wheels.Plan{}, err
 	}
@@ -58,7 +58,7 @@ func (a *cli) pinnedRelease(here project.Project) wheels.Preference {
 		release = rocm.Exactly(here.Lock.Version)
 	} else if err != nil && here.Version != "" {
 		// The pin is a toolchain's name, such as 5.2.3-debian.
-		_, state, _ := a.state()
+		_, state, _ := a.State()
 		if t, installed := state.Named(here.Version); installed && !t.Version.IsZero() {
 			release = rocm.Exactly(t.Version)
 		} else if named, err := rocm.ParseVersion(here.Version); err == nil {

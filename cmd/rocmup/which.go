@@ -21,12 +21,12 @@ finds the toolchain's clang and other LLVM programs, which have no shims.`,
   ROCMUP_TOOLCHAIN=5.7 rocmup which rocminfo`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			choice, err := a.selected()
+			choice, err := a.Selected()
 			if err != nil {
 				return err
 			}
 			program := cmp.Or(choice.Toolchain.LLVMProgram(args[0]), args[0])
-			found, err := a.commandUnder(command.Context(), choice.Toolchain, []string{program})
+			found, err := a.CommandUnder(command.Context(), choice.Toolchain, []string{program})
 			if err != nil {
 				return err
 			}

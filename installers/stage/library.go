@@ -22,9 +22,8 @@ func (t Tree) Missing() (libraries []choose.Library) {
 			slices.ContainsFunc(libraries, func(l choose.Library) bool { return l.Soname == soname }) {
 			continue
 		}
-		file, _, _ := strings.Cut(finding.Evidence, "\n")
 		libraries = append(libraries, choose.Library{Soname: soname,
-			Reason: path.Base(file) + " needs " + soname + ", which no package declares"})
+			Reason: path.Base(finding.NeededBy) + " needs " + soname + ", which no package declares"})
 	}
 	return libraries
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -119,7 +118,7 @@ func (s Stager) Build(ctx context.Context, plan resolve.Plan, dir, oldDir string
 			return Tree{}, err
 		}
 	}
-	findings, hostLibraries := s.check(t, dir)
+	findings, hostLibraries := doctor.CheckStaged(s.Machine, s.Manifest, t, dir)
 	var userFiles tree.UserFiles
 	if s.Purpose == Install {
 		if userFiles, err = making.builder.Carry(ctx, oldDir, additions); err != nil {
@@ -131,20 +130,6 @@ func (s Stager) Build(ctx context.Context, plan resolve.Plan, dir, oldDir string
 		Forced: plan.Force && len(doctor.Errors(findings))+len(plan.Lacks) > 0,
 	})
 	return Tree{Toolchain: t, Receipt: receipt, Findings: findings, Unbuildable: unbuildable, UserFiles: userFiles}, err
-}
-
-// check also returns the libraries that the tree takes from the host.
-func (s Stager) check(t rocm.Toolchain, dir string) (findings []doctor.Finding, hostLibraries []string) {
-	// The staged directory will not last, so findings name the prefix.
-	toPrefix := strings.NewReplacer(dir, t.Prefix).Replace
-	t.Prefix = dir
-	findings, hostLibraries = doctor.CheckStaged(s.Machine, s.Manifest, t)
-	for i, finding := range findings {
-		findings[i].Summary = toPrefix(finding.Summary)
-		findings[i].Evidence = toPrefix(finding.Evidence)
-		findings[i].Fix = toPrefix(finding.Fix)
-	}
-	return findings, hostLibraries
 }
 
 // seal completes the receipt, and writes it and the inventory.

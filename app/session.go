@@ -1,0 +1,113 @@
+// Package app has one function for each command that combines several packages. It decides; cmd parses and prints.
+package app
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"rocmup/home"
+	"rocmup/home/config"
+	"rocmup/internal/environ"
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
+	"rocmup/machine/host"
+	"rocmup/machine/recording"
+	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/shims"
+	"rocmup/store"
+)
+
+// Session is one run of rocmup. It reads the home and config.toml only when asked, so that a fault in one of them
+// blocks as little as possible.
+type Session struct {
+	Environ []string
+	// Dir is the working directory. It is empty if that has been deleted.
+	Dir    string
+	Stdin  io.Reader
+	Stdout *os.File
+	Stderr io.Writer
+	// Sysroot names the machine to work for, if it is not this one.
+	Sysroot string
+}
+
+// Say writes a line of progress or advice.
+func (s *Session) Say(format string, args ...any) {
+	fmt.Fprintln(s.Stderr, plain.Text(fault.Sprintf(format, args...)))
+}
+
+// Getenv reads one of the session's variables.
+func (s *Session) Getenv(name string) string { return environ.Parse(s.Environ)[name] }
+
+// Home locates the home.
+func (s *Session) Home() (home.Home, error) { return home.Locate(s.Getenv) }
+
+// State returns the home and the generation in force.
+func (s *Session) State() (home.Home, home.State, error) {
+	h, err := s.Home()
+	if err != nil {
+		return home.Home{}, home.State{}, err
+	}
+	state, err := h.Load()
+	return h, state, err
+}
+
+// Installed is State in the form that selects toolchains.
+func (s *Session) Installed() (shims.Installed, error) {
+	h, state, err := s.State()
+	return shims.Installed{Home: h, State: state}, err
+}
+
+// Selected returns the toolchain that applies in the working directory.
+func (s *Session) Selected() (shims.Choice, error) {
+	in, err := s.Installed()
+	if err != nil {
+		return shims.Choice{}, err
+	}
+	return in.Select(s.Dir, s.Getenv)
+}
+
+// Find returns the toolchain that a name or a version selects, or none for "system".
+func (s *Session) Find(request string) (rocm.Toolchain, error) {
+	in, err := s.Installed()
+	if err != nil {
+		return rocm.Toolchain{}, err
+	}
+	return in.Find(request)
+}
+
+// Machine is the one that Sysroot names, else this one.
+func (s *Session) Machine() (*host.Machine, error) {
+	if s.Sysroot == "" {
+		return host.Local(), nil
+	}
+	return recording.Open(s.Sysroot)
+}
+
+// Settings returns config.toml, and the manifest with the site's laid over it.
+func (s *Session) Settings() (config.Config, *manifest.Manifest, error) {
+	h, err := s.Home()
+	if err != nil {
+		return config.Config{}, nil, err
+	}
+	settings, err := config.Load(h.Config())
+	if err != nil {
+		return config.Config{}, nil, err
+	}
+	known, err := manifest.Load(settings.Manifests...)
+	return settings, known, err
+}
+
+// Store opens the writing side of the home.
+func (s *Session) Store() (*store.Store, error) {
+	h, err := s.Home()
+	if err != nil {
+		return nil, err
+	}
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find rocmup's own file: %w", err)
+	}
+	return store.Open(h, store.Options{Say: s.Say, Shim: store.ShimBeside(executable)}), nil
+}
