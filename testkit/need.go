@@ -80,3 +80,11 @@ func Shared(t testing.TB, relative string) string {
 	}
 	return path
 }
+
+// Slow marks a test that the quick set leaves out.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow; to run it too: ./test.sh --all")
+	}
+}
