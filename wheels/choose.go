@@ -3,7 +3,6 @@
 package wheels
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -158,7 +157,7 @@ func (c chooser) refusal(r Request) error {
 	onlyGPUs := Request{Framework: r.Framework, GPUs: r.GPUs}
 	newest, served := c.first(onlyGPUs)
 	if !served {
-		return errors.New(subject + c.gpuAdvice(onlyGPUs))
+		return c.refuseGPUs(subject, onlyGPUs)
 	}
 	if !r.ROCm.IsZero() {
 		subject += " and ROCm " + r.ROCm.String()
@@ -181,25 +180,26 @@ func (c chooser) refusal(r Request) error {
 		Next("use a container of a distro that has such a glibc")
 }
 
-// gpuAdvice is for GPUs that no one set serves.
-func (c chooser) gpuAdvice(r Request) string {
+// refuseGPUs is for GPUs that no one set serves.
+func (c chooser) refuseGPUs(subject string, r Request) error {
 	isServed := func(framework python.Framework, gpus ...rocm.Target) bool {
 		_, served := c.first(Request{Framework: framework, GPUs: gpus})
 		return served
 	}
 	servedAlone := func(gpu rocm.Target) bool { return isServed(r.Framework, gpu) }
 	if served := set.Filter(r.GPUs, servedAlone); len(served) > 0 {
-		return " together\n\tchoose the GPUs for this environment, as in: --gpu " + string(served[0])
+		return fault.Errorf("%s together", subject).Next("choose the GPUs for this environment, as in: --gpu %s", served[0])
 	}
-	advice := "\n\tthere are wheels for " + plain.Join(set.Filter(c.known.Hardware.KnownTargets(), servedAlone))
+	err := fault.Errorf("%s", subject).
+		Next("there are wheels for %s", plain.Join(set.Filter(c.known.Hardware.KnownTargets(), servedAlone)))
 	if isServed(python.PyTorch, r.GPUs...) {
-		return advice + "\n\tPyTorch has wheels for it: rocmup wheels torch"
+		return err.Next("PyTorch has wheels for it: rocmup wheels torch")
 	}
 	if release, reason := c.known.Recommend(manifest.Host{}, r.GPUs); !release.Version.IsZero() {
-		advice += fmt.Sprintf("\n\tto build it from source, take ROCm %s, %s: rocmup install %[1]s --profile ml",
+		return err.Next("to build it from source, take ROCm %s, %s: rocmup install %[1]s --profile ml",
 			release.Version, reason)
 	}
-	return advice
+	return err
 }
 
 // releases lists those that have wheels for a request, the newest first.

@@ -17,6 +17,7 @@ import (
 	"rocmup/internal/plain"
 	"rocmup/machine/host"
 	"rocmup/machine/python"
+	"rocmup/rocm"
 )
 
 // OverrideVariable makes a GPU pass for another.
@@ -33,6 +34,51 @@ type Installation struct {
 	// Environ holds the user's variables, and Output receives what uv or pip prints.
 	Environ []string
 	Output  io.Writer
+}
+
+// Checked says how far an install was checked.
+type Checked string
+
+// The depths of the check.
+const (
+	CheckedNothing Checked = "none"
+	CheckedFiles   Checked = "files"
+	CheckedGPU     Checked = "gpu"
+)
+
+// Result is what was installed, or would be.
+type Result struct {
+	Framework    python.Framework `json:"framework"`
+	ROCm         rocm.Version     `json:"rocm"`
+	Index        string           `json:"index"`
+	GPUs         []rocm.Target    `json:"gpus"`
+	Requirements []string         `json:"requirements"`
+	// FromPyPI lists those of the requirements that Index does not serve.
+	FromPyPI  []string          `json:"from_pypi"`
+	Variables map[string]string `json:"variables"`
+	Env       string            `json:"env"`
+	Installer string            `json:"installer"`
+	Inferred  []string          `json:"inferred"`
+	Checked   Checked           `json:"checked"`
+
+	// Script and Stanza do the same by hand: as commands, and in a uv project, which InProject says that this is.
+	Script    string `json:"-"`
+	Stanza    string `json:"-"`
+	InProject bool   `json:"-"`
+}
+
+// Result describes the installation before any check.
+func (in Installation) Result() Result {
+	plan, variables := in.Plan, map[string]string{}
+	if plan.Override != "" {
+		variables[OverrideVariable] = plan.Override
+	}
+	return Result{
+		Framework: plan.Framework, ROCm: plan.Set.ROCm, Index: fetch.Redact(in.Steps[0].Index), GPUs: plan.GPUs,
+		Requirements: plan.AllRequirements(), FromPyPI: append([]string{}, plan.Set.FromPyPI...), Variables: variables,
+		Env: in.Dir, Installer: in.Tool(), Inferred: append([]string{}, plan.Set.Inferred...), Checked: CheckedNothing,
+		Script: in.Script(plan, in.Steps), Stanza: Stanza(plan, in.Steps),
+	}
 }
 
 // Run installs, guards and checks the files. An error says what state the environment is in.
@@ -197,7 +243,7 @@ func (in Installation) checkFiles() error {
 		faults = append(faults, fault.Summary+" ("+fault.Evidence+")")
 	}
 	if len(faults) > 0 {
-		return fault.Errorf("%s reported success, but:", in.Tool()).Then(strings.Join(faults, "\n\t"))
+		return fault.Errorf("%s reported success, but:", in.Tool()).Then(faults...)
 	}
 	return nil
 }
@@ -210,3 +256,26 @@ func (in Installation) writeOverride() error {
 	}
 	return os.WriteFile(file, []byte(python.OverrideCode(in.Plan.Override)), 0o666)
 }
+
+// adaptToWSL makes the wheels' runtime reach the GPU through Windows.
+func (in Installation) adaptToWSL() (err error) {
+	if !in.Machine.IsWSL() {
+		return nil
+	}
+	env := in.read()
+	// The runtime opens this library by a name that a wheel cannot hold, since wheels have no links.
+	for _, library := range env.Find("_rocm_sdk_core/lib/librocdxg.so.1") {
+		if link := strings.TrimSuffix(library, ".1"); !in.Machine.Exists(link) {
+			err = errors.Join(err, os.Symlink(filepath.Base(library), link))
+		}
+	}
+	// A bundled runtime knows only the Linux driver, so it has to give way to the host's.
+	if in.Machine.HasLibrary("libhsa-runtime64.so.1") || in.Machine.Exists("/opt/rocm/lib/libhsa-runtime64.so") {
+		for _, library := range env.Find(bundledRuntime) {
+			err = errors.Join(err, os.Remove(library))
+		}
+	}
+	return err
+}
+
+const bundledRuntime = "torch/lib/libhsa-runtime64.so*"

@@ -13,6 +13,7 @@ import (
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/machine/host"
+	"rocmup/machine/python"
 	"rocmup/rocm"
 )
 
@@ -42,55 +43,67 @@ const probeTime = 5 * time.Minute
 
 var probeLine = regexp.MustCompile(`(?m)^rocmup-(ran|skipped) (\d+) (\S+)$`)
 
-// Probe multiplies matrices on the GPUs, with the user's variables. That the framework sees a GPU proves little: it
-// does so even without that GPU's kernels.
-func (in Installation) Probe(ctx context.Context) (probe Probe, err error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTime)
-	defer cancel()
+// ProbeCommand imports a framework and computes on each GPU of the targets, of which there must be at least one.
+// It exits with 0 unless the import fails, no GPU is seen, or a result is wrong.
+func ProbeCommand(env python.Environment, framework python.Framework, targets []rocm.Target) []string {
 	// -I keeps a torch directory in the working directory from being imported.
-	argv := []string{in.read().Interpreter(), "-I", "-c", in.script("probe_" + string(in.Plan.Framework) + ".py")}
-	argv = slices.Concat(argv, plain.Strings(in.Plan.Code), plain.Strings(in.Plan.GPUs))
-	output, err := in.command(ctx, argv).CombinedOutput()
-	for _, match := range probeLine.FindAllStringSubmatch(string(output), -1) {
+	argv := []string{env.Interpreter(), "-I", "-c", Destination{}.script("probe_" + string(framework) + ".py")}
+	return append(argv, plain.Strings(targets)...)
+}
+
+// ReadProbe reads the output of ProbeCommand.
+func ReadProbe(output string) (probe Probe) {
+	for _, match := range probeLine.FindAllStringSubmatch(output, -1) {
 		if device := (Device{match[2], rocm.Target(match[3])}); match[1] == "ran" {
 			probe.Ran = append(probe.Ran, device)
 		} else {
 			probe.Skipped = append(probe.Skipped, device)
 		}
 	}
-	var cause string
+	return probe
+}
+
+// Probe multiplies matrices on the GPUs, with the user's variables. That the framework sees a GPU proves little: it
+// does so even without that GPU's kernels.
+func (in Installation) Probe(ctx context.Context) (probe Probe, err error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTime)
+	defer cancel()
+	argv := ProbeCommand(in.read(), in.Plan.Framework, slices.Concat(in.Plan.Code, in.Plan.GPUs))
+	output, err := in.command(ctx, argv).CombinedOutput()
+	probe = ReadProbe(string(output))
+	var cause []string
 	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		cause = fmt.Sprintf("it did not end within %s", probeTime)
+		cause = []string{fmt.Sprintf("it did not end within %s", probeTime)}
 	case err != nil:
 		cause = lastLines(probeLine.ReplaceAllString(string(output), "") + "\n(" + err.Error() + ")")
 	case len(probe.Ran) == 0:
-		cause = fmt.Sprintf("it sees %v, but no %s", probe.Skipped, plain.Join(in.Plan.Code))
+		cause = []string{fmt.Sprintf("it sees %v, but no %s", probe.Skipped, plain.Join(in.Plan.Code))}
 	default:
 		return probe, nil
 	}
 	return probe, fault.Errorf("%s is installed in %s, but it did not multiply two matrices on the GPU:",
 		in.Plan.Framework.Title(), in.Dir).
-		Then(cause).
-		Then(in.probeAdvice(string(output)))
+		Then(cause...).
+		Then(in.probeAdvice(string(output))...)
 }
 
 // lastLines keeps the end of a traceback, which holds the error.
-func lastLines(text string) string {
+func lastLines(text string) []string {
 	const kept = 8
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
-	return strings.Join(lines[max(0, len(lines)-kept):], "\n\t")
+	return lines[max(0, len(lines)-kept):]
 }
 
-func (in Installation) probeAdvice(output string) string {
+func (in Installation) probeAdvice(output string) []string {
 	if value, _ := in.Machine.Getenv(OverrideVariable); in.Plan.ConflictsWith(value) {
-		return fmt.Sprintf("%s=%s makes the GPU pass for one that these wheels were not chosen for\n\trun: unset %[1]s",
-			OverrideVariable, value)
+		return []string{OverrideVariable + "=" + value + " makes the GPU pass for one that these wheels were not chosen for",
+			"run: unset " + OverrideVariable}
 	}
 	if strings.Contains(output, "cannot enable executable stack") {
 		lib := filepath.Join(in.read().Sites[0], "torch", "lib")
-		return "this glibc refuses the executable stack that old wheels ask for\n\trun: " +
-			plain.Command("patchelf", "--clear-execstack", lib+"/libamdhip64.so", lib+"/libhiprtc.so")
+		return []string{"this glibc refuses the executable stack that old wheels ask for", "run: " +
+			plain.Command("patchelf", "--clear-execstack", lib+"/libamdhip64.so", lib+"/libhiprtc.so")}
 	}
-	return "to find the cause, run: " + plain.Command("rocmup", "doctor", "--python", in.Dir)
+	return []string{"to find the cause, run: " + plain.Command("rocmup", "doctor", "--python", in.Dir)}
 }

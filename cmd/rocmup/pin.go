@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/home/project"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
@@ -78,7 +79,7 @@ func (a *cli) pinTargets(names []string) ([]rocm.Target, error) {
 		return nil, err
 	}
 	return known.Hardware.ParseTargets(strings.Join(names, ","),
-		append(known.Hardware.Targets(host.Local().GPUs()), autoGPU, rocm.AllGPUs)...)
+		append(known.Hardware.Targets(host.Local().GPUs()), app.AutoGPU, rocm.AllGPUs)...)
 }
 
 func (a *cli) pin(pin project.Pin) error {
