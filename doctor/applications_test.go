@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"rocmup/machine/host"
 	"rocmup/rocm"
 	"rocmup/testkit"
 	"rocmup/testkit/fakemachine"
@@ -80,8 +81,8 @@ func TestRunningProcess(t *testing.T) {
 			"warning mixed-installs", "warning mixed-installs"},
 		says: []string{"the service worker is not in the group render", "Environment=HSA_OVERRIDE_GFX_VERSION=10.3.0",
 			"but deleted"},
-	}.check(t, examine(t, Request{Machine: m.Open(), Manifest: known(), PID: 7}).Findings)
-	if _, err := Examine(t.Context(), Request{Machine: m.Open(), Manifest: known(), PID: 8}); err == nil {
+	}.check(t, examine(t, Request{Machine: m.Open(), Manifest: known(), Process: running(t, m.Open(), 7)}).Findings)
+	if _, err := m.Open().Running(8); err == nil {
 		t.Error("a process that does not exist is examined")
 	}
 }
@@ -190,4 +191,13 @@ func TestMachinesFromPublicReports(t *testing.T) {
 			}
 		})
 	}
+}
+
+func running(t *testing.T, machine *host.Machine, pid int) *host.Running {
+	t.Helper()
+	process, err := machine.Running(pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &process
 }

@@ -4,6 +4,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"rocmup/doctor/finding"
+	"rocmup/internal/environ"
+	"rocmup/machine/python"
+	"rocmup/rocm"
 )
 
 const (
@@ -58,4 +63,24 @@ func (f *facts) mayRun(args []string) bool {
 		return f.rocm.isUnpacked() && slices.Index(args, f.rocm.Name) == 1
 	}
 	return false
+}
+
+func (f *facts) actionOf(args []string) finding.Action {
+	last := args[len(args)-1]
+	switch {
+	case args[0] == "set":
+		targets := mapped(f.gpus, func(g gpu) rocm.Target { return g.spec.Target })
+		return finding.SetVariables{Toolchain: last, Values: environ.Parse(args[1:]), GPUs: targets}
+	case args[0] == "unset":
+		return finding.UnsetVariables{Toolchain: last, Names: args[1 : len(args)-2]}
+	case args[0] == "wheels":
+		return finding.MendWheels{Framework: python.Framework(args[1]), Environment: last}
+	case args[0] == "verify":
+		return finding.Repair{Toolchain: args[1]}
+	case slices.Contains(args, "--gpu"):
+		return finding.Extend{Toolchain: args[1], GPUs: []rocm.Target{rocm.Target(last)}}
+	case slices.Contains(args, "--with"):
+		return finding.Extend{Toolchain: args[1], Components: []rocm.Component{rocm.Component(last)}}
+	}
+	return finding.Extend{Toolchain: args[1]}
 }

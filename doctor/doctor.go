@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"rocmup/doctor/finding"
 	"rocmup/home/project"
 	"rocmup/machine/host"
 	"rocmup/manifest"
@@ -34,8 +35,13 @@ type Request struct {
 	Binary, Explain string
 	// Python is the directory of a Python environment to examine in place of the active one.
 	Python string
-	// PID, if set, is a running process to examine in place of this one: its variables, groups and libraries.
-	PID int
+	// Process, if set, is examined in place of this one: its variables, groups, files and libraries.
+	Process *host.Running
+	// Inherits says that Process was started under Toolchain and kept its variables, so that what is kept with the
+	// toolchain reaches it.
+	Inherits bool
+	// Observed holds the causes that were seen as Process ran. They come first in the report.
+	Observed []finding.Observation
 	// ProbeTimeout limits each program that is run. With zero, nothing is run.
 	ProbeTimeout time.Duration
 	// Say, if set, is told of each probe as it starts.
@@ -66,7 +72,7 @@ var (
 	}
 )
 
-// Examine runs every check. It fails only if Binary, Python or PID cannot be read, or ctx ends.
+// Examine runs every check. It fails only if Binary or Python cannot be read, or ctx ends.
 func Examine(ctx context.Context, request Request) (Report, error) {
 	request, err := request.withDefaults()
 	if err != nil {
@@ -79,13 +85,25 @@ func Examine(ctx context.Context, request Request) (Report, error) {
 	}
 	report := f.report()
 	report.Findings = f.run(machineChecks, treeChecks)
+	for _, seen := range request.Observed {
+		cause, fix := finding.Catalogue()[seen.Cause], seen.Fix
+		if fix == nil {
+			fix = finding.Shell(cause.Fix, seen.Words...)
+		}
+		report.Findings = append(report.Findings, Finding{
+			ID: ID(cause.ID), Severity: Severity(cause.Severity), Summary: finding.Fill(cause.Summary, seen.Words...),
+			Evidence: lines(finding.Fill(cause.Evidence, seen.Words...), seen.Evidence), Fix: fix.String(),
+			fromText: cause.Severity != string(Info),
+		})
+	}
 	if request.ProbeTimeout > 0 && request.Machine.IsLocal() && f.rocm != nil && f.process == nil {
 		f.probed = true
 		report.Probes, report.Findings = f.probe(ctx, request, report.Findings)
 	}
 	report.Findings = f.explain(sightings, report.Findings)
-	for i, finding := range report.Findings {
-		report.Findings[i].Commands = f.automaticCommands(finding)
+	for i, found := range report.Findings {
+		report.Findings[i].Commands = f.automaticCommands(found)
+		report.Findings[i].Actions = mapped(report.Findings[i].Commands, f.actionOf)
 	}
 	if request.Explain != "" && !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Explains == Confirmed }) {
 		report.Next = lines(report.Next, whatToTry)

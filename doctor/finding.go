@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"rocmup/doctor/finding"
 	"rocmup/internal/plain"
 )
 
@@ -84,6 +85,8 @@ type Finding struct {
 	Explains Explains `json:"explains,omitempty"`
 	// Commands holds the arguments of the rocmup commands that apply the fix, if they can do so alone and without root.
 	Commands [][]string `json:"commands,omitempty"`
+	// Actions are what --fix applies. Commands spells them.
+	Actions []finding.Action `json:"-"`
 	// RuledOut marks an unconfirmed cause that the machine was checked for, and does not have.
 	RuledOut bool `json:"ruled_out,omitempty"`
 	// MissingLibrary is the soname, where the cause is that the loader does not find a library.

@@ -26,15 +26,12 @@ type gatherer struct {
 
 // gather reads the machine as a program with the given environment meets it. It fails only on Binary, Python and PID.
 func gather(request Request, environ []string, sightings []sighting) (*facts, error) {
-	var process *host.Running
-	shell := parseEnvironment(environ)
-	if request.PID != 0 {
-		machine, running, err := request.Machine.SeenBy(request.PID)
-		if err != nil {
-			return nil, err
+	process, shell := request.Process, parseEnvironment(environ)
+	if process != nil {
+		request.Machine, environ = request.Machine.SeenBy(*process), process.Environ
+		if t := toolchainOf(*process, request.Installed); t.Prefix != "" || !request.Inherits {
+			request.Toolchain, request.Release = t, rocm.Version{}
 		}
-		request.Machine, process, environ = machine, &running, machine.Environ()
-		request.Toolchain, request.Release = toolchainOf(running, request.Installed), rocm.Version{}
 	}
 	m := request.Machine
 	g := gatherer{Request: request, here: m.Here(), facts: &facts{
@@ -42,7 +39,7 @@ func gather(request Request, environ []string, sightings []sighting) (*facts, er
 		home: request.Installed.Home, current: request.Current, ownLibraryPath: request.OwnLibraryPath,
 		release: request.Release, driver: m.Driver(), topology: m.Topology(), container: m.Container(), user: m.User(),
 		wsl: m.IsWSL(), dxg: m.Exists("/dev/dxg"), gccs: m.GCCs(), process: process, shell: shell, unmet: request.unmet,
-		foreign: process != nil, selinuxDeniesDevices: m.SELinuxDeniesDevices(),
+		foreign: process != nil && !request.Inherits, selinuxDeniesDevices: m.SELinuxDeniesDevices(),
 	}}
 	headers, _ := g.manifest.HostPackage("C++ headers", "")
 	g.known = knowledge{

@@ -17,7 +17,7 @@ func Record(ctx context.Context, request Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if request.PID != 0 {
+	if request.Process != nil {
 		return nil, fault.Errorf("a recording cannot hold another process, whose variables may be secret").
 			Next("leave out --pid")
 	}

@@ -11,6 +11,25 @@ import (
 	"rocmup/doctor"
 )
 
+func (a *cli) doctorFix(ctx context.Context, request doctor.Request, wanted string) error {
+	fixes := &fixer{cli: a, request: request, wanted: wanted}
+	report, err := fixes.fix(ctx)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		err = a.printReportAsJSON(report, fixes.fixed)
+	} else {
+		a.printReport(report, request.Explain != "" && len(fixes.fixed) == 0)
+		a.print("\n%s", fixes.summary(report))
+		err = statusOf(report)
+	}
+	if err == nil && fixes.failed {
+		return exitStatus(exitFailed)
+	}
+	return err
+}
+
 // fixer applies the fixes that need no root. It examines again after each, because one fix can change the others.
 type fixer struct {
 	*cli

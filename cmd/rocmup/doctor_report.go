@@ -10,6 +10,24 @@ import (
 	"rocmup/internal/plain"
 )
 
+// printReportAsJSON writes the report with the findings that --fix has dealt with, and returns its status.
+func (a *cli) printReportAsJSON(report doctor.Report, fixed []doctor.Finding) error {
+	report.GPUs, report.Components = list(report.GPUs), list(report.Components)
+	report.Probes, report.Findings = list(report.Probes), list(report.Findings)
+	return cmp.Or(a.printJSON(struct {
+		doctor.Report
+		Fixed []doctor.Finding `json:"fixed"`
+	}{report, list(fixed)}), statusOf(report))
+}
+
+// statusOf fails the command if the report has an error.
+func statusOf(report doctor.Report) error {
+	if len(doctor.Errors(report.Findings)) > 0 {
+		return exitStatus(exitFailed)
+	}
+	return nil
+}
+
 // printReport writes the tables, the findings and the verdict.
 func (a *cli) printReport(report doctor.Report, explaining bool) {
 	a.printTable(summaryRows(report))

@@ -12,11 +12,15 @@ import (
 	"rocmup/internal/fault"
 )
 
-// Running is a process that is examined in place of this one.
+// Running is a process that is examined in place of this one. It holds no open file, and outlasts the process.
 type Running struct {
 	PID int
 	// Command is its short name, Program its executable, and Service its systemd unit, if it has one.
 	Command, Program, Service string
+	Environ                   []string
+	User                      User
+	// Root is a directory in which its files and devices can be read. It is empty for those of this process.
+	Root string
 	// Mapped lists the files in its memory, and Deleted those of them that are gone from the disk.
 	Mapped, Deleted []string
 }
@@ -26,19 +30,24 @@ var (
 	systemUnit = regexp.MustCompile(`(?m)/system\.slice/(?:.*/)?([^/]+)\.service$`)
 )
 
-// SeenBy returns the machine with the variables, groups and devices of a running process, and with its files if it has
-// another root.
-func (m *Machine) SeenBy(pid int) (*Machine, Running, error) {
+// Running reads a process. Its Root lasts only as long as it runs.
+func (m *Machine) Running(pid int) (Running, error) {
 	dir := fmt.Sprint("/proc/", pid)
 	environ, err := m.ReadFile(dir + "/environ")
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, Running{}, fault.Errorf("cannot read process %d, which belongs to another user", pid).
+		return Running{}, fault.Errorf("cannot read process %d, which belongs to another user", pid).
 			Next("run: sudo \"$(command -v rocmup)\" doctor --pid %d", pid)
 	} else if err != nil {
-		return nil, Running{}, fault.Errorf("there is no running process %d", pid).
+		return Running{}, fault.Errorf("there is no running process %d", pid).
 			Next("to find its id, run: pgrep -a NAME")
 	}
-	p := Running{PID: pid, Command: m.Value(dir + "/comm")}
+	p := Running{
+		PID: pid, Command: m.Value(dir + "/comm"), User: parseStatus(m.Value(dir + "/status")),
+		Environ: strings.FieldsFunc(string(environ), func(r rune) bool { return r == 0 }),
+	}
+	if m.IsLocal() {
+		p.Root = dir + "/root"
+	}
 	p.Program, _ = m.ReadLink(dir + "/exe") // A kernel thread has none.
 	if match := systemUnit.FindStringSubmatch(m.Value(dir + "/cgroup")); match != nil {
 		p.Service = match[1]
@@ -49,21 +58,25 @@ func (m *Machine) SeenBy(pid int) (*Machine, Running, error) {
 		}
 	}
 	p.Mapped = slices.Compact(p.Mapped)
-	view := processView{Source: m.Source, user: parseStatus(m.Value(dir + "/status"))}
-	view.environ = strings.FieldsFunc(string(environ), func(r rune) bool { return r == 0 })
-	if view.user.UID == m.User().UID {
-		view.user.Granted = m.User().Granted
-	}
-	if !m.IsLocal() {
-		return New(view, false, m.glibc), p, nil
+	return p, nil
+}
+
+// SeenBy returns the machine with the variables, groups and devices of a process, and with its files if it has
+// another root.
+func (m *Machine) SeenBy(p Running) *Machine {
+	view := processView{Source: m.Source, environ: p.Environ, user: p.User}
+	if own := m.User(); p.User.UID == own.UID {
+		view.user.Granted = own.Granted
 	}
 	// A process in a container has other files, and one with PrivateDevices= only another /dev.
-	if root := dir + "/root"; !sameFile(root, "/") {
-		view.Source = directory{root: root}
-		return New(view, false, nil), p, nil
+	if p.Root != "" && !sameFile(p.Root, "/") {
+		view.Source = directory{root: p.Root}
+		return New(view, false, nil)
 	}
-	view.root = dir + "/root"
-	return New(view, m.local, m.glibc), p, nil
+	if m.Exists(p.Root) {
+		view.root = p.Root
+	}
+	return New(view, m.local, m.glibc)
 }
 
 // sameFile is also true where that cannot be told.
