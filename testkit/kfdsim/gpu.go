@@ -31,6 +31,8 @@ const (
 	Hang Kernels = "hang"
 	// Fault raises the runtime's "Memory access fault".
 	Fault Kernels = "fault"
+	// Refuse runs none, because the driver creates no queue.
+	Refuse Kernels = "refuse"
 )
 
 // RenderNode is the state of a GPU's file in /dev/dri.

@@ -93,9 +93,9 @@ func (w *fileWriter) node(node int, gpu GPU, m model) {
 	_, err := fmt.Sscanf(digits[:len(digits)-2]+" "+digits[len(digits)-2:], "%d %1x%1x", &major, &minor, &stepping)
 	w.err = errors.Join(w.err, err)
 
-	simds, waveSize, waves := 4, 64, 10
+	simds, waveSize, waves, arrays := 4, 64, 10, 4
 	if major >= 10 {
-		simds, waveSize, waves = 2, 32, 16
+		simds, waveSize, waves, arrays = 2, 32, 16, 2
 	}
 	// Bits 12 and 13 are the kind of doorbell, and 26 is ECC. Bit 27, the SVM requests, stays off.
 	capability := 0x280 | 2<<12
@@ -117,13 +117,13 @@ func (w *fileWriter) node(node int, gpu GPU, m model) {
 	w.line(dir+"/name", "ip discovery")
 	w.properties(dir, `cpu_cores_count 0 simd_count %d mem_banks_count 1 caches_count 2 io_links_count 1
 		p2p_links_count 0 cpu_core_id_base 0 simd_id_base %d max_waves_per_simd %d lds_size_in_kb 64 gds_size_in_kb 0
-		num_gws 0 wave_front_size %d array_count 2 simd_arrays_per_engine 1 cu_per_simd_array %d simd_per_cu %d
+		num_gws 0 wave_front_size %d array_count %d simd_arrays_per_engine 1 cu_per_simd_array %d simd_per_cu %d
 		max_slots_scratch_cu 32 gfx_target_version %d vendor_id 4098 device_id %d location_id %d domain 0
 		drm_render_minor %d hive_id 0 num_sdma_engines 2 num_sdma_xgmi_engines 0 num_sdma_queues_per_engine 8
 		num_cp_queues 24 max_engine_clk_fcompute 1700 local_mem_size 0 fw_version 500 capability %d debug_prop 0
 		sdma_fw_version 100 unique_id %d num_xcc 1 max_engine_clk_ccompute 3000`,
-		m.computeUnits*simds, firstSIMD, waves, waveSize, m.computeUnits/2, simds, major*10000+minor*100+stepping,
-		m.pciDevice, pciBus(node)<<8, renderMinor(node), capability, uuid)
+		m.computeUnits*simds, firstSIMD, waves, waveSize, arrays, m.computeUnits/arrays, simds,
+		major*10000+minor*100+stepping, m.pciDevice, pciBus(node)<<8, renderMinor(node), capability, uuid)
 	w.properties(dir+"/mem_banks/0", "heap_type %d size_in_bytes %d flags 0 width 256 mem_clk_max 1000",
 		heap, m.memoryMiB<<20)
 	for i, size := range []int{16, 4096} {

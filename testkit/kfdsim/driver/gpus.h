@@ -2,6 +2,7 @@
 
 static struct gpu {
   uint32_t id, minor, device, version; // version is gfx_target_version
+  uint32_t simds, simds_per_unit, arrays, arrays_per_engine;
   char kernels[16];
 } gpus[64];
 static unsigned gpu_count;
@@ -22,6 +23,10 @@ static void read_topology(void) {
       if (!strcmp(key, "drm_render_minor")) gpu.minor = value;
       if (!strcmp(key, "device_id")) gpu.device = value;
       if (!strcmp(key, "gfx_target_version")) gpu.version = value;
+      if (!strcmp(key, "simd_count")) gpu.simds = value;
+      if (!strcmp(key, "simd_per_cu")) gpu.simds_per_unit = value;
+      if (!strcmp(key, "array_count")) gpu.arrays = value;
+      if (!strcmp(key, "simd_arrays_per_engine")) gpu.arrays_per_engine = value;
     }
     fclose(file);
     snprintf(path, sizeof path, RENDER "%u", gpu.minor);

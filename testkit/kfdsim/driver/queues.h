@@ -168,6 +168,26 @@ static void *command_processor(void *unused) {
   return unused;
 }
 
+// has_right_save_area applies the rule of Linux 6.12 and later for the memory in which a queue's waves are saved: its
+// two parts have the sizes that the kernel works out, and one buffer holds just them and the debugger's part.
+static bool has_right_save_area(struct gpu *gpu, struct kfd_ioctl_create_queue_args *args) {
+  const uint32_t page = 4096, version = gpu->version, units = gpu->simds / gpu->simds_per_unit;
+  const bool rdna = version >= 100100;
+  uint32_t waves = rdna ? 32 * units : MIN(40 * units, 512 * gpu->arrays / gpu->arrays_per_engine);
+  uint32_t stack = roundup(48 + waves * (rdna ? 12 : 8), page);
+  if (version / 10000 == 10) stack = MIN(stack, 7 * page);
+  uint32_t vector_kib = 256;
+  if (version == 90008 || version == 90010 || version / 100 == 904) vector_kib = 512;
+  if (version == 110000 || version == 110001 || version / 100 == 1200) vector_kib = 384;
+  // A compute unit also has 16 KiB of scalar registers, 64 of local memory and 4 of hardware registers.
+  uint32_t size = stack + units * (vector_kib + 16 + 64 + 4) * 1024, whole = roundup(size + 32 * waves, page);
+  struct buffer *buffer = buffer_at(args->ctx_save_restore_address);
+  if (args->ctl_stack_size == stack && args->ctx_save_restore_size == size && buffer && buffer->size == whole) return true;
+  note("queue refused: its stack, save area and buffer have %#x, %#x and %#lx bytes, not %#x, %#x and %#x\n",
+       args->ctl_stack_size, args->ctx_save_restore_size, buffer ? buffer->size : 0, stack, size, whole);
+  return false;
+}
+
 static int create_queue(struct kfd_ioctl_create_queue_args *args) {
   static pthread_t thread;
   // Refused a DMA engine, ROCr copies with kernels.
@@ -176,6 +196,7 @@ static int create_queue(struct kfd_ioctl_create_queue_args *args) {
   EACH (gpu, gpus)
     EACH (queue, queues) {
       if (gpu->id != args->gpu_id || queue->ring) continue;
+      if (!strcmp(gpu->kernels, "refuse") || !has_right_save_area(gpu, args)) return EINVAL;
       // Before gfx9, the ring is mapped twice.
       uint64_t slots = args->ring_size / sizeof(struct packet) / (gpu->version && gpu->version < 90000 ? 2 : 1);
       *queue = (struct queue){(void *)args->ring_base_address,     slots, (void *)args->read_pointer_address,
