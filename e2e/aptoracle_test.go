@@ -16,6 +16,7 @@ import (
 
 // The machine is Debian 12 with only its C and C++ compilers, as apt itself would install that.
 func TestResolverAgreesWithApt(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	w := testkit.NewWorld(t, realrocm.Debian12.Host)
 	root := path.Join(w.Dir, "root")

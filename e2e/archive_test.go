@@ -112,6 +112,7 @@ func TestArchiveOfEveryCompressionInstalls(t *testing.T) {
 }
 
 func TestArchiveLargerThanMemoryInstalls(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	w := testkit.NewWorld(t, amdrepo.Serving(amdrepo.Tiny("6.4.4",
 		amdrepo.Needing(oddPackage(fakerepo.Zeros("./opt/rocm-6.4.4/large", 500e6))...))))

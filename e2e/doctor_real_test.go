@@ -106,6 +106,7 @@ func TestLoaderAgreesWithLdSoOnRealROCm(t *testing.T) {
 }
 
 func TestDebian13sDeviceLibrariesUnderDebian12sClang(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	testkit.NeedTools(t, "apt-get", "dpkg-deb")
 	w := testkit.NewWorld(t, realrocm.Debian12.Installed)

@@ -29,6 +29,7 @@ func wantOutcomeReported(r rehearsal.Rehearsal, trace tracer.Trace, when, cause 
 }
 
 func TestFullDiskAtEveryStep(t *testing.T) {
+	testkit.Slow(t)
 	rehearsal.ForEach(t, testkit.SmallHome, func(t *testing.T, r rehearsal.Rehearsal) {
 		var free func()
 		var failures int
@@ -51,6 +52,7 @@ func TestFullDiskAtEveryStep(t *testing.T) {
 }
 
 func TestFullDiskErrorsAreNeverTakenForSuccess(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	for _, c := range []struct {
 		name      string

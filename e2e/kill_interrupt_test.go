@@ -48,16 +48,19 @@ func TestKillOrCtrlCDuringADownloadIsResumed(t *testing.T) {
 					site.ServeHTTP(response, request)
 				})))
 
+			config := w.InHome("config.toml")
+			w.Write(config, w.Read(config)+"\n[timeouts]\nstall = 3600\n")
+
 			install := w.Command("rocmup", "install", "6.2.0")
 			w.Must(testkit.StartWithDefaultSignals(install))
 			awaitFileOfSize(w, w.InHome("cache/*/partial/*"), half)
-			signalled := time.Now()
 			w.Must(install.Process.Signal(sent))
-			// The server stays silent, so only the signal can end it before its own timeout.
-			if err := install.Wait(); err == nil || resumedAt.Load() != nil {
-				t.Fatalf("it went on, and ended with %v", err)
+			// The server stays silent, and the time limit is an hour, so only the signal can end it.
+			overdue := time.AfterFunc(time.Minute, func() { _ = install.Process.Kill() })
+			err := install.Wait()
+			if !overdue.Stop() || err == nil || resumedAt.Load() != nil {
+				t.Fatalf("it went on after the signal, and ended with %v", err)
 			}
-			t.Logf("ended after %v", time.Since(signalled))
 			w.WantInstalled("")
 
 			w.Do("install 6.2.0", "verify")

@@ -19,6 +19,7 @@ var killPoints = []tracer.Kind{tracer.Create, tracer.Write, tracer.Modify, trace
 	tracer.FlushAll}
 
 func TestKillAtEveryStep(t *testing.T) {
+	testkit.Slow(t)
 	rehearsal.ForEach(t, testkit.HomeInMemory, func(t *testing.T, r rehearsal.Rehearsal) {
 		r.AtEveryStep(killPoints, func() tracer.Verdict { return tracer.Verdict{Kill: true} },
 			func(trace tracer.Trace, when string) {
@@ -48,6 +49,7 @@ func wantHistoryIsWhole(r rehearsal.Rehearsal, when string) {
 
 // Unlike the tracer, a timer also kills inside a call, and while other threads run.
 func TestKillAtRandomMoments(t *testing.T) {
+	testkit.Slow(t)
 	const kills = 10
 	rehearsal.ForEach(t, testkit.HomeInMemory, func(t *testing.T, r rehearsal.Rehearsal) {
 		random := rand.New(rand.NewPCG(6, uint64(len(r.CommandLine))))

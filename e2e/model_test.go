@@ -164,6 +164,7 @@ func (m *homeModel) Check(t *rapid.T) {
 }
 
 func TestModelAgreesWithAnySequenceOfCommands(t *testing.T) {
+	testkit.Slow(t)
 	// rapid takes its settings from flags alone. Those given on the command line win.
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })

@@ -77,6 +77,7 @@ func TestNetworkPermanentFaultsAreNamedAndLeaveNothing(t *testing.T) {
 // These installs mostly wait. They start before the test calls Parallel, so that their two minutes pass while the other
 // tests run.
 func TestNetworkWaitsForASlowServerButNotASilentOne(t *testing.T) {
+	testkit.Slow(t)
 	slow := flaky.New(flaky.BulkName, func(w http.ResponseWriter, _ *http.Request) {
 		for piece := range slices.Chunk(flaky.BulkDeb, len(flaky.BulkDeb)/121) {
 			time.Sleep(time.Second)

@@ -35,6 +35,7 @@ func TestRaceEightInstallsInANewHome(t *testing.T) {
 }
 
 func TestRaceEightDifferentCommands(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	w := testkit.NewWorld(t, testkit.HomeInMemory, amdrepo.Releases("6.2.0", "6.2.4", "6.3.1"))
 	w.LinkableTree()
@@ -55,6 +56,7 @@ func TestRaceEightDifferentCommands(t *testing.T) {
 }
 
 func TestRaceShimsNeverSeeHalfASwitch(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	w := testkit.NewWorld(t, testkit.HomeInMemory, amdrepo.Releases("6.2.0", "6.2.4", "6.3.1"))
 	w.InstallRuntimes("6.2.0", "6.3.1")

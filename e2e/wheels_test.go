@@ -181,6 +181,7 @@ func TestWheelsAreInstalledCheckedAndGuarded(t *testing.T) {
 }
 
 func TestWheelsChangeOfReleaseLeavesNoStrays(t *testing.T) {
+	testkit.Slow(t)
 	withEachTool(t, func(t *testing.T, tool string) {
 		w := newPythonWorld(t, tool, "gfx1031")
 		const dir = "my env"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs gofmt, golangci-lint (which includes every check of go vet) and shellcheck, and fetches the last two if need be.
+# Runs gofmt, go vet, golangci-lint and shellcheck, and fetches the last two if need be.
 set -eu
 cd "$(dirname "$0")/.."
 . ./scripts/tools.sh
@@ -23,6 +23,7 @@ if [ -n "$unformatted" ]; then
 	exit 1
 fi
 go mod tidy -diff
+go vet ./...
 golangci-lint run ./...
 # These files are built only under a tag.
 golangci-lint run --build-tags lean --tests=false ./cmd/rocmup-shim ./rocm

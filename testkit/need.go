@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -18,9 +19,17 @@ func Skip(t testing.TB, format string, args ...any) {
 	t.Skip(reason)
 }
 
-// NeedTools skips the test unless every command is on PATH.
+// slowTools are those that test.sh does not install for the quick set.
+var slowTools = []string{"cmake", "createrepo_c", "debootstrap", "dnf", "man", "micromamba", "modulecmd", "rpm", "rpmbuild"}
+
+// NeedTools skips the test unless every command is on PATH. Needing one of slowTools makes a test Slow.
 func NeedTools(t testing.TB, commands ...string) {
 	t.Helper()
+	for _, command := range commands {
+		if slices.Contains(slowTools, command) {
+			Slow(t)
+		}
+	}
 	for _, command := range commands {
 		if _, err := exec.LookPath(command); err != nil {
 			Skip(t, "needs %s", command)

@@ -28,10 +28,18 @@ type Repository struct {
 	// Either build writes the files to a directory, or site has them in memory.
 	build func(workshop, dir string) error
 	site  func() fakerepo.Site
+	// tools are the programs that build runs.
+	tools []string
 }
 
-func onDisk(url, variant string, build func(workshop, dir string) error) Repository {
-	return Repository{URL: url, variant: variant, build: build}
+func aptRepository(url, variant, suite string, by signer, releases ...contents) Repository {
+	return Repository{URL: url, variant: variant, tools: []string{"dpkg-deb", "apt-ftparchive"},
+		build: func(workshop, dir string) error { return buildApt(workshop, dir, suite, by, releases...) }}
+}
+
+func rpmRepository(url, variant string, style rpmStyle, releases ...contents) Repository {
+	return Repository{URL: url, variant: variant, tools: []string{"rpmbuild", "rpmsign", "createrepo_c"},
+		build: func(workshop, dir string) error { return buildRPM(workshop, dir, style, releases...) }}
 }
 
 // radeonDirectory drops a final .0, as AMD does except for three releases.
@@ -46,9 +54,8 @@ func radeonDirectory(r release) string {
 func Apt(version, suite string) Repository {
 	r := releaseOf(version)
 	suffix := map[string]string{"focal": "~20.04", "jammy": "~22.04", "noble": "~24.04"}[suite]
-	return onDisk("https://repo.radeon.com/rocm/apt/"+radeonDirectory(r), suite, func(workshop, dir string) error {
-		return buildApt(workshop, dir, suite, radeonSigner(r), radeonContents(r, suffix))
-	})
+	return aptRepository("https://repo.radeon.com/rocm/apt/"+radeonDirectory(r), suite, suite, radeonSigner(r),
+		radeonContents(r, suffix))
 }
 
 // RPM is a release from 2.x to 7.2 for one family: yum, centos8, rhel9, el8, zyp.
@@ -60,8 +67,7 @@ func RPM(version, family string) Repository {
 		signsPackages: r.since("4.1") && family != "zyp", signsList: r.since("4.1") && family == "zyp",
 	}
 	url := "https://repo.radeon.com/rocm/" + family + "/" + radeonDirectory(r) + r.by("", "5.1", "/main")
-	return onDisk(url, "",
-		func(workshop, dir string) error { return buildRPM(workshop, dir, style, radeonContents(r, "")) })
+	return rpmRepository(url, "", style, radeonContents(r, ""))
 }
 
 // Core holds the amdrocm-* packages of releases from 7.11 on, in one index, for
@@ -79,12 +85,10 @@ func Core(system string, versions ...string) Repository {
 		releases = append(releases, theRockContents(releaseOf(version), split))
 	}
 	if strings.HasPrefix(system, "debian") || strings.HasPrefix(system, "ubuntu") {
-		return onDisk(url, fmt.Sprint(versions),
-			func(workshop, dir string) error { return buildApt(workshop, dir, "stable", by, releases...) })
+		return aptRepository(url, fmt.Sprint(versions), "stable", by, releases...)
 	}
 	style := rpmStyle{payload: "w1.zstdio", signsPackages: true, signsList: true, by: by}
-	return onDisk(url+"/x86_64", fmt.Sprint(versions),
-		func(workshop, dir string) error { return buildRPM(workshop, dir, style, releases...) })
+	return rpmRepository(url+"/x86_64", fmt.Sprint(versions), style, releases...)
 }
 
 // Tarball is the directory of TheRock's tarballs, with one in it.
@@ -93,7 +97,7 @@ func Tarball(version, family string) Repository {
 	url := r.by("https://repo.amd.com/rocm/tarball", "7.14", "https://repo.amd.com/rocm/tarball-multi-arch", "10.0",
 		"https://stable.repo.amd.com/rocm/core/tarball")
 	name := "therock-dist-linux-" + family + "-" + version + ".tar.gz"
-	return onDisk(url, name, func(workshop, dir string) error {
+	return Repository{URL: url, variant: name, build: func(workshop, dir string) error {
 		c := theRockContents(r, splitting{suffixes: []string{family}})
 		c.root = "staged"
 		for _, p := range c.packages {
@@ -103,7 +107,7 @@ func Tarball(version, family string) Repository {
 		}
 		_, err := run(command(dir, "tar", "-czf", name, "-C", c.root, "."))
 		return err
-	})
+	}}
 }
 
 var repositories sync.Map
@@ -111,7 +115,7 @@ var repositories sync.Map
 // Dir builds a repository other than a Tiny one, and returns the directory that URL stands for.
 func (r Repository) Dir(t testing.TB) string {
 	t.Helper()
-	testkit.NeedTools(t, "gcc", "gpg", "dpkg-deb", "apt-ftparchive", "rpmbuild", "rpmsign", "createrepo_c", "clinfo")
+	testkit.NeedTools(t, append([]string{"gcc", "gpg", "clinfo"}, r.tools...)...)
 	workshop := workshop(t)
 	dir, err := once(&repositories, r.URL+" "+r.variant, func() (string, error) {
 		dir, err := os.MkdirTemp(workshop, "repository-")

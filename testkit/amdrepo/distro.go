@@ -5,16 +5,13 @@ var distroSigner = signer{DistroKey, "20250101"}
 // DistroRPM is the part of an rpm distro's repository that ROCm needs. Its packages and index are signed.
 func DistroRPM() Repository {
 	style := rpmStyle{payload: "w1.zstdio", signsPackages: true, signsList: true, by: distroSigner}
-	return onDisk("https://distro.example/9/x86_64", "",
-		func(workshop, dir string) error { return buildRPM(workshop, dir, style, rpmDistro()) })
+	return rpmRepository("https://distro.example/9/x86_64", "", style, rpmDistro())
 }
 
 // DistroApt is the same for Debian 12, in the suite bookworm. Like the real one it has
 // no python and no libstdc++-7-dev, and a rocminfo whose version sorts above AMD's.
 func DistroApt() Repository {
-	return onDisk("https://distro.example/debian", "", func(workshop, dir string) error {
-		return buildApt(workshop, dir, "bookworm", distroSigner, aptDistro())
-	})
+	return aptRepository("https://distro.example/debian", "", "bookworm", distroSigner, aptDistro())
 }
 
 func emptyLibraries(dir, sonames string) (all []file) {

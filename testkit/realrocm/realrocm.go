@@ -68,6 +68,7 @@ func ForEach(t *testing.T, test func(*testing.T, *Build)) {
 // Host is the option that puts a world on this Debian release, with nothing installed. Packages are kept between tests.
 func (b *Build) Host(w *testkit.World) {
 	w.T.Helper()
+	testkit.Slow(w.T)
 	if b.packages == nil && !slices.Contains(host.Local().OSRelease().Codenames, b.codename) {
 		testkit.Skip(w.T, "needs to run on %s, whose apt sources have its ROCm", b.Name)
 	}
@@ -109,6 +110,7 @@ func Newcomer(w *testkit.World) {
 // Toolchain is the name of the toolchain that Installed gives, such as 5.7.1-debian.
 func (b *Build) Toolchain(t testing.TB) string {
 	t.Helper()
+	testkit.Slow(t)
 	destination, err := os.Readlink(filepath.Join(b.home(t), "state/current"))
 	if err != nil {
 		t.Fatal(err)

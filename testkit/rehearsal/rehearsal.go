@@ -110,6 +110,7 @@ func ForEach(t *testing.T, disk testkit.Option, test func(*testing.T, Rehearsal)
 func (r Rehearsal) AtEveryStep(kinds []tracer.Kind, disturb func() tracer.Verdict,
 	check func(trace tracer.Trace, when string)) {
 	r.T.Helper()
+	testkit.Slow(r.T)
 	for step := 1; ; step++ {
 		r.Restore()
 		var seen int
