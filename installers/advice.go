@@ -54,7 +54,7 @@ func (in *Installer) otherWays(ctx context.Context, failed choose.Goal, failure 
 			(failed.Build.Source == rocm.Distro || !errors.Is(failure, fetch.ErrUnreachable))
 	})
 	for _, other := range others[:min(len(others), maxAlternatives)] {
-		if in.works(fetch.Briefly(ctx), choose.Goal{Build: other, Selection: failed.Selection}) {
+		if in.works(ctx, choose.Goal{Build: other, Selection: failed.Selection}) {
 			return append(advice, fmt.Sprintf("its build for %s can be had; run: rocmup install %s", other.Platform,
 				spell(other, failed.Selection)))
 		}

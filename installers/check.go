@@ -8,7 +8,6 @@ import (
 
 	"rocmup/installers/choose"
 	"rocmup/internal/fault"
-	"rocmup/internal/fetch"
 	"rocmup/machine/host"
 	"rocmup/manifest"
 	"rocmup/rocm"
@@ -76,7 +75,7 @@ func (in *Installer) CheckInstall(ctx context.Context, versions []string, from s
 		return nil, err
 	}
 	neutral := *in
-	neutral.options.Progress = nil
+	neutral.options.Progress, neutral.client = nil, in.client.Brief()
 	neutral.setMachine(blank)
 
 	var checks []BuildCheck
@@ -86,7 +85,7 @@ func (in *Installer) CheckInstall(ctx context.Context, versions []string, from s
 		if build.Source == rocm.Distro {
 			checker = in
 		}
-		check := checker.checkBuild(fetch.Briefly(ctx), build)
+		check := checker.checkBuild(ctx, build)
 		if profile != "" && (check.Status == CheckOK || check.Status == CheckUnsigned) {
 			in.checkStaged(ctx, build, profile, &check)
 		}

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,8 +13,11 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"rocmup/internal/checksum"
+	"rocmup/internal/fault"
+	"rocmup/internal/filelock"
 )
 
 // cache is the directory of one format of the cache. Another format gets
@@ -126,4 +130,57 @@ func (c *Client) noteAbsence(origin string, err error) error {
 			kind: errors.Join(ErrNotFound, ErrOffline)}
 	}
 	return err
+}
+
+func (c cache) usersLock() string { return filepath.Join(string(c), "users"+lockSuffix) }
+
+// join keeps Prune away from the caches until Close or the end of the process,
+// since a path that Get has handed out may be opened at any time.
+func (c *Client) join(ctx context.Context) error {
+	c.joining.Lock()
+	defer c.joining.Unlock()
+	for c.joined < len(c.caches) {
+		cache := c.caches[c.joined]
+		if c.joined == 0 {
+			_ = os.MkdirAll(string(cache), 0o777) // A download will report it.
+		}
+		// A cache that cannot be locked is used all the same.
+		if users, err := os.OpenFile(cache.usersLock(), os.O_RDONLY|os.O_CREATE, 0o666); err == nil {
+			c.held = append(c.held, users)
+			err := c.await(ctx, func() error { return filelock.Try(users, filelock.Shared) },
+				func() string { return "rocmup gc, which is cleaning " + filepath.Dir(string(cache)) })
+			if err != nil && ctx.Err() != nil {
+				return err
+			}
+		}
+		c.joined++
+	}
+	return nil
+}
+
+// Scratch makes an empty directory beside the downloads, where there is more room than /tmp may have. The caller
+// removes it, and Prune does after a kill.
+func (c *Client) Scratch(ctx context.Context) (dir string, err error) {
+	if err := c.join(ctx); err != nil {
+		return "", err
+	}
+	for _, cache := range c.caches {
+		dir = cache.path(scratch, rand.Text())
+		if err = os.MkdirAll(dir, 0o777); !isReadOnly(err) {
+			break
+		}
+	}
+	if err != nil {
+		return "", c.withAdvice(fault.Errorf("cannot make a temporary directory: %w", err), false)
+	}
+	return dir, nil
+}
+
+// privateCache names a cache of this client alone, inside the first one that may be written.
+func (c *Client) privateCache() cache {
+	outer := c.caches[0]
+	if isReadOnly(unix.Access(string(outer), unix.W_OK)) {
+		outer = c.caches[len(c.caches)-1]
+	}
+	return cache(outer.path(scratch, rand.Text()))
 }

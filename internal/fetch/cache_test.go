@@ -73,7 +73,7 @@ func TestWaiterSaysForWhomAndUsesTheResult(t *testing.T) {
 			t.Errorf("said %q", text)
 		}
 		said.Close()
-		_, _ = other.file.Write(payload)
+		_ = os.WriteFile(other.path, payload, 0o644)
 		_, _ = other.commit(digest(payload))
 		other.release(false)
 	}()

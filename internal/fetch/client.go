@@ -6,10 +6,12 @@ package fetch
 
 import (
 	"cmp"
-	"net/http"
+	"fmt"
 	"net/url"
 	"os"
+	"strings"
 	"sync"
+	"time"
 
 	"rocmup/internal/filelock"
 	"rocmup/internal/progress"
@@ -49,12 +51,46 @@ type File struct {
 
 func (f File) label() string { return cmp.Or(f.Label, baseName(f.URL)) }
 
+// Timeouts are the limits on waiting for a server. Zero means the default.
+type Timeouts struct {
+	// Connect limits the wait for a connection, and Stall the silence within a request.
+	Connect Duration `toml:"connect"`
+	Stall   Duration `toml:"stall"`
+	// Retry is how long a busy server is tried again.
+	Retry Duration `toml:"retry"`
+}
+
+// Duration is a positive length of time, written as 90s or 5m, or as a number of seconds.
+type Duration time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	typed := strings.ToLower(strings.Join(strings.Fields(string(text)), ""))
+	if strings.Trim(typed, "0123456789.") == "" {
+		typed += "s"
+	}
+	length, err := time.ParseDuration(typed)
+	if err != nil || length <= 0 {
+		return fmt.Errorf("%q is not a length of time above zero, such as 90s or 5m", text)
+	}
+	*d = Duration(length)
+	return nil
+}
+
 // Client is safe for concurrent use.
 type Client struct {
-	options Options
-	caches  []cache
-	http    *http.Client
-	timing  timing
+	*shared
+	// brief is set where there is another way to go on, so that a busy server is not waited for.
+	brief bool
+}
+
+// shared is what a Client has in common with those that are derived from it.
+type shared struct {
+	options   Options
+	caches    []cache
+	transport *transport
+	// patience is the total of the pauses after which a busy server is given up, and backoff the first of them.
+	patience, backoff time.Duration
 	// tryLock is filelock.TryPath, which tests replace.
 	tryLock func(path string) (*os.File, bool, error)
 
@@ -67,24 +103,23 @@ type Client struct {
 	// files and documents are what has been handed out, by URL, for Export.
 	files     map[string]string
 	documents map[string][]byte
-	servers   map[string]serverState
 	// fallbacks holds, by the prefix of a URL, the base URLs of other servers with the same files.
 	fallbacks map[string][]string
 }
 
 // New returns a Client. It writes nothing and uses no network.
 func New(options Options) *Client {
-	c := &Client{
+	c := &Client{shared: &shared{
 		options:   options,
 		caches:    []cache{cacheIn(options.Cache)},
-		http:      newHTTPClient(options),
-		timing:    timingOf(options.Timeouts),
+		transport: newTransport(options),
+		patience:  cmp.Or(time.Duration(options.Timeouts.Retry), 90*time.Second),
+		backoff:   250 * time.Millisecond,
 		tryLock:   filelock.TryPath,
 		files:     map[string]string{},
 		documents: map[string][]byte{},
-		servers:   map[string]serverState{},
 		fallbacks: map[string][]string{},
-	}
+	}}
 	if options.Spare != "" && options.Spare != options.Cache {
 		c.caches = append(c.caches, cacheIn(options.Spare))
 	}
@@ -94,8 +129,29 @@ func New(options Options) *Client {
 	return c
 }
 
+// Brief returns the client for a server that can be done without. It does not wait for one that is busy.
+func (c *Client) Brief() *Client {
+	brief := *c
+	brief.brief = true
+	return &brief
+}
+
 // MirrorRoot returns the directory or URL of the mirror that replaces every server, if there is one.
 func (c *Client) MirrorRoot() string { return c.options.MirrorRoot }
 
 // ReadsCopy reports whether files come from a copy that the user asked for, the cache or a mirror, which may be old.
 func (c *Client) ReadsCopy() bool { return c.options.Offline || c.options.MirrorRoot != "" }
+
+// Close lets Prune remove the files that the client has handed out. The end of the process does the same.
+func (c *Client) Close() {
+	c.joining.Lock()
+	defer c.joining.Unlock()
+	if c.options.Discard {
+		_ = os.RemoveAll(string(c.caches[0])) // Prune removes what is left.
+	}
+	for _, users := range c.held {
+		users.Close()
+	}
+	c.held, c.joined = nil, 0
+	c.transport.close()
+}

@@ -2,7 +2,10 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"io"
+	"path"
+	"time"
 )
 
 // maxDocument leaves room for the largest, openSUSE's index of about 60 MB, which has no SHA-256 to be a File.
@@ -19,7 +22,7 @@ func (c *Client) Document(ctx context.Context, url string, accept func([]byte) e
 				data, kept = c.recall(documents, urlKey(url))
 			}
 			if !kept {
-				return false, c.explain(ctx, url, c.noteAbsence(url, err))
+				return errors.Is(err, errRestart), c.explain(ctx, url, c.noteAbsence(url, err))
 			}
 		}
 		if accept == nil {
@@ -56,24 +59,51 @@ func (c *Client) serve(url string, data []byte) {
 	c.documents[url] = data
 }
 
-func (c *Client) read(ctx context.Context, url string) (data []byte, err error) {
+func (c *Client) read(ctx context.Context, url string) ([]byte, error) {
 	u, err := c.locate(url)
 	if err != nil {
 		return nil, err
 	}
 	task := c.options.Progress.Start("fetching "+Redact(u.String()), 0)
 	defer task.Done()
-	err = c.retry(ctx, u, func() (int64, error) {
-		answer, err := c.open(ctx, request{url: u, fresh: true})
-		if err != nil {
-			return 0, err
-		}
-		defer answer.body.Close()
-		if data, err = io.ReadAll(io.LimitReader(answer.body, maxDocument+1)); len(data) > maxDocument {
-			err = mismatch("it is over the limit of %d MiB for such a file", maxDocument>>20)
-		}
-		// Each try starts over, so none counts as getting further.
-		return 0, err
-	})
+	body, err := transfer{client: c, url: u, fresh: true, decode: path.Ext(u.Path) != ".gz"}.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(io.LimitReader(body, maxDocument+1))
+	if len(data) > maxDocument {
+		return nil, mismatch("it is over the limit of %d MiB for such a file", maxDocument>>20)
+	}
 	return data, err
+}
+
+// Probe reports whether the server would give the file, without downloading it.
+func (c *Client) Probe(ctx context.Context, url string) error {
+	u, err := c.locate(url)
+	if err != nil {
+		return c.explain(ctx, url, err)
+	}
+	body, err := transfer{client: c, url: u}.open(ctx)
+	if err != nil {
+		return c.explain(ctx, url, err)
+	}
+	return body.Close()
+}
+
+// Reread calls read again, after a pause, while it reports that what the server sent may be a transient fault: a login
+// page, or the files of a repository that is being republished. It returns the last error.
+func (c *Client) Reread(ctx context.Context, read func() (again bool, err error)) error {
+	const rereads = 2
+	for done := 0; ; done++ {
+		again, err := read()
+		if err == nil || !again || done == rereads || c.options.Offline || c.brief && done > 0 {
+			return err
+		}
+		select {
+		case <-time.After(c.backoff << (3 * done)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }

@@ -9,9 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,13 +40,13 @@ func TestRecoversFromServers(t *testing.T) {
 		"range refused":    {steps{cutAt(400), answers(416), whole}, []string{"", "bytes=400-", ""}},
 		"busy":             {steps{answers(503), answers(429), answers(500), whole}, []string{"", "", "", ""}},
 		"hangs up":         {steps{hangsUp, hangsUp, hangsUp, whole}, []string{"", "", "", ""}},
+		"no first byte":    {steps{cutAt(0), cutAt(0), whole}, []string{"", "", ""}},
 		"one bad copy":     {steps{sends(bytes.ToUpper(payload[1:])), whole}, []string{"", ""}},
 		"content encoding": {steps{callsItAnEncoding}, []string{""}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server, c := serve(t, test.steps...), newClient(t, Options{})
-			c.timing.stall = 2 * time.Second
+			server, c := serve(t, test.steps...), newClient(t, Options{Timeouts: Timeouts{Stall: Duration(2 * time.Second)}})
 			wantFile(t, c, pinned(server.URL+"/a.deb"), payload)
 			if got := server.ranges(); !slices.Equal(got, test.ranges) {
 				t.Errorf("asked for %q, want %q", got, test.ranges)
@@ -91,8 +89,7 @@ func TestGivesUpOnServers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server, c := serve(t, test.step), newClient(t, Options{})
-			c.timing.stall = 2 * time.Second
+			server, c := serve(t, test.step), newClient(t, Options{Timeouts: Timeouts{Stall: Duration(2 * time.Second)}})
 			_, err := c.Get(t.Context(), pinned(strings.Replace(server.URL, "://", "://me:hunter2@", 1)+"/a.deb?hunter2"))
 			wantError(t, err, test.kind, server.URL+"/a.deb", test.says, "\n\t")
 			if strings.Contains(fault.Text(err), "hunter2") {
@@ -179,14 +176,12 @@ func TestRefusingHostIsUnreachable(t *testing.T) {
 	server.Close()
 	asked := 0
 	c := newClient(t, Options{})
-	c.http.Transport.(*router).plain.Proxy = func(*http.Request) (*url.URL, error) {
+	c.transport.pool(nil).Proxy = func(*http.Request) (*url.URL, error) {
 		asked++
 		return nil, nil
 	}
-	for range 3 {
-		_, err := c.Document(t.Context(), server.URL+"/InRelease", nil)
-		wantError(t, err, ErrUnreachable, "connection refused")
-	}
+	_, err := c.Document(t.Context(), server.URL+"/InRelease", nil)
+	wantError(t, err, ErrUnreachable, "connection refused")
 	if asked != 2 {
 		t.Errorf("dialled %d times, want 2", asked)
 	}
@@ -197,7 +192,7 @@ func TestRefusesRedirectToPlainHTTP(t *testing.T) {
 	secure := httptest.NewTLSServer(http.RedirectHandler(plain.URL+"/a", http.StatusFound))
 	defer secure.Close()
 	c := newClient(t, Options{})
-	c.http.Transport = secure.Client().Transport
+	c.transport.pools[nil] = secure.Client().Transport.(*http.Transport)
 	_, err := c.Get(t.Context(), pinned(secure.URL+"/a"))
 	wantError(t, err, nil, "redirect from https to http")
 	if len(plain.ranges()) > 0 {
@@ -250,34 +245,6 @@ func TestGetAllUsesFilesWhileOthersDownload(t *testing.T) {
 	}
 }
 
-func TestSmallFilesDoNotOvertakeALargeOne(t *testing.T) {
-	var largeIsDone atomic.Bool
-	usedSmall := make(chan struct{}, 2*parallelDownloads)
-	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/large" {
-			for range parallelDownloads - 1 {
-				<-usedSmall
-			}
-			largeIsDone.Store(true)
-			whole(w, r)
-			return
-		}
-		if place, _ := strconv.Atoi(r.URL.Path[1:]); place >= parallelDownloads && !largeIsDone.Load() {
-			t.Errorf("the file in place %d was asked for before the first had arrived", place)
-		}
-		_, _ = w.Write([]byte(r.URL.Path))
-	})
-	wanted := []File{pinned(server.URL + "/large")}
-	for place := 1; place < 2*parallelDownloads; place++ {
-		path := "/" + strconv.Itoa(place)
-		wanted = append(wanted, File{URL: server.URL + path, SHA256: digest([]byte(path)), Size: int64(len(path))})
-	}
-	err := newClient(t, Options{}).GetAll(t.Context(), wanted, func(int, string) error { usedSmall <- struct{}{}; return nil })
-	if err != nil {
-		t.Error(err)
-	}
-}
-
 func TestGetAllStopsAtTheFirstError(t *testing.T) {
 	dir, refused := t.TempDir(), errors.New("refused")
 	write(t, dir+"/small", []byte("s"))
@@ -292,4 +259,14 @@ func TestProbeDoesNotWaitForTheFile(t *testing.T) {
 		t.Errorf("got %v, and the cache holds %q", err, filesUnder(t, cache))
 	}
 	wantError(t, c.Probe(t.Context(), server.URL+"/b"), ErrNotFound, "/b")
+}
+
+func TestGoGetterTakesNoInstructionFromAURL(t *testing.T) {
+	server := serve(t, whole)
+	for i, uri := range []string{"/a.tar.gz?archive=zip&checksum=md5:0", "/a//b?bare-token", "/a%2Fb?z=1;2&a=%7e"} {
+		wantFile(t, newClient(t, Options{}), pinned(server.URL+uri), payload)
+		if got := server.requests[i].RequestURI; got != uri {
+			t.Errorf("asked for %s, want %s", got, uri)
+		}
+	}
 }

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"syscall"
-	"time"
 
 	"rocmup/internal/fault"
 )
@@ -42,11 +42,10 @@ type failure struct {
 	kind error
 	// advice replaces the usual next step.
 	advice string
-	// transient failures are worth another try, after the wait that the server asked for.
-	transient  bool
-	retryAfter time.Duration
-	// noConnection is set when not even a connection was made.
-	noConnection bool
+	// transient failures are worth another try.
+	transient bool
+	// stalled is set when a time limit ran out, and noConnection when not even a connection was made.
+	stalled, noConnection bool
 }
 
 func mismatch(format string, args ...any) *failure {
@@ -68,6 +67,14 @@ func isWebPage(start []byte) bool {
 	return strings.HasPrefix(http.DetectContentType(bytes.TrimPrefix(start, []byte("\ufeff"))), "text/html")
 }
 
+// withoutURL takes off net/http's wrapping, which repeats the URL with its secrets.
+func withoutURL(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	}
+	return err
+}
+
 // explain gives an error its URL and its next step.
 func (c *Client) explain(ctx context.Context, origin string, err error) error {
 	if ctx.Err() != nil {
@@ -83,7 +90,14 @@ func (c *Client) explain(ctx context.Context, origin string, err error) error {
 	if _, ofServer := errors.AsType[*failure](err); !ofServer {
 		what += " into the cache"
 	}
-	return fault.Errorf("cannot download %s: %w", what, err).Then(c.advise(err, mirrored))
+	return c.withAdvice(fault.Errorf("cannot download %s: %w", what, err), mirrored)
+}
+
+func (c *Client) withAdvice(err *fault.Error, mirrored bool) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return err.Then("free some space, or set ROCMUP_CACHE to a directory on another disk", "run: rocmup gc")
+	}
+	return err.Then(c.advise(err, mirrored))
 }
 
 func (c *Client) advise(err error, mirrored bool) string {
@@ -92,8 +106,6 @@ func (c *Client) advise(err error, mirrored bool) string {
 	switch {
 	case errors.As(err, &f) && f.advice != "":
 		return f.advice
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return "free some space, or set ROCMUP_CACHE to a directory on another disk\n\trun: rocmup gc"
 	case errors.Is(err, ErrOffline):
 		return "run the same command once without --offline"
 	case f == nil:
@@ -107,7 +119,7 @@ func (c *Client) advise(err error, mirrored bool) string {
 	case stale:
 		return "the repository may have changed since its index was made: try again later, " +
 			"or name another server under [mirrors] in config.toml"
-	case f.transient && (!f.noConnection || errors.Is(err, errStalled)) && !mirrored:
+	case f.transient && (!f.noConnection || f.stalled) && !mirrored:
 		return "check the network and https_proxy, or try again later; to wait longer, raise [timeouts] in config.toml"
 	case c.options.MirrorRoot != "":
 		return "check the address given to --mirror, then run the same command again"

@@ -14,14 +14,14 @@ const maxServers = 6
 
 // FirstOf calls try for each server until one succeeds. It waits for a busy server only when no other has worked. The
 // error is that of the first server, with a count of the others.
-func FirstOf(ctx context.Context, servers []string, try func(ctx context.Context, server string) error) error {
+func (c *Client) FirstOf(ctx context.Context, servers []string, try func(c *Client, server string) error) error {
 	servers = servers[:min(len(servers), maxServers)]
 	if len(servers) == 1 {
-		return try(ctx, servers[0])
+		return try(c, servers[0])
 	}
 	var failures []error
 	for _, server := range servers {
-		err := try(Briefly(ctx), server)
+		err := try(c.Brief(), server)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
@@ -30,8 +30,8 @@ func FirstOf(ctx context.Context, servers []string, try func(ctx context.Context
 	if len(failures) == 0 {
 		return errors.New("it names no server")
 	}
-	if busy := slices.IndexFunc(failures, isBusy); busy >= 0 && !isBrief(ctx) {
-		if failures[busy] = try(ctx, servers[busy]); failures[busy] == nil {
+	if busy := slices.IndexFunc(failures, isBusy); busy >= 0 && !c.brief {
+		if failures[busy] = try(c, servers[busy]); failures[busy] == nil {
 			return nil
 		}
 	}
@@ -42,7 +42,7 @@ func FirstOf(ctx context.Context, servers []string, try func(ctx context.Context
 
 func isBusy(err error) bool {
 	f, ok := errors.AsType[*failure](err)
-	return ok && f.transient && !f.noConnection && !errors.Is(err, errStalled)
+	return ok && f.transient && !f.noConnection && !f.stalled
 }
 
 // AddFallbacks makes Get look for a file under the other base URLs when it fails under base.

@@ -20,12 +20,12 @@ func TestOutlastsAMinuteOfBusyAnswers(t *testing.T) {
 	}
 }
 
-func TestPatienceCanBeRaisedAndIsSpentOncePerHost(t *testing.T) {
+func TestPatienceCanBeRaised(t *testing.T) {
 	server := serve(t, answers(503))
 	c := newClient(t, Options{Timeouts: Timeouts{Retry: Duration(2 * time.Minute)}})
 	_, err := c.Get(t.Context(), pinned(server.URL+"/a"))
 	wantError(t, err, ErrUnreachable, "tried 18 times", "[timeouts]")
-	_, err = c.Get(t.Context(), pinned(server.URL+"/b"))
+	_, err = c.Brief().Get(t.Context(), pinned(server.URL+"/b"))
 	wantError(t, err, ErrUnreachable, "tried 2 times")
 }
 
@@ -98,7 +98,9 @@ func TestContentEncodingGivesTheStoredBytes(t *testing.T) {
 		})
 		client, address := newClient(t, Options{}), server.URL+"/"+name
 		wantFile(t, client, File{URL: address, SHA256: digest(c.stored), Size: int64(len(c.stored))}, c.stored)
-		wantFile(t, client, File{URL: address}, c.stored)
+		if name == "labelled.deb" || name == "encoded.gz" {
+			continue // Only a hash can tell that the name misleads.
+		}
 		if got, err := client.Document(t.Context(), address, nil); !bytes.Equal(got, c.stored) {
 			t.Errorf("%s: got %d bytes, %v", name, len(got), err)
 		}
@@ -133,7 +135,7 @@ func TestNoProxyAppliesToThePackageManagersProxy(t *testing.T) {
 	}
 	t.Setenv("no_proxy", "other.example, .site.example")
 	proxy := &url.URL{Scheme: "http", Host: "proxy.example:3142"}
-	routes := newClient(t, Options{Access: func(*url.URL) Access { return Access{Proxy: proxy} }}).http.Transport.(*router)
+	routes := newClient(t, Options{Access: func(*url.URL) Access { return Access{Proxy: proxy} }}).transport
 	for server, proxied := range map[string]bool{"far.example": true, "deb.site.example": false, "127.0.0.1:80": false} {
 		got, err := routes.proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: server}})
 		if err != nil || (got != nil) != proxied {

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"rocmup/internal/checksum"
 	"rocmup/internal/progress"
@@ -47,7 +52,7 @@ func (c *Client) get(ctx context.Context, f File, task *progress.Task) (string, 
 	path, found := c.find(ctx, f)
 	if !found {
 		var local error
-		err := FirstOf(ctx, c.places(f.URL), func(ctx context.Context, url string) (err error) {
+		err := c.FirstOf(ctx, c.places(f.URL), func(c *Client, url string) (err error) {
 			if path, err = c.download(ctx, f, url, share); err == nil {
 				return nil
 			}
@@ -69,44 +74,96 @@ func (c *Client) get(ctx context.Context, f File, task *progress.Task) (string, 
 	return path, nil
 }
 
-func (c *Client) download(ctx context.Context, f File, url string, share *meter) (path string, err error) {
-	if err := cmp.Or(ctx.Err(), checkDescription(f)); err != nil {
-		return "", err
+const (
+	// parallelDownloads hides the latency of small files.
+	parallelDownloads = 4
+	// Large files that shared the link would all arrive at the end, with nothing
+	// unpacked yet. So only a part of the bytes is under way at a time, unless they are few.
+	partUnderWay = 3
+	fewBytes     = 32 << 20
+)
+
+// GetAll gets the files, largest first, and hands each to use (which may be nil) while the
+// others download. Calls of use run concurrently, one per core. The first error stops the rest.
+func (c *Client) GetAll(ctx context.Context, wanted []File, use func(i int, path string) error) error {
+	type arrival struct {
+		index int
+		path  string
 	}
-	u, err := c.locate(url)
-	if err != nil {
-		return "", err
+	arrived := make(chan arrival, len(wanted))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(arrived)
+		return c.getEach(ctx, wanted, func(i int, path string) { arrived <- arrival{i, path} })
+	})
+	for range runtime.GOMAXPROCS(0) {
+		group.Go(func() error {
+			for next := range arrived {
+				if ctx.Err() != nil || use == nil {
+					continue
+				}
+				if err := use(next.index, next.path); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
 	}
-	part, err := c.claim(ctx, cmp.Or(f.SHA256, c.unpinnedKey(f)), f.label())
-	if err != nil {
-		return "", err
-	}
-	defer func() {
-		// Only the network's faults and Ctrl-C leave something worth resuming. A full disk gets its space back.
-		_, ofServer := errors.AsType[*failure](err)
-		part.release(ctx.Err() != nil || ofServer && !errors.Is(err, ErrMismatch))
-	}()
-	// The process that we waited for may have finished it.
-	if path, found := c.find(ctx, f); found {
-		return path, nil
-	}
-	sum, err := (&download{client: c, file: f, url: u, part: part, meter: share}).run(ctx)
-	if err != nil {
-		return "", err
-	}
-	if path, err = part.commit(sum); err == nil && f.SHA256 == "" {
-		err = c.remember(notes, c.unpinnedKey(f), []byte(sum))
-	}
-	return path, err
+	return group.Wait()
 }
 
-// checkDescription guards against an index: the hash becomes a file's name.
-func checkDescription(f File) error {
-	switch {
-	case f.SHA256 != "" && !checksum.Valid(f.SHA256):
-		return mismatch("%q is not a SHA-256 hash", f.SHA256)
-	case f.Size < 0 || f.Size > maxFile:
-		return mismatch("its size of %d bytes is outside the limit of %d GiB", f.Size, maxFile>>30)
+func (c *Client) getEach(ctx context.Context, wanted []File, deliver func(i int, path string)) error {
+	missing, total, task := c.startTask(wanted)
+	defer task.Done()
+	room := max(total/partUnderWay, fewBytes)
+	underWay := semaphore.NewWeighted(room)
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelDownloads)
+	for _, i := range largestFirst(wanted) {
+		var weight int64
+		var shown *progress.Task
+		if missing[i] {
+			weight, shown = min(max(wanted[i].Size, 0), room), task
+		}
+		if underWay.Acquire(groupCtx, weight) != nil {
+			break
+		}
+		group.Go(func() error {
+			defer underWay.Release(weight)
+			path, err := c.get(groupCtx, wanted[i], shown)
+			if err == nil {
+				deliver(i, path)
+			}
+			return err
+		})
 	}
-	return nil
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+func largestFirst(wanted []File) []int {
+	order := make([]int, len(wanted))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(wanted[b].Size, wanted[a].Size) })
+	return order
+}
+
+// startTask starts one task for the files that the cache lacks, if there are any.
+func (c *Client) startTask(wanted []File) (missing map[int]bool, total int64, task *progress.Task) {
+	missing = map[int]bool{}
+	var label string
+	for i, f := range wanted {
+		if !c.Cached(f) {
+			missing[i], label = true, f.label()
+			total += f.Size
+		}
+	}
+	if len(missing) > 1 {
+		label = fmt.Sprintf("%d files", len(missing))
+	}
+	if len(missing) > 0 {
+		task = c.options.Progress.Start("downloading "+label, total)
+	}
+	return missing, total, task
 }

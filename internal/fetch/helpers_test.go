@@ -29,13 +29,13 @@ func newClient(t *testing.T, options Options) *Client {
 		options.Cache = t.TempDir()
 	}
 	c := New(options)
-	c.timing.backoff /= 100
-	c.timing.patience /= 100
+	c.backoff /= 100
+	c.patience /= 100
 	t.Cleanup(c.Close)
 	return c
 }
 
-// script answers each request with the next step, and then with the last one for good.
+// script answers each GET with the next step, and then with the last one for good.
 type script struct {
 	*httptest.Server
 	mu       sync.Mutex
@@ -45,6 +45,10 @@ type script struct {
 func serve(t *testing.T, steps ...http.HandlerFunc) *script {
 	s := &script{}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodHead {
+			whole(w, r)
+			return
+		}
 		s.mu.Lock()
 		step := steps[min(len(s.requests), len(steps)-1)]
 		s.requests = append(s.requests, r)

@@ -1,9 +1,11 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -17,9 +19,6 @@ const lockSuffix = ".lock"
 type partial struct {
 	cache cache
 	path  string
-	// file stays open from first to last, so that Sync and Close report a
-	// failed write, which go-getter's Close would swallow.
-	file *os.File
 	// lock is nil where the file system has no locks. The file's name is then private, and no later run can resume it.
 	lock *os.File
 }
@@ -51,11 +50,17 @@ func (c *Client) claimIn(ctx context.Context, cache cache, key, label string) (*
 	if err != nil {
 		return nil, err
 	}
-	if p.file, err = os.OpenFile(p.path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666); err != nil {
+	file, err := p.open()
+	if err != nil {
 		p.unlock()
 		return nil, err
 	}
+	file.Close()
 	return p, nil
+}
+
+func (p *partial) open() (*os.File, error) {
+	return os.OpenFile(p.path, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666)
 }
 
 func (p *partial) size() int64 {
@@ -66,17 +71,24 @@ func (p *partial) size() int64 {
 	return info.Size()
 }
 
-func (p *partial) validatorPath() string { return p.path + ".validator" }
-
-// validator tells the server which version of an unpinned file the partial file belongs to.
-func (p *partial) validator() string {
-	text, _ := os.ReadFile(p.validatorPath())
-	return string(text)
+// start returns enough of the file to tell its type.
+func (p *partial) start() []byte {
+	file, err := p.open()
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 512))
+	return start
 }
 
 // commit moves the finished file into the cache.
 func (p *partial) commit(sum string) (string, error) {
-	if err := p.file.Close(); err != nil {
+	file, err := p.open()
+	if err != nil {
+		return "", err
+	}
+	if err := cmp.Or(file.Sync(), file.Close()); err != nil {
 		return "", err
 	}
 	path := p.cache.path(files, sum)
@@ -85,10 +97,8 @@ func (p *partial) commit(sum string) (string, error) {
 
 // release ends the claim. What was downloaded stays for the next run if keep is set.
 func (p *partial) release(keep bool) {
-	p.file.Close()
 	if !keep || p.lock == nil || p.size() == 0 {
 		os.Remove(p.path)
-		os.Remove(p.validatorPath())
 	}
 	p.unlock()
 }
@@ -104,8 +114,8 @@ func (p *partial) tryLock(c *Client) error {
 		return nil
 	}
 	host, _ := os.Hostname()
-	_, _ = fmt.Fprintf(file, "process %d on %s\n", os.Getpid(),
-		host) // Only waiters read it, so a full disk does not matter.
+	// Only waiters read it, so a full disk does not matter.
+	_, _ = fmt.Fprintf(file, "process %d on %s\n", os.Getpid(), host)
 	return nil
 }
 

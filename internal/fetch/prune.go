@@ -100,42 +100,21 @@ func (c cache) prune(ctx context.Context, options PruneOptions) (pruned Pruned, 
 
 var hashInText = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
 
-func (c cache) usersLock() string { return filepath.Join(string(c), "users"+lockSuffix) }
-
-// join keeps Prune away from the caches until Close or the end of the process,
-// since a path that Get has handed out may be opened at any time.
-func (c *Client) join(ctx context.Context) error {
-	c.joining.Lock()
-	defer c.joining.Unlock()
-	for c.joined < len(c.caches) {
-		cache := c.caches[c.joined]
-		if c.joined == 0 {
-			_ = os.MkdirAll(string(cache), 0o777) // A download will report it.
+// pruneScratch removes the directories that killed processes have left.
+func (c cache) pruneScratch(pruned *Pruned, dryRun bool) error {
+	dir := c.path(scratch, "")
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil // What cannot be read is not counted.
 		}
-		// A cache that cannot be locked is used all the same.
-		if users, err := os.OpenFile(cache.usersLock(), os.O_RDONLY|os.O_CREATE, 0o666); err == nil {
-			c.held = append(c.held, users)
-			err := c.await(ctx, func() error { return filelock.Try(users, filelock.Shared) },
-				func() string { return "rocmup gc, which is cleaning " + filepath.Dir(string(cache)) })
-			if err != nil && ctx.Err() != nil {
-				return err
-			}
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			pruned.Files++
+			pruned.Bytes += info.Size()
 		}
-		c.joined++
+		return nil
+	})
+	if dryRun {
+		return nil
 	}
-	return nil
-}
-
-// Close lets Prune remove the files that the client has handed out. The end of the process does the same.
-func (c *Client) Close() {
-	c.joining.Lock()
-	defer c.joining.Unlock()
-	if c.options.Discard {
-		_ = os.RemoveAll(string(c.caches[0])) // Prune removes what is left.
-	}
-	for _, users := range c.held {
-		users.Close()
-	}
-	c.held, c.joined = nil, 0
-	c.http.CloseIdleConnections()
+	return os.RemoveAll(dir)
 }

@@ -81,6 +81,19 @@ func (c *Client) Rewrite(rawURL string) string {
 	return rewritten
 }
 
+// locate applies the mirrors to a URL. Every request starts here, so this is where Offline is enforced.
+func (c *Client) locate(origin string) (*url.URL, error) {
+	u, err := parseURL(c.Rewrite(origin))
+	if err != nil {
+		return nil, &failure{cause: err.Error(), advice: "correct it where it is set: --mirror, " +
+			"[mirrors] in config.toml, or the host's package sources"}
+	}
+	if c.options.Offline && u.Scheme != "file" {
+		return nil, &failure{cause: "it is not in the cache, and rocmup is offline", kind: ErrOffline}
+	}
+	return u, nil
+}
+
 // rootURL turns the place of a mirror, as a user typed it, into a URL.
 func rootURL(place string) string {
 	if strings.Contains(place, "://") || strings.HasPrefix(place, "file:/") {

@@ -117,7 +117,7 @@ func (r *Repositories) thirdParties(ctx context.Context) Group {
 	others := slices.DeleteFunc(slices.Clone(all), func(s *aptSource) bool {
 		return slices.ContainsFunc(distro, func(d *aptSource) bool { return d.URI == s.URI })
 	})
-	r.open(fetch.Briefly(ctx), others)
+	r.openWith(ctx, r.options.Client.Brief(), others)
 	for _, s := range others {
 		if s.failure != nil {
 			r.warnSkipped(ctx, s.failure)

@@ -69,6 +69,10 @@ func (r *Repositories) servesROCm(server string) bool {
 
 // open opens side by side those of the sources that have not been tried. One that fails does not hide the others.
 func (r *Repositories) open(ctx context.Context, sources []*aptSource) {
+	r.openWith(ctx, r.options.Client, sources)
+}
+
+func (r *Repositories) openWith(ctx context.Context, client *fetch.Client, sources []*aptSource) {
 	trusted, err := r.options.TrustedKeys()
 	var opening sync.WaitGroup
 	for _, s := range sources {
@@ -76,22 +80,22 @@ func (r *Repositories) open(ctx context.Context, sources []*aptSource) {
 			continue
 		}
 		if s.failure = err; err == nil {
-			ctx := brieflyIf(ctx, !r.mayBeDistro(s) && slices.ContainsFunc(r.configured, r.mayBeDistro))
-			opening.Go(func() { s.failure = r.openSuite(ctx, s, trusted) })
+			client := briefIf(client, !r.mayBeDistro(s) && slices.ContainsFunc(r.configured, r.mayBeDistro))
+			opening.Go(func() { s.failure = r.openSuite(ctx, client, s, trusted) })
 		}
 	}
 	opening.Wait()
 }
 
 // openSuite verifies a source with the host's keys, on the first of its servers that works.
-func (r *Repositories) openSuite(ctx context.Context, s *aptSource, trusted signature.Keyring) error {
-	servers, err := r.servers(ctx, s.Source)
+func (r *Repositories) openSuite(ctx context.Context, client *fetch.Client, s *aptSource,
+	trusted signature.Keyring) error {
+	servers, err := r.servers(ctx, client, s.Source)
 	if err != nil {
 		return err
 	}
-	client := r.options.Client
 	trust := &signature.Trust{Keys: signature.Merge(r.keysOf(s.Source), trusted), Client: client}
-	err = fetch.FirstOf(ctx, servers, func(ctx context.Context, server string) (err error) {
+	err = client.FirstOf(ctx, servers, func(client *fetch.Client, server string) (err error) {
 		source := s.Source
 		source.URI, s.server = server, server
 		s.suite, err = apt.Open(ctx, client, source, trust)
@@ -106,7 +110,8 @@ func (r *Repositories) openSuite(ctx context.Context, s *aptSource, trusted sign
 	return nil
 }
 
-func (r *Repositories) servers(ctx context.Context, source aptconf.Source) (servers []string, err error) {
+func (r *Repositories) servers(ctx context.Context, client *fetch.Client,
+	source aptconf.Source) (servers []string, err error) {
 	place, listed := source.MirrorList()
 	if !listed {
 		return []string{source.URI}, nil
@@ -118,7 +123,7 @@ func (r *Repositories) servers(ctx context.Context, source aptconf.Source) (serv
 		return nil
 	}
 	if !strings.HasPrefix(place, "/") {
-		_, err = r.options.Client.Document(ctx, place, parse)
+		_, err = client.Document(ctx, place, parse)
 	} else if list, readErr := r.options.Machine.ReadFile(place); readErr != nil {
 		err = readErr
 	} else {

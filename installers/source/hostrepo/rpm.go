@@ -29,8 +29,8 @@ func (r *Repositories) openRPM(ctx context.Context) Group {
 	opening.SetLimit(parallelRepositories)
 	for i, repository := range configured {
 		opening.Go(func() error {
-			ctx := brieflyIf(ctx, repository.Optional)
-			indexes[i], failures[i] = rpm.OpenHost(ctx, r.options.Client, machine, repository)
+			client := briefIf(r.options.Client, repository.Optional)
+			indexes[i], failures[i] = rpm.OpenHost(ctx, client, machine, repository)
 			return nil
 		})
 	}
@@ -57,11 +57,11 @@ func (r *Repositories) openRPM(ctx context.Context) Group {
 	return group
 }
 
-func brieflyIf(ctx context.Context, optional bool) context.Context {
+func briefIf(client *fetch.Client, optional bool) *fetch.Client {
 	if optional {
-		return fetch.Briefly(ctx)
+		return client.Brief()
 	}
-	return ctx
+	return client
 }
 
 // rankedIndex is repositories in the order of their priorities. As in dnf, a better priority wins over a newer version.

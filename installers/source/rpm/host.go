@@ -21,7 +21,6 @@ func OpenHost(ctx context.Context, client *fetch.Client, machine *host.Machine,
 	configured rpmconf.Repository) (packages repo.Index, err error) {
 	keys := sync.OnceValues(func() (signature.Keyring, error) { return hostKeys(ctx, client, machine, configured) })
 	source := repository{
-		client: client,
 		verify: func(check func(signature.Keyring) error) error {
 			keyring, unread := keys()
 			if err := check(keyring); err != nil {
@@ -44,9 +43,10 @@ func OpenHost(ctx context.Context, client *fetch.Client, machine *host.Machine,
 	case rpmconf.CheckEither:
 	}
 
-	try := func(ctx context.Context, places mirrors) error {
+	try := func(client *fetch.Client, places mirrors) error {
 		source.announced = places.repomd
-		return fetch.FirstOf(ctx, places.baseURLs, func(ctx context.Context, baseURL string) (err error) {
+		return client.FirstOf(ctx, places.baseURLs, func(client *fetch.Client, baseURL string) (err error) {
+			source.client = client
 			if packages, err = source.open(ctx, baseURL); err == nil {
 				client.AddFallbacks(baseURL, places.baseURLs)
 			}
@@ -57,9 +57,9 @@ func OpenHost(ctx context.Context, client *fetch.Client, machine *host.Machine,
 	case configured.MirrorList == "" && len(configured.BaseURLs) == 0:
 		return nil, errors.New("it has no baseurl, metalink or mirrorlist")
 	case configured.MirrorList == "":
-		err = try(ctx, mirrors{baseURLs: configured.BaseURLs})
+		err = try(client, mirrors{baseURLs: configured.BaseURLs})
 		return packages, err
-	case len(configured.BaseURLs) > 0 && try(fetch.Briefly(ctx), mirrors{baseURLs: configured.BaseURLs}) == nil:
+	case len(configured.BaseURLs) > 0 && try(client.Brief(), mirrors{baseURLs: configured.BaseURLs}) == nil:
 		return packages, nil
 	}
 	listed, err := fetchMirrors(ctx, client, configured.MirrorList)
@@ -71,7 +71,7 @@ func OpenHost(ctx context.Context, client *fetch.Client, machine *host.Machine,
 		listed.baseURLs[i] = configured.Expand(baseURL)
 	}
 	listed.baseURLs = append(listed.baseURLs, configured.BaseURLs...)
-	err = try(ctx, listed)
+	err = try(client, listed)
 	return packages, err
 }
 
