@@ -1,4 +1,4 @@
-// Package progress shows the progress of long steps: bars on a terminal, a
+// Package progress shows the progress of long steps: a bar on a terminal, a
 // plain line now and then anywhere else.
 package progress
 
@@ -25,45 +25,45 @@ const (
 	// A log gets no line for a short step. For a long one it gets enough lines to show that rocmup has not hung.
 	firstLineAfter = 2 * time.Second
 	lineEvery      = 10 * time.Second
-	maxBars        = 4
+	// barCells is the room that a bar and its figures need beside a label, which needs minLabelCells.
+	barCells, minLabelCells = 45, 12
 )
 
 // Reporter is one display for any number of goroutines. A nil Reporter is silent.
 type Reporter struct {
 	out io.Writer
-	// columns is nil where no bars are drawn.
-	columns func() int
+	// columns is the terminal's width, and 0 where no bar is drawn.
+	columns int
 
 	mu    sync.Mutex
 	tasks []*Task
-	// drawn counts the lines of bars above the cursor.
-	drawn   int
+	// bar shows the newest of the tasks.
+	bar     *progressbar.ProgressBar
 	ticking bool
 }
 
-// New returns a Reporter that draws bars if w is a terminal and the user has not asked for plain output.
+// New returns a Reporter that draws a bar if w is a terminal and the user has not asked for plain output.
 func New(w io.Writer, getenv func(string) string) *Reporter {
 	r := &Reporter{out: w}
 	file, ok := w.(*os.File)
 	if ok && term.IsTerminal(int(file.Fd())) && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" {
-		r.columns = func() int {
-			if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
-				return columns
-			}
-			return 80
+		// A line that wrapped could not be erased.
+		if columns, _, _ := term.GetSize(int(file.Fd())); columns >= barCells+minLabelCells {
+			r.columns = columns
 		}
 	}
 	return r
 }
 
-// Say prints a line that stays, above the bars.
+// Say prints a line that stays, above the bar.
 func (r *Reporter) Say(format string, args ...any) {
 	if r == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.draw(plain.Text(fault.Sprintf(format, args...)) + "\n")
+	r.clear()
+	fmt.Fprintln(r.out, plain.Text(fault.Sprintf(format, args...)))
 }
 
 // Start shows a task until its Done is called. A total of 0 means unknown.
@@ -82,7 +82,8 @@ func (r *Reporter) Start(label string, totalBytes int64) *Task {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tasks = append(r.tasks, task)
-	r.draw("")
+	r.clear()
+	r.draw()
 	if !r.ticking {
 		r.ticking = true
 		go func() {
@@ -98,32 +99,47 @@ func (r *Reporter) Start(label string, totalBytes int64) *Task {
 func (r *Reporter) tick() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var lines string
 	for _, task := range r.tasks {
-		if now := time.Now(); r.columns == nil && !now.Before(task.nextLine) {
+		if now := time.Now(); r.columns == 0 && !now.Before(task.nextLine) {
 			task.nextLine = now.Add(lineEvery)
-			lines += task.label + ": " + task.figures() + "\n"
+			fmt.Fprintf(r.out, "%s: %s\n", task.label, task.figures())
 		}
 	}
-	r.draw(lines)
+	r.draw()
 	r.ticking = len(r.tasks) > 0
 	return r.ticking
 }
 
-// draw replaces the bars with text and new bars, in one write so that nothing flickers.
-func (r *Reporter) draw(text string) {
-	if r.drawn > 0 {
-		text = fmt.Sprintf("\r\x1b[%dA\x1b[J", r.drawn) + text
+func (r *Reporter) draw() {
+	if r.columns == 0 || len(r.tasks) == 0 {
+		return
 	}
-	if r.columns != nil {
-		r.drawn = min(len(r.tasks), maxBars)
-		for _, task := range r.tasks[:r.drawn] {
-			// A line that reached the last column would wrap, and could not be erased.
-			text += task.line(r.columns()-1) + "\n"
-		}
+	task := r.tasks[len(r.tasks)-1]
+	done, total := task.done.Load(), task.total.Load()
+	if total > 0 {
+		done = min(done, total-1) // A bar that was full once never draws again.
+	} else {
+		total = -1
 	}
-	if text != "" {
-		fmt.Fprint(r.out, text)
+	if r.bar == nil || total > 0 && total != r.bar.GetMax64() {
+		r.bar = progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(r.out),
+			progressbar.OptionSetDescription(fmt.Sprintf("%.*s", r.columns-barCells, task.label)),
+			progressbar.OptionSetTheme(progressbar.ThemeASCII),
+			progressbar.OptionSetWidth(20),
+			progressbar.OptionShowBytes(true),
+			progressbar.OptionShowCount(),
+			progressbar.OptionSetPredictTime(false),
+			progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionUseANSICodes(true))
+	}
+	_ = r.bar.Set64(done) // A display that cannot be written stops no work.
+}
+
+func (r *Reporter) clear() {
+	if r.bar != nil {
+		_ = r.bar.Clear() // As in draw.
+		r.bar = nil
 	}
 }
 
@@ -133,7 +149,6 @@ type Task struct {
 	label             string
 	started, nextLine time.Time
 	done, total       atomic.Int64
-	bar               *progressbar.ProgressBar
 }
 
 // Add counts bytes as done. A negative number takes them back.
@@ -159,7 +174,18 @@ func (t *Task) Done() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tasks = slices.DeleteFunc(r.tasks, func(other *Task) bool { return other == t })
-	r.draw("")
+	r.clear()
+}
+
+func (t *Task) figures() string {
+	switch done, total := t.done.Load(), t.total.Load(); {
+	case total > 0:
+		return Bytes(min(done, total)) + " of " + Bytes(total)
+	case done > 0:
+		return Bytes(done)
+	default:
+		return time.Since(t.started).Truncate(time.Second).String()
+	}
 }
 
 // Bytes spells a size in decimal units, as apt does: "88 MB".

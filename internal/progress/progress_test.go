@@ -28,48 +28,34 @@ func TestPipeHearsOnlyOfLongSteps(t *testing.T) {
 	})
 }
 
-func TestMessagesGoAboveTheBars(t *testing.T) {
+func TestTheBarShowsTheNewestTaskAndGivesWayToMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
-		r := &Reporter{out: &out, columns: func() int { return 20 }}
-		first, second := r.Start("a", 0), r.Start("b", 0)
-		synctest.Wait()
-		out.Reset()
-		r.Say("hello")
-		first.Done()
-		second.Done()
-		time.Sleep(time.Second)
-		if want := "\r\x1b[2A\x1b[Jhello\na 0s\nb 0s\n" + "\r\x1b[2A\x1b[Jb 0s\n" + "\r\x1b[1A\x1b[J"; out.String() != want {
-			t.Errorf("got %q, want %q", out.String(), want)
-		}
-	})
-}
-
-func TestLineFitsEveryWidth(t *testing.T) {
-	for _, label := range []string{"x", strings.Repeat("long ", 40), strings.Repeat("漢", 60)} {
-		task := &Task{label: label}
-		task.Grow(999e6)
-		for _, done := range []int64{0, 500e6, 499e6, 5e9} {
-			task.Add(done)
-			for cells := range 130 {
-				line := task.line(cells)
-				if _, used := clip(line, 1000); used > cells || strings.ContainsAny(line, "\r\n\x1b") {
-					t.Fatalf("%q does not fit %d cells", line, cells)
-				}
+		r := &Reporter{out: &out, columns: 80}
+		shows := func(want string) {
+			t.Helper()
+			time.Sleep(time.Second + redrawEvery/2)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if line := out.String()[strings.LastIndex(out.String(), "\r"):]; !strings.Contains(line, want) {
+				t.Errorf("shows %q, want %q", line, want)
 			}
 		}
-	}
-}
-
-func TestBarFollowsTheTaskBothWays(t *testing.T) {
-	task := &Task{label: "downloading"}
-	task.Grow(100e6)
-	task.Add(100e6)
-	task.line(79)
-	task.Add(-50e6)
-	if got, want := task.line(79), "downloading                   50% [===========>............] 50 MB of 100 MB"; got != want {
-		t.Errorf("got  %q\nwant %q", got, want)
-	}
+		first, second := r.Start("unpacking", 10e6), r.Start("downloading", 0)
+		second.Grow(100e6)
+		second.Add(100e6)
+		shows("downloading  99%")
+		second.Add(-50e6)
+		r.Say("hello")
+		shows("downloading  50%")
+		second.Done()
+		shows("unpacking   0%")
+		first.Done()
+		time.Sleep(time.Second)
+		if text := out.String(); !strings.Contains(text, "\x1b[2K\rhello\n") || !strings.HasSuffix(text, "\x1b[2K\r") {
+			t.Errorf("a bar was left in %q", text)
+		}
+	})
 }
 
 func TestNilReporterGivesNilTasks(t *testing.T) {
