@@ -22,42 +22,25 @@ var (
 )
 
 // Mode says whom a lock excludes.
-type Mode struct {
-	fcntl int16
-	flock int
-}
+type Mode int16
 
-var (
+const (
 	// Shared excludes only an Exclusive lock. The file must be open for reading.
-	Shared = Mode{unix.F_RDLCK, unix.LOCK_SH}
+	Shared Mode = unix.F_RDLCK
 	// Exclusive excludes every other lock. The file must be open for writing.
-	Exclusive = Mode{unix.F_WRLCK, unix.LOCK_EX}
+	Exclusive Mode = unix.F_WRLCK
 )
 
 // Try locks an open file without waiting.
 func Try(file *os.File, mode Mode) error {
-	switch err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: mode.fcntl}); {
+	switch err := unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: int16(mode)}); {
 	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EACCES), errors.Is(err, unix.EINTR):
 		return ErrBusy
-	case errors.Is(err, unix.ENOSYS), errors.Is(err, unix.ENOLCK), errors.Is(err, unix.EOPNOTSUPP), errors.Is(err,
-		unix.EINVAL):
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, unix.ENOLCK), errors.Is(err, unix.EINVAL):
 		return ErrUnsupported
-	case err != nil:
+	default:
 		return err
 	}
-	// The first release of rocmup locks the cache with flock, which a local disk keeps apart from fcntl locks.
-	if !onSMB(file) && errors.Is(unix.Flock(int(file.Fd()), mode.flock|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		_ = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}) // Closing the file does it too.
-		return ErrBusy
-	}
-	return nil
-}
-
-// onSMB reports whether flock is the same kind of lock as fcntl's, and would conflict with the one just taken.
-func onSMB(file *os.File) bool {
-	var system unix.Statfs_t
-	return unix.Fstatfs(int(file.Fd()), &system) == nil &&
-		(system.Type == unix.CIFS_SUPER_MAGIC || system.Type == unix.SMB2_SUPER_MAGIC)
 }
 
 // TryPath creates or opens the file at path and locks it exclusively. Where the file system has no locks, it returns

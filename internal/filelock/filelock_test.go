@@ -5,44 +5,24 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"golang.org/x/sys/unix"
 )
 
-// The first release locks the cache with flock, and an NFS server holds its clients' locks as fcntl locks.
-func TestExcludesBothKindsOfLock(t *testing.T) {
-	kinds := map[string]func(*os.File, Mode) error{
-		"filelock": Try,
-		"flock":    func(f *os.File, mode Mode) error { return unix.Flock(int(f.Fd()), mode.flock|unix.LOCK_NB) },
-		"fcntl": func(f *os.File, mode Mode) error {
-			return unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: mode.fcntl})
-		},
-	}
-	for name, other := range kinds {
-		for _, modes := range [][2]Mode{{Shared, Shared}, {Shared, Exclusive}, {Exclusive, Shared}, {Exclusive, Exclusive}} {
-			for i, order := range [][2]func(*os.File, Mode) error{{Try, other}, {other, Try}} {
-				path := filepath.Join(t.TempDir(), "lock")
-				if err := order[0](open(t, path), modes[0]); err != nil {
-					t.Fatal(err)
-				}
-				if err := order[1](open(t, path), modes[1]); (err == nil) != (modes == [2]Mode{Shared, Shared}) {
-					t.Errorf("%s, order %d, modes %v: got %v", name, i, modes, err)
-				}
-			}
+func TestOnlySharedLocksGoTogether(t *testing.T) {
+	for _, modes := range [][2]Mode{{Shared, Shared}, {Shared, Exclusive}, {Exclusive, Shared}, {Exclusive, Exclusive}} {
+		path := filepath.Join(t.TempDir(), "lock")
+		first := open(t, path)
+		if err := Try(first, modes[0]); err != nil {
+			t.Fatal(err)
 		}
-	}
-}
-
-func TestAFailedTryHoldsNothing(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "lock")
-	if err := unix.Flock(int(open(t, path).Fd()), unix.LOCK_EX); err != nil {
-		t.Fatal(err)
-	}
-	if err := Try(open(t, path), Exclusive); !errors.Is(err, ErrBusy) {
-		t.Errorf("got %v", err)
-	}
-	if locked, err := IsLocked(path); locked || err != nil {
-		t.Errorf("got %v, %v", locked, err)
+		second := open(t, path)
+		if err := Try(second, modes[1]); errors.Is(err, ErrBusy) == (modes == [2]Mode{Shared, Shared}) {
+			t.Errorf("modes %v: got %v", modes, err)
+		}
+		first.Close()
+		second.Close()
+		if locked, err := IsLocked(path); locked || err != nil {
+			t.Errorf("modes %v: after closing, got %v, %v", modes, locked, err)
+		}
 	}
 }
 
