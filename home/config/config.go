@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/tomlfile"
 )
@@ -40,21 +40,12 @@ func Load(path string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	// A setting that is added at the end of the file falls into its last table.
-	for _, key := range []string{"library_path", "trusted_keys", "manifests"} {
-		for _, table := range []string{"mirrors", "timeouts"} {
-			if line := tomlfile.Line(text, table, key); line > 1 {
-				message := fmt.Sprintf("%q is under [%s]; move it above that line", key, table)
-				return Config{}, &tomlfile.Error{Path: path, Line: line, Message: message}
-			}
-		}
-	}
 	if err := tomlfile.DecodeText(path, text, &config); err != nil {
-		return Config{}, err
+		return Config{}, cmp.Or(checkPlaces(path, text), err)
 	}
 	for _, prefix := range slices.Sorted(maps.Keys(config.Mirrors)) {
 		if config.Mirrors[prefix], err = mirrorURL(prefix, config.Mirrors[prefix]); err != nil {
-			return Config{}, &tomlfile.Error{Path: path, Line: tomlfile.Line(text, "mirrors", prefix), Message: fault.Text(err)}
+			return Config{}, cmp.Or(checkPlaces(path, text), tomlfile.At(path, tomlfile.Line(text, "mirrors", prefix), err))
 		}
 	}
 	for _, paths := range [][]string{config.TrustedKeys, config.Manifests} {
@@ -65,6 +56,20 @@ func Load(path string) (Config, error) {
 		}
 	}
 	return config, nil
+}
+
+// checkPlaces explains a setting that was added at the end of the file, and so fell into its last table.
+func checkPlaces(path, text string) error {
+	last := "mirrors"
+	if tomlfile.Line(text, "timeouts") > tomlfile.Line(text, last) || !strings.Contains(text, "[mirrors]") {
+		last = "timeouts"
+	}
+	for _, key := range []string{"library_path", "trusted_keys", "manifests"} {
+		if line := tomlfile.Line(text, last, key); line > tomlfile.Line(text, last) && strings.Contains(text, "["+last+"]") {
+			return tomlfile.At(path, line, fmt.Errorf("%q is under [%s]; move it above that line", key, last))
+		}
+	}
+	return nil
 }
 
 // mirrorURL checks one mirror. Its errors leave the URLs out: they may hold a password.

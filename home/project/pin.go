@@ -4,6 +4,7 @@
 package project
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -86,10 +87,10 @@ func parse(path, text string) (Pin, error) {
 		return parseVersionFile(path, text)
 	}
 	var file struct {
-		Version    request `toml:"version"`
-		Profile    words   `toml:"profile"`
-		Components []words `toml:"components"`
-		GPUs       []words `toml:"gpus"`
+		Version    string   `toml:"version"`
+		Profile    string   `toml:"profile"`
+		Components []string `toml:"components"`
+		GPUs       []string `toml:"gpus"`
 	}
 	if err := tomlfile.DecodeText(path, text, &file); err != nil {
 		return Pin{}, err
@@ -97,83 +98,96 @@ func parse(path, text string) (Pin, error) {
 	if file.Version == "" {
 		return Pin{}, noVersion(path)
 	}
-	if len(file.Profile) > 1 {
-		return Pin{}, &tomlfile.Error{Path: path, Line: tomlfile.Line(text, "profile"),
-			Message: "name one profile, and add the rest as components"}
+	pin, key, err := newPin(file.Version, file.Profile, file.Components, file.GPUs)
+	if err != nil {
+		return Pin{}, tomlfile.At(path, tomlfile.Line(text, key), err)
 	}
-	return Pin{Path: path, Version: string(file.Version), Selection: rocm.Selection{
-		Profile: rocm.Profile(strings.Join(file.Profile, "")),
-		With:    flatten[rocm.Component](file.Components),
-		GPUs:    flatten[rocm.Target]([]words{gpuname.Resolve(slices.Concat(file.GPUs...))}),
-	}}, nil
+	pin.Path = path
+	return pin, nil
 }
 
 func parseVersionFile(path, text string) (Pin, error) {
-	var wanted request
+	pin := Pin{Path: path}
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		if line = tomlfile.Unquote(strings.TrimSpace(line)); line == "" {
 			continue
 		}
 		err := errors.New("a second version; this file holds one")
-		if wanted == "" {
-			err = wanted.UnmarshalText([]byte(line))
+		if pin.Version == "" {
+			pin.Version, err = parseRequest(line)
 		}
 		if err != nil {
-			return Pin{}, &tomlfile.Error{Path: path, Line: i + 1, Message: fault.Text(err)}
+			return Pin{}, tomlfile.At(path, i+1, err)
 		}
 	}
-	if wanted == "" {
+	if pin.Version == "" {
 		return Pin{}, noVersion(path)
 	}
-	return Pin{Path: path, Version: string(wanted)}, nil
+	return pin, nil
 }
 
 func noVersion(path string) error {
-	return &tomlfile.Error{Path: path, Line: 1, Message: "no version is named\n\trun: rocmup pin VERSION"}
+	return tomlfile.At(path, 1, fault.Errorf("no version is named").Next("run: rocmup pin VERSION"))
 }
 
-// request is a version, a constraint or a toolchain's name.
-type request string
+// NewPin reads a pin from the command line, by the rules of the file.
+func NewPin(wanted, profile string, components, gpus []string) (Pin, error) {
+	pin, _, err := newPin(wanted, profile, components, gpus)
+	return pin, err
+}
 
-func (r *request) UnmarshalText(typed []byte) error {
-	text := strings.TrimSpace(string(typed))
+// newPin also returns the key whose value is wrong.
+func newPin(wanted, profile string, components, gpus []string) (pin Pin, key string, err error) {
+	if pin.Version, err = parseRequest(wanted); err != nil {
+		return Pin{}, "version", err
+	}
+	profiles, err := parseNames[string](profile)
+	if err != nil || len(profiles) > 1 {
+		return Pin{}, "profile", cmp.Or(err, errors.New("name one profile, and add the rest as components"))
+	}
+	pin.Selection.Profile = rocm.Profile(strings.Join(profiles, ""))
+	if pin.Selection.With, err = parseNames[rocm.Component](components...); err != nil {
+		return Pin{}, "components", err
+	}
+	pin.Selection.GPUs, err = parseNames[rocm.Target](gpuname.Resolve(splitWords(gpus))...)
+	return pin, "gpus", err
+}
+
+// parseRequest reads a version, a constraint or a toolchain's name.
+func parseRequest(text string) (string, error) {
+	text = strings.TrimSpace(text)
 	spec, err := rocm.ParseSpec(text)
 	switch {
 	case err == nil:
-		*r = request(spec.String())
+		return spec.String(), nil
 	case strings.Contains(text, "/"):
-		return fault.Errorf("%q is a path, and a pin can only name a version or a toolchain", text).
+		return "", fault.Errorf("%q is a path, and a pin can only name a version or a toolchain", text).
 			Next("run: rocmup link NAME DIR, and pin NAME")
 	case isName(text):
-		*r = request(text)
-	default:
-		return err
+		return text, nil
 	}
-	return nil
+	return "", err
 }
 
-// words are the names in one value: people also write "rocblas, miopen".
-type words []string
-
-func (w *words) UnmarshalText(typed []byte) error {
-	*w = strings.FieldsFunc(strings.ToLower(string(typed)), func(r rune) bool { return strings.ContainsRune(",; \t", r) })
-	for _, word := range *w {
+// parseNames lists the names in some values once each.
+func parseNames[Name ~string](values ...string) (names []Name, _ error) {
+	for _, word := range splitWords(values) {
 		// A target may come with its features: gfx90a:xnack-.
 		if !isName(strings.ReplaceAll(word, ":", "")) {
-			return fmt.Errorf("%q is not a name: it takes letters, digits and . _ + - only", word)
+			return nil, fmt.Errorf("%q is not a name: it takes letters, digits and . _ + - only", word)
 		}
-	}
-	return nil
-}
-
-func flatten[Name ~string](values []words) (names []Name) {
-	for _, word := range slices.Concat(values...) {
 		if !slices.Contains(names, Name(word)) {
 			names = append(names, Name(word))
 		}
 	}
-	return names
+	return names, nil
+}
+
+// splitWords allows for people who write "rocblas, miopen".
+func splitWords(values []string) []string {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(",; \t", r) }
+	return strings.FieldsFunc(strings.ToLower(strings.Join(values, ",")), isSeparator)
 }
 
 func isName(text string) bool {

@@ -12,27 +12,7 @@ import (
 
 	"rocmup/internal/fault"
 	"rocmup/internal/tomlfile"
-	"rocmup/rocm"
 )
-
-// NewPin reads a pin from the command line, by the rules of the file.
-func NewPin(wanted, profile string, components, gpus []string) (Pin, error) {
-	var checked request
-	if err := checked.UnmarshalText([]byte(wanted)); err != nil {
-		return Pin{}, err
-	}
-	var lists [2]words
-	for i, typed := range [][]string{components, gpus} {
-		if err := lists[i].UnmarshalText([]byte(strings.Join(typed, ","))); err != nil {
-			return Pin{}, err
-		}
-	}
-	return Pin{Version: string(checked), Selection: rocm.Selection{
-		Profile: rocm.Profile(strings.ToLower(profile)),
-		With:    flatten[rocm.Component](lists[:1]),
-		GPUs:    flatten[rocm.Target](lists[1:]),
-	}}, nil
-}
 
 // Write pins dir to a version, and to the parts of the selection that are set.
 // Comments and other keys of a file that is there stay. It returns the whole pin.

@@ -1,175 +1,152 @@
 package tomlfile
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
 
-// maxNesting is several times what any of rocmup's files needs.
+// maxNesting is several times what any of rocmup's files needs. The parser has no limit.
 const maxNesting = 32
 
-// span is a range of the text, in bytes.
-type span struct{ start, end int }
-
-func (s span) of(text string) string { return text[s.start:s.end] }
-
-// entry is a key or a table's header, with its position.
+// entry is a key or a table's header as it is typed, with its place in the text.
 type entry struct {
-	key    []string
+	key    string
 	offset int
-	header bool
-	value  span
-	// scalars are the value itself, or the items of a list.
-	scalars []span
+	// top is set for a key that is in no table. Its value is then text[start:end].
+	top        bool
+	start, end int
 }
 
-// scanner finds the positions of keys and values, which the TOML parser does not report. It stops at the first thing
-// that it cannot read, and leaves the error to the parser.
-type scanner struct {
-	text    string
-	at      int
-	entries []entry
-	tooDeep bool
-}
-
-func scan(text string) []entry { return newScanner(text).entries }
-
-func newScanner(text string) *scanner {
-	s := &scanner{text: text}
-	var table []string
-	for s.skipLines(); s.at < len(text); s.skipLines() {
-		if !s.take("[") {
-			if !s.pair(table, 0) {
-				break
+// quoteValues puts quotes around every value that has none, and notes where the keys are, which the parser does not
+// tell. It adds and removes no line, and leaves mistakes for the parser to find.
+func quoteValues(path, text string) (string, []entry, error) {
+	var quoted strings.Builder
+	var entries []entry
+	var open []byte
+	var inValue, inTables bool
+	outer := -1 // The entry whose value is being read, if it is not part of another's.
+	for at, size := 0, 0; at < len(text); at += size {
+		rest := text[at:]
+		token, isSpace := rest[:1], strings.IndexByte(" \t\n#", rest[0]) >= 0
+		switch size = 1; {
+		case token == "#":
+			token = rest[:lengthUntil(rest, "\n")]
+			size = len(token)
+		case isSpace:
+			inValue = inValue && (token != "\n" || len(open) > 0)
+		case len(open) > 0 && (token == "]" || token == "}"):
+			open, inValue = open[:len(open)-1], true
+		case len(open) > 0 && token == ",":
+			inValue = open[len(open)-1] == '['
+		case !inValue:
+			var parts int
+			size, parts = keyLength(rest)
+			if parts > maxNesting {
+				return "", nil, tooDeep(path, text, at)
 			}
-			continue
-		}
-		s.take("[")
-		start := s.at
-		if table = s.key(); table == nil || !s.take("]") {
-			break
-		}
-		s.take("]")
-		s.entries = append(s.entries, entry{key: table, offset: start, header: true})
-	}
-	return s
-}
-
-func (s *scanner) pair(table []string, depth int) bool {
-	found := entry{offset: s.at}
-	key := s.key()
-	if key == nil || !s.take("=") {
-		return false
-	}
-	found.key = slices.Concat(table, key)
-	s.skip(" \t")
-	// The entry goes before those of an inline table in its value.
-	index := len(s.entries)
-	s.entries = append(s.entries, entry{})
-	found.value.start = s.at
-	ok := s.value(&found, depth)
-	found.value.end = s.at
-	s.entries[index] = found
-	return ok
-}
-
-func (s *scanner) key() (parts []string) {
-	for {
-		s.skip(" \t")
-		start := s.at
-		if !s.quoted() {
-			s.until(" \t\n.=[]{},:#\"'")
-		}
-		if s.at == start {
-			return nil
-		}
-		parts = append(parts, strings.Trim(s.text[start:s.at], `"'`))
-		if s.skip(" \t"); !s.take(".") {
-			return parts
-		}
-	}
-}
-
-func (s *scanner) value(of *entry, depth int) bool {
-	start := s.at
-	switch {
-	case depth > maxNesting:
-		s.tooDeep = true
-		return false
-	case s.take("["):
-		return s.items("]", func() bool { return s.value(of, depth+1) })
-	case s.take("{"):
-		return s.items("}", func() bool { return s.pair(of.key, depth+1) })
-	case s.quoted():
-	case strings.HasPrefix(s.text[s.at:], `"`), strings.HasPrefix(s.text[s.at:], "'"):
-		return false
-	default:
-		if depth == 0 {
-			s.until("#\n")
-		} else {
-			s.until("#\n,]}")
-		}
-		s.at = start + len(strings.TrimRight(s.text[start:s.at], " \t"))
-	}
-	if s.at == start {
-		return false
-	}
-	of.scalars = append(of.scalars, span{start, s.at})
-	return true
-}
-
-func (s *scanner) items(closing string, item func() bool) bool {
-	for s.skipLines(); !s.take(closing); s.skipLines() {
-		if !s.take(",") && !item() {
-			return false
-		}
-	}
-	return true
-}
-
-// quoted skips a string, if a whole one starts here.
-func (s *scanner) quoted() bool {
-	for _, quote := range [...]string{`"""`, `'''`, `"`, `'`} {
-		if !strings.HasPrefix(s.text[s.at:], quote) {
-			continue
-		}
-		for i := s.at + len(quote); i < len(s.text) && (len(quote) > 1 || s.text[i] != '\n'); i++ {
-			if s.text[i] == '\\' && quote[0] == '"' {
-				i++
-			} else if strings.HasPrefix(s.text[i:], quote) {
-				if s.at = i + len(quote); len(quote) > 1 {
-					s.skip(quote)
-				}
-				return true
+			token = rest[:size]
+			inValue, inTables = strings.HasSuffix(token, "="), inTables || token[0] == '['
+			if len(open) == 0 {
+				outer = len(entries)
 			}
+			start := len(text) - len(strings.TrimLeft(rest[size:], " \t"))
+			entries = append(entries, entry{token, at, !inTables && len(open) == 0, start, start})
+		case token == "[" || token == "{":
+			if open, inValue = append(open, rest[0]), token == "["; len(open) > maxNesting {
+				return "", nil, tooDeep(path, text, at)
+			}
+		case token == `"` || token == "'":
+			size = stringLength(rest)
+			token = rest[:size]
+		default:
+			ends := "#\n"
+			if len(open) > 0 {
+				ends += ",]}"
+			}
+			size = len(strings.TrimRight(rest[:lengthUntil(rest, ends)], " \t"))
+			token = Quote(Unquote(rest[:size]))
 		}
-		break
+		if quoted.WriteString(token); !isSpace {
+			entries[outer].end = max(entries[outer].end, at+size)
+		}
 	}
-	return false
+	return quoted.String(), entries, nil
 }
 
-func (s *scanner) take(token string) bool {
-	found := strings.HasPrefix(s.text[s.at:], token)
-	if found {
-		s.at += len(token)
-	}
-	return found
+func tooDeep(path, text string, offset int) error {
+	return At(path, lineAt(text, offset), fmt.Errorf("lists and tables are nested more than %d deep", maxNesting))
 }
 
-func (s *scanner) skip(characters string) {
-	s.at = len(s.text) - len(strings.TrimLeft(s.text[s.at:], characters))
+// keyLength measures a header, or a key with its equals sign, and counts its dotted parts.
+func keyLength(text string) (size, parts int) {
+	for parts = 1; size < len(text) && text[size] != '\n' && text[size] != '#'; size++ {
+		switch text[size] {
+		case '=':
+			return size + 1, parts
+		case '.':
+			parts++
+		case '"', '\'':
+			size += stringLength(text[size:]) - 1
+		}
+	}
+	return size, parts
 }
 
-func (s *scanner) until(characters string) {
-	if i := strings.IndexAny(s.text[s.at:], characters); i >= 0 {
-		s.at += i
-	} else {
-		s.at = len(s.text)
+// stringLength measures the string that text starts with. One that is not closed takes all the rest.
+func stringLength(text string) int {
+	quote := text[:1]
+	if long := strings.Repeat(quote, 3); strings.HasPrefix(text, long) {
+		quote = long
 	}
+	for i := len(quote); i < len(text); i++ {
+		if text[i] == '\\' && quote[0] == '"' {
+			i++
+		} else if strings.HasPrefix(text[i:], quote) {
+			return len(text) - len(strings.TrimLeft(text[i:], quote))
+		}
+	}
+	return len(text)
 }
 
-func (s *scanner) skipLines() {
-	for s.skip(" \t\n"); s.take("#"); s.skip(" \t\n") {
-		s.until("\n")
+func lengthUntil(text, characters string) int {
+	if i := strings.IndexAny(text, characters); i >= 0 {
+		return i
 	}
+	return len(text)
+}
+
+// names reports whether the entry's key is name, or has it as one of its dotted parts.
+func (e entry) names(name string) bool {
+	key := strings.Trim(e.key, "[]= \t")
+	return slices.ContainsFunc(append(strings.Split(key, "."), key), func(part string) bool {
+		return strings.EqualFold(Unquote(strings.TrimSpace(part)), name)
+	})
+}
+
+func findTop(entries []entry, name string) (entry, bool) {
+	if i := slices.IndexFunc(entries, func(e entry) bool { return e.top && e.names(name) }); i >= 0 {
+		return entries[i], true
+	}
+	return entry{}, false
+}
+
+// Line returns the line on which a key stands, or else the table that would hold it, or else 1. A table's name is
+// given n times for the nth of a list of tables.
+func Line(text string, key ...string) int {
+	_, entries, _ := quoteValues("", text) // Decoding reports the error.
+	offset := 0
+	for i, name := range key {
+		if i > 0 && name == key[i-1] && len(entries) > 0 {
+			entries = entries[1:]
+		}
+		if found := slices.IndexFunc(entries, func(e entry) bool { return e.names(name) }); found >= 0 {
+			entries, offset = entries[found:], entries[found].offset
+		}
+	}
+	return lineAt(text, offset)
+}
+
+func lineAt(text string, offset int) int {
+	return 1 + strings.Count(text[:max(0, min(offset, len(text)))], "\n")
 }

@@ -6,42 +6,75 @@ package tomlfile
 import (
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"rocmup/internal/fault"
 	"rocmup/internal/format"
 )
 
-// Error is a mistake at a line of a file.
-type Error struct {
-	Path    string
-	Line    int
-	Message string
+// maxSize is far above the largest lock file. It keeps a stray link to a disk image from being read into memory.
+const maxSize = 16 << 20
+
+// ReadText reads a UTF-8 or UTF-16 file, and returns it with line feeds and without invisible characters. For a missing
+// file the error wraps fs.ErrNotExist.
+func ReadText(path string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", fmt.Errorf("cannot read %q: it is not a regular file", path)
+	case info.Size() > maxSize:
+		return "", fmt.Errorf("cannot read %q: it is larger than %d MiB", path, maxSize>>20)
+	}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	}
+	return normalize(string(data)), err
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Message) }
+func normalize(text string) string {
+	text = strings.ToValidUTF8(text, "\ufffd")
+	for _, invisible := range []string{"\x00", "\x1a", "\ufeff", "\u200b"} {
+		text = strings.ReplaceAll(text, invisible, "")
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(text)
+}
 
-// DecodeText reads text into a pointer to a struct. A key that the struct lacks
-// is an error, and errors call the text path.
+// At places a mistake at a line of a file.
+func At(path string, line int, mistake error) error {
+	return fmt.Errorf("%s:%d: %w", path, line, mistake)
+}
+
+// DecodeText reads text into a pointer to a struct. A key that the struct lacks is an error, and errors call the text
+// path.
 func DecodeText(path, text string, into any) error {
-	strict, err := repair(path, text, reflect.TypeOf(into))
+	strict, _, err := quoteValues(path, text)
 	if err != nil {
 		return err
 	}
-	metadata, err := toml.Decode(strict, into)
-	var syntax toml.ParseError
-	switch {
-	case errors.As(err, &syntax):
-		return &Error{path, lineAt(strict, syntax.Position.Start), syntax.Message}
-	case err != nil:
-		return fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "toml: "))
+	var parsed toml.Primitive
+	metadata, err := toml.Decode(strict, &parsed)
+	if err == nil {
+		var top any                                // It is the table that parsed holds, not a copy.
+		_ = metadata.PrimitiveDecode(parsed, &top) // Anything fits.
+		if _, err := (source{path, text}).convert(top, reflect.TypeOf(into), []string{""}); err != nil {
+			return err
+		}
+		err = metadata.PrimitiveDecode(parsed, into)
 	}
-	if unknown := metadata.Undecoded(); len(unknown) > 0 {
-		return &Error{path, Line(text, unknown[0]...), fmt.Sprintf("unknown key %q", unknown[0])}
+	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+		return At(path, lineAt(strict, syntax.Position.Start), errors.New(syntax.Message))
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }
@@ -53,36 +86,29 @@ func DecodeFormat(path string, known int, into any) error {
 	if err != nil {
 		return err
 	}
-	found, _ := find(scan(text), []string{"format"})
-	number, _ := strconv.ParseInt(Unquote(found.value.of(text)), 0, 0) // DecodeText reports what is not a number.
+	// DecodeText reports what goes wrong here.
+	_, entries, _ := quoteValues(path, text)
+	found, _ := findTop(entries, "format")
+	number, _ := strconv.ParseInt(Unquote(text[found.start:found.end]), 0, 0)
 	if err := format.Check(int(number), known); err != nil {
-		return &Error{path, lineAt(text, found.offset), fault.Text(err)}
+		return At(path, lineAt(text, found.offset), err)
 	}
 	return DecodeText(path, text, into)
 }
 
-// Line returns the line on which a key stands, or 1 if it is not there.
-func Line(text string, key ...string) int {
-	found, _ := find(scan(text), key)
-	return lineAt(text, found.offset)
-}
-
-// Set gives a key at the top level a value, which is in TOML's syntax. The
-// rest of the text, with its comments, stays as it is.
+// Set gives a key at the top level a value, which is in TOML's syntax. The rest of the text, with its comments, stays
+// as it is.
 func Set(text, key, value string) string {
-	entries := scan(text)
-	if found, ok := find(entries, []string{key}); ok && !found.header {
-		if found.value.start == found.value.end && strings.HasPrefix(text[found.value.end:], "#") {
+	_, entries, _ := quoteValues("", text) // Decoding reports the error.
+	if found, ok := findTop(entries, key); ok {
+		if found.start == found.end && strings.HasPrefix(text[found.end:], "#") {
 			value += " "
 		}
-		return text[:found.value.start] + value + text[found.value.end:]
+		return text[:found.start] + value + text[found.end:]
 	}
 	end := len(text)
-	for _, e := range entries {
-		if e.header {
-			end = strings.LastIndexByte(text[:e.offset], '\n') + 1
-			break
-		}
+	if i := slices.IndexFunc(entries, func(e entry) bool { return e.key[0] == '[' }); i >= 0 {
+		end = strings.LastIndexByte(text[:entries[i].offset], '\n') + 1
 	}
 	before := text[:end]
 	if before != "" && !strings.HasSuffix(before, "\n") {
@@ -109,16 +135,3 @@ func Quote(text string) string {
 
 // Unquote takes off the quotes, straight or curly, that people put around text.
 func Unquote(text string) string { return strings.Trim(text, "\"'“”„‘’") }
-
-func find(entries []entry, key []string) (entry, bool) {
-	for _, e := range entries {
-		if strings.EqualFold(strings.Join(e.key, "\n"), strings.Join(key, "\n")) {
-			return e, true
-		}
-	}
-	return entry{}, false
-}
-
-func lineAt(text string, offset int) int {
-	return 1 + strings.Count(text[:max(0, min(offset, len(text)))], "\n")
-}

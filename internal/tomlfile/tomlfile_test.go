@@ -96,20 +96,23 @@ func TestAListOfOneNeedsNoBrackets(t *testing.T) {
 
 func TestMistakesNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"\r\n# c\r\nverison = 1":             `f.toml:3: unknown key "verison"; did you mean "version"?`,
-		"[[part]]\n[[part]]\nversoin = 1":    `f.toml:3: unknown key "versoin"; did you mean "version"?`,
-		"names = ['''\n\n''']\n[mirror]\n":   `f.toml:4: unknown key "mirror"; did you mean "mirrors"?`,
-		"\nenabled = maybe":                  `f.toml:2: "enabled" is true or false, not maybe`,
-		"\nformat = one":                     `f.toml:2: "format" is a number, not one`,
-		"\nversion = [1, 2]":                 `f.toml:2: "version" takes one value, not a list`,
-		"\n[version]":                        `f.toml:2: "version" takes a value, not a table`,
-		"\nmirrors = 3":                      `f.toml:2: "mirrors" is a table`,
-		"[mirrors]\na.example = 'x'":         `f.toml:2: "a" takes a value, not a table; a key with dots in it needs quotes`,
-		"version = 1\nVersion = 2":           `f.toml:2: "Version" is also given as "version"`,
-		"version = 1\nversion = 2\n\nx":      `f.toml:2: `,
-		"format = 1\nversion = \"6.2\nx = 1": `f.toml:2: `,
-		"format = 1\nversion: 6.2\n":         `f.toml:2: `,
-		"format = 1\nversion =\n":            `f.toml:2: `,
+		"\r\n# c\r\nverison = 1":                         `f.toml:3: unknown key "verison"; did you mean "version"?`,
+		"[[part]]\n[[part]]\nversoin = 1":                `f.toml:3: unknown key "versoin"; did you mean "version"?`,
+		"names = ['''\n\n''']\n[mirror]\n":               `f.toml:4: unknown key "mirror"; did you mean "mirrors"?`,
+		"\nenabled = maybe":                              `f.toml:2: "enabled" is true or false, not maybe`,
+		"\nformat = one":                                 `f.toml:2: "format" is a number, not one`,
+		"\nversion = [1, 2]":                             `f.toml:2: "version" takes one value, not a list`,
+		"\n[version]":                                    `f.toml:2: "version" takes a value, not a table`,
+		"\nmirrors = 3":                                  `f.toml:2: "mirrors" is a table`,
+		"[mirrors]\na.example = 'x'":                     `f.toml:2: "a" takes a value, not a table; a key with dots in it needs quotes`,
+		"version = 1\nVersion = 2":                       `f.toml:2: "Version" is also given as "version"`,
+		"[[part]]\nversion = 1\n[[part]]\nversion = [2]": `f.toml:4: "version" takes one value`,
+		"\nnames = " + strings.Repeat("[", 1e5):          `f.toml:2: lists and tables are nested more than 32 deep`,
+		"\n" + strings.Repeat("a.", 1e5) + "a = 1":       `f.toml:2: lists and tables are nested more than 32 deep`,
+		"version = 1\nversion = 2\n\nx":                  `f.toml:2: `,
+		"format = 1\nversion = \"6.2\nx = 1":             `f.toml:2: `,
+		"format = 1\nversion: 6.2\n":                     `f.toml:2: `,
+		"format = 1\nversion =\n":                        `f.toml:2: `,
 	} {
 		if _, err := decodeFile(t, text); err == nil || !strings.Contains(fault.Text(err), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
