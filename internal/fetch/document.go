@@ -66,7 +66,7 @@ func (c *Client) read(ctx context.Context, url string) ([]byte, error) {
 	}
 	task := c.options.Progress.Start("fetching "+Redact(u.String()), 0)
 	defer task.Done()
-	body, err := transfer{client: c, url: u, fresh: true, decode: path.Ext(u.Path) != ".gz"}.open(ctx)
+	body, _, err := transfer{client: c, url: u, fresh: true, decode: path.Ext(u.Path) != ".gz"}.open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,15 +80,21 @@ func (c *Client) read(ctx context.Context, url string) ([]byte, error) {
 
 // Probe reports whether the server would give the file, without downloading it.
 func (c *Client) Probe(ctx context.Context, url string) error {
+	_, err := c.Size(ctx, url)
+	return err
+}
+
+// Size is Probe that also returns the file's size, or -1 if the server does not tell.
+func (c *Client) Size(ctx context.Context, url string) (int64, error) {
 	u, err := c.locate(url)
 	if err != nil {
-		return c.explain(ctx, url, err)
+		return 0, c.explain(ctx, url, err)
 	}
-	body, err := transfer{client: c, url: u}.open(ctx)
+	body, size, err := transfer{client: c, url: u}.open(ctx)
 	if err != nil {
-		return c.explain(ctx, url, err)
+		return 0, c.explain(ctx, url, err)
 	}
-	return body.Close()
+	return size, body.Close()
 }
 
 // Reread calls read again, after a pause, while it reports that what the server sent may be a transient fault: a login

@@ -107,7 +107,7 @@ func runGetter(ctx context.Context, f File, from transfer, part *partial, share 
 		XTerraformGetDisabled: true,
 	}
 	if source.Scheme == "file" {
-		file, err := openLocal(source.Path) // go-getter's errors do not tell a missing file from a full disk.
+		file, _, err := openLocal(source.Path) // go-getter's errors do not tell a missing file from a full disk.
 		if err != nil {
 			return err
 		}

@@ -255,7 +255,7 @@ func TestGetAllStopsAtTheFirstError(t *testing.T) {
 func TestProbeDoesNotWaitForTheFile(t *testing.T) {
 	server, cache := serve(t, stallsAt(1), answers(404)), t.TempDir()
 	c := newClient(t, Options{Cache: cache})
-	if err := c.Probe(t.Context(), server.URL+"/a"); err != nil || filesUnder(t, cache) != nil {
+	if size, err := c.Size(t.Context(), server.URL+"/a"); err != nil || size != int64(len(payload)) || filesUnder(t, cache) != nil {
 		t.Errorf("got %v, and the cache holds %q", err, filesUnder(t, cache))
 	}
 	wantError(t, c.Probe(t.Context(), server.URL+"/b"), ErrNotFound, "/b")

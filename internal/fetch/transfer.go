@@ -38,30 +38,31 @@ type transfer struct {
 	decode bool
 }
 
-func (t transfer) open(ctx context.Context) (io.ReadCloser, error) {
+func (t transfer) open(ctx context.Context) (_ io.ReadCloser, size int64, _ error) {
 	if t.url.Scheme == "file" {
 		return openLocal(t.url.Path)
 	}
 	answer, err := t.RoundTrip((&http.Request{Method: http.MethodGet, Header: http.Header{}}).WithContext(ctx))
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return answer.Body, nil
+	return answer.Body, answer.ContentLength, nil
 }
 
-func openLocal(path string) (io.ReadCloser, error) {
+func openLocal(path string) (_ io.ReadCloser, size int64, _ error) {
 	// Without O_NONBLOCK, opening a FIFO would hang.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, &failure{cause: "there is no such file", kind: ErrNotFound}
+		return nil, 0, &failure{cause: "there is no such file", kind: ErrNotFound}
 	} else if err != nil {
-		return nil, &failure{cause: err.Error(), advice: "check that you may read the file"}
+		return nil, 0, &failure{cause: err.Error(), advice: "check that you may read the file"}
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		file.Close()
-		return nil, &failure{cause: "it is not a regular file", kind: ErrNotFound}
+		return nil, 0, &failure{cause: "it is not a regular file", kind: ErrNotFound}
 	}
-	return file, nil
+	return file, info.Size(), nil
 }
 
 // RoundTrip returns a good answer, whose body goes on where a connection breaks.
