@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	"rocmup/testkit"
@@ -35,24 +34,19 @@ func TestHabitsFromOtherToolsPointToTheRightCommand(t *testing.T) {
 	}
 }
 
-func TestWrongUsageIsInRocmupsWords(t *testing.T) {
+func TestWrongUsageSaysWhatIsRight(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t)
 	for line, want := range map[string]string{
-		"use": "use needs more arguments\n\tusage: rocmup use VERSION|system", "use 1 2": `use does not take the argument "2"`,
-		"completion csh": "one of these: bash, zsh, fish", "gc --keep": "--keep needs a value: --keep N",
-		"gc --keep x": `--keep takes a whole number, 0 or more, not "x"`, "gc --cache=all": "--cache takes no value",
-		"gc -x": "gc has no flag -x", "gc ---x": "is not a flag", "run 6.4 --opt -- true": "run has no flag --opt",
+		"use": "usage: rocmup use VERSION|system", "use 1 2": "usage: rocmup use", "completion csh": "completion SHELL",
+		"gc --keep": "--keep", "gc --keep x": "--keep cannot be \"x\"\n\t--keep N: ", "gc --cache=all": "--cache cannot be",
+		"gc -x": "rocmup gc --help", "gc ---x": "---x", "run 6.4 --opt -- true": "--opt",
+		"doctor --probe-timeout soon": `--probe-timeout cannot be "soon"`,
 	} {
-		w.Line(line).Exits(2).Says(want)
+		w.Line(line).Exits(2).Says(want).Omits("strconv")
 	}
-	// Every command, whether or not it is named above.
-	for entry := range strings.Lines(w.Rocmup("__complete", "").OK().Stdout) {
-		if name, _, isCommand := strings.Cut(entry, "\t"); isCommand {
-			for _, wrong := range []string{"--nonsense", "a b c d --json=x"} {
-				w.Line(name+" "+wrong).Omits("arg(s)", "unknown flag", "unknown command", "Unknown help", "strconv")
-			}
-		}
+	for _, length := range []string{"5", "2.5", "1m", "0"} {
+		w.Line("doctor --json --probe-timeout " + length).Prints(`"findings"`)
 	}
 }
 

@@ -34,6 +34,8 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 // usageError is a mistake in the command line that only a command's body can see.
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	dir, _ := os.Getwd() // A directory that has been deleted has no pin.
@@ -72,7 +74,7 @@ func run(ctx context.Context, a *cli, args []string) int {
 		a.Say("rocmup: %v", err)
 		return exitUsage
 	case !a.started || errors.As(err, new(usageError)):
-		a.Say("rocmup: %v\n\trun: %s --help", err, command.CommandPath())
+		a.Say("rocmup: %v", fault.Wrap(err).Next("run: %s --help", command.CommandPath()))
 		return exitUsage
 	default:
 		a.Say("rocmup: %v", err)

@@ -50,7 +50,7 @@ checks one before it switches to it, and rolls any change back.`,
 	}
 	root.InitDefaultHelpCmd()
 	markStart(a, root)
-	explainUsageErrors(root)
+	addUsageChecks(root)
 	return root
 }
 

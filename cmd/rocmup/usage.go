@@ -5,37 +5,39 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"rocmup/internal/fault"
+	"rocmup/internal/fetch"
 	"rocmup/internal/plain"
 )
-
-// This file puts wrong usage into rocmup's words, in place of cobra's.
 
 // otherCommand is wrong usage whose message already names the right command.
 type otherCommand struct{ error }
 
+func (e otherCommand) Unwrap() error { return e.error }
+
 const upgradeRocmup = "to upgrade rocmup itself, run the install.sh of the newer release, or install its .deb or .rpm"
 
 // habits answers the commands that people know from rustup, uv and package managers.
-var habits = map[string]string{
-	"default":      "to choose the default toolchain, run: rocmup use VERSION\n\tto see it, run: rocmup list",
-	"show":         "to see the toolchain that applies here, run: rocmup current\n\tto see all, run: rocmup list",
-	"remove":       "to remove a toolchain, run: rocmup uninstall VERSION",
-	"rm":           "to remove a toolchain, run: rocmup uninstall VERSION",
-	"add":          "to add a component, run: rocmup install VERSION --with COMPONENT",
-	"component":    "to add a component, run: rocmup install VERSION --with COMPONENT",
-	"toolchain":    "toolchains have commands of their own, such as: rocmup list, rocmup install, rocmup uninstall",
-	"override":     "to choose a toolchain for this directory, run: rocmup pin VERSION",
-	"ls":           "to list the toolchains, run: rocmup list",
-	"exec":         "to run a command under a toolchain, run: rocmup run [VERSION] -- COMMAND",
-	"upgrade":      "to get a toolchain's newest patch, run: rocmup update\n\t" + upgradeRocmup,
-	"version":      "to see rocmup's version, run: rocmup --version\n\tto see ROCm's, run: rocmup current",
-	"self update":  upgradeRocmup,
-	"self upgrade": upgradeRocmup,
+var habits = map[string][]string{
+	"default":      {"to choose the default toolchain, run: rocmup use VERSION", "to see it, run: rocmup list"},
+	"show":         {"to see the toolchain that applies here, run: rocmup current", "to see all, run: rocmup list"},
+	"remove":       {"to remove a toolchain, run: rocmup uninstall VERSION"},
+	"rm":           {"to remove a toolchain, run: rocmup uninstall VERSION"},
+	"add":          {"to add a component, run: rocmup install VERSION --with COMPONENT"},
+	"component":    {"to add a component, run: rocmup install VERSION --with COMPONENT"},
+	"toolchain":    {"toolchains have commands of their own, such as: rocmup list, rocmup install, rocmup uninstall"},
+	"override":     {"to choose a toolchain for this directory, run: rocmup pin VERSION"},
+	"ls":           {"to list the toolchains, run: rocmup list"},
+	"exec":         {"to run a command under a toolchain, run: rocmup run [VERSION] -- COMMAND"},
+	"upgrade":      {"to get a toolchain's newest patch, run: rocmup update", upgradeRocmup},
+	"version":      {"to see rocmup's version, run: rocmup --version", "to see ROCm's, run: rocmup current"},
+	"self update":  {upgradeRocmup},
+	"self upgrade": {upgradeRocmup},
 }
 
 // checkCommandName refuses a command line that starts with no command of rocmup's.
@@ -61,43 +63,48 @@ func checkCommandName(root *cobra.Command, args []string) error {
 		typed := strings.Join(args[:i+1], " ")
 		next, isHabit := habits[typed]
 		if !isHabit {
-			next = fmt.Sprintf("run: %s --help", parent.CommandPath())
 			if nearest := plain.Nearest(name, known); len(nearest) > 0 {
-				next = fmt.Sprintf("did you mean %q?\n\t%s", nearest[0], next)
+				next = append(next, fmt.Sprintf("did you mean %q?", nearest[0]))
 			}
+			next = append(next, fmt.Sprintf("run: %s --help", parent.CommandPath()))
 		}
-		return otherCommand{fault.Errorf("there is no command %q", typed).Then(next)}
+		return otherCommand{fault.Errorf("there is no command %q", typed).Then(next...)}
 	}
 	return nil
 }
 
-// explainUsageErrors wraps the checks of a command and of those below it.
-func explainUsageErrors(command *cobra.Command) {
+// addUsageChecks gives a command, and those below it, the checks and messages that all have in common.
+func addUsageChecks(command *cobra.Command) {
 	command.SetFlagErrorFunc(explainFlag)
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "duration" {
+			flag.Value = duration{flag.Value}
+		}
+	})
 	if accepts := command.Args; command.Runnable() && !command.Hidden {
 		command.Args = func(command *cobra.Command, args []string) error {
-			if accepts != nil && accepts(command, args) != nil {
-				return explainArguments(command, accepts, args)
+			if accepts != nil {
+				if err := accepts(command, args); err != nil {
+					return fault.Wrap(err).Next("usage: %s", command.UseLine())
+				}
 			}
 			return checkNoneEmpty(command, args)
 		}
 	}
 	for _, child := range command.Commands() {
-		explainUsageErrors(child)
+		addUsageChecks(child)
 	}
 }
 
-func explainArguments(command *cobra.Command, accepts cobra.PositionalArgs, args []string) error {
-	usage := "usage: " + strings.TrimSuffix(command.UseLine(), " [flags]")
-	for n := len(args) - 1; n >= 0; n-- {
-		if accepts(command, args[:n]) == nil {
-			return fault.Errorf("%s does not take the argument %q", command.Name(), args[n]).Then(usage)
-		}
+// duration is a flag for a length of time. As in config.toml, a bare number is seconds.
+type duration struct{ pflag.Value }
+
+func (d duration) Set(text string) error {
+	var length fetch.Duration
+	if length.UnmarshalText([]byte(text)) == nil {
+		text = time.Duration(length).String()
 	}
-	if len(command.ValidArgs) > 0 {
-		return fault.Errorf("%s needs one of these: %s", command.Name(), plain.Join(command.ValidArgs)).Then(usage)
-	}
-	return fault.Errorf("%s needs more arguments", command.Name()).Then(usage)
+	return d.Value.Set(text)
 }
 
 // versionFlags name a version, which must not be empty either.
@@ -121,32 +128,14 @@ func checkNoneEmpty(command *cobra.Command, args []string) error {
 	return nil
 }
 
-func explainFlag(command *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		typed := "--" + unknown.GetSpecifiedName()
-		if letters := unknown.GetSpecifiedShortnames(); letters != "" {
-			typed = "-" + letters
-		}
-		var known []string
-		command.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
-		return fmt.Errorf("%s has no flag %s; its flags are %s", command.Name(), typed, plain.Join(known))
+// explainFlag replaces the words of Go's parsers, such as "strconv.ParseUint", with the flag's own help.
+func explainFlag(_ *cobra.Command, err error) error {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
+		return err
 	}
-	if bare, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
-		placeholder, _ := pflag.UnquoteUsage(bare.GetFlag())
-		return fmt.Errorf("--%s needs a value: --%[1]s %s", bare.GetFlag().Name, placeholder)
-	}
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		wanted := "a whole number, 0 or more"
-		switch invalid.GetFlag().Value.Type() {
-		case "bool":
-			wanted = "no value"
-		case "stringSlice":
-			wanted = "a list with commas"
-		}
-		return fmt.Errorf("--%s takes %s, not %q", invalid.GetFlag().Name, wanted, invalid.GetValue())
-	}
-	if odd, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
-		return fmt.Errorf("%q is not a flag; a flag looks like --name or --name=value", odd.GetSpecifiedFlag())
-	}
-	return err
+	flag := invalid.GetFlag()
+	placeholder, help := pflag.UnquoteUsage(flag)
+	return fault.Errorf("--%s cannot be %q", flag.Name, invalid.GetValue()).
+		Next("%s: %s", strings.TrimSpace("--"+flag.Name+" "+placeholder), help)
 }
