@@ -87,3 +87,15 @@ func (s Settings) Proxy(address *url.URL) (*url.URL, bool) {
 	parsed, err := url.Parse(proxy)
 	return parsed, err == nil && parsed.Host != ""
 }
+
+// Pins reports whether any of apt's preferences pins an origin whose name contains the word.
+func Pins(m *host.Machine, word string) bool {
+	for _, path := range append(m.Glob("/etc/apt/preferences.d/*"), "/etc/apt/preferences") {
+		for line := range strings.Lines(strings.ToLower(m.Value(path))) {
+			if strings.HasPrefix(line, "pin:") && strings.Contains(line, word) {
+				return true
+			}
+		}
+	}
+	return false
+}

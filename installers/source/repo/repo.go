@@ -4,8 +4,15 @@ package repo
 
 import (
 	"archive/tar"
+	"context"
 	"io"
+	"slices"
 	"strings"
+
+	"rocmup/internal/fetch"
+	"rocmup/internal/signature"
+	"rocmup/machine/host"
+	"rocmup/rocm"
 
 	"rocmup/manifest"
 )
@@ -114,4 +121,63 @@ func (d Dependency) String() string {
 		alternatives[i] = relation.String()
 	}
 	return strings.Join(alternatives, " | ")
+}
+
+// Union is several indexes as one.
+type Union []Index
+
+// Named implements Index.
+func (u Union) Named(name string) ([]*Package, error) { return u.gather(Index.Named, name) }
+
+// Providing implements Index.
+func (u Union) Providing(name string) ([]*Package, error) { return u.gather(Index.Providing, name) }
+
+// Names implements Index.
+func (u Union) Names() (names []string) {
+	for _, index := range u {
+		names = append(names, index.Names()...)
+	}
+	return names
+}
+
+// Location implements Index.
+func (u Union) Location() string {
+	var locations []string
+	for _, index := range u {
+		locations = append(locations, index.Location())
+	}
+	return strings.Join(slices.Compact(locations), ", ")
+}
+
+func (u Union) gather(look func(Index, string) ([]*Package, error), name string) (all []*Package, err error) {
+	for _, index := range u {
+		found, err := look(index, name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+// Source is all that the pipeline knows of one package type.
+type Source struct {
+	// Open returns the verified index at one of a build's URLs.
+	Open func(ctx context.Context, origin Origin, url string) (Index, error)
+	// Opener opens a package that is known by its SHA-256 from an earlier install.
+	Opener Opener
+	// IsPrefix says that a package's top directory is the prefix. In other types it is the system's root.
+	IsPrefix bool
+}
+
+// Origin is a build whose index is to be opened, and the means to open it.
+type Origin struct {
+	Build manifest.Build
+	// GPUs are those that the index must serve.
+	GPUs          []rocm.Target
+	Manifest      *manifest.Manifest
+	Machine       *host.Machine
+	Client        *fetch.Client
+	Trust         *signature.Trust
+	AllowUnsigned bool
 }

@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"strings"
 
+	"rocmup/manifest"
+
 	"rocmup/installers/source/repo"
 	"rocmup/internal/archive"
 	"rocmup/internal/fault"
@@ -217,4 +219,14 @@ func (r interruptible) Read(buffer []byte) (int, error) {
 		return 0, err
 	}
 	return r.content.Read(buffer)
+}
+
+// Source opens a build's repository.
+var Source = repo.Source{Open: openBuild, Opener: Pinned{}}
+
+// Type implements repo.Opener.
+func (Pinned) Type() manifest.Format { return manifest.RPM }
+
+func openBuild(ctx context.Context, origin repo.Origin, url string) (repo.Index, error) {
+	return Open(ctx, Options{Client: origin.Client, BaseURL: url, Trust: origin.Trust, AllowUnsigned: origin.AllowUnsigned})
 }
