@@ -31,7 +31,8 @@ func TestAQueueNeedsTheSaveAreaThatLinuxWorksOut(t *testing.T) {
 	w := testkit.NewWorld(t)
 	Attach(w, GPUs("gfx906")...)
 	w.Write("queue.c", queueSource)
-	w.Sh("cc -o queue queue.c; ./queue 20 64").OK().Prints("created")
+	w.Exec("cc", "-I"+testkit.Checkout()+"/testkit/kfdsim/driver", "-o", "queue", "queue.c").OK()
+	w.Sh("./queue 20 64").OK().Prints("created")
 	// ROCm 2.10 and 3.1 ask for this stack, and releases through 3.8 leave out the debugger's area.
 	w.Sh("./queue 16 64").OK().Prints("Invalid argument")
 	w.Sh("./queue 20 0").OK().Prints("Invalid argument")
