@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -166,4 +167,51 @@ func TestInstallShVerifiesATarball(t *testing.T) {
 	w.Sh("curl -fsS " + server.URL + "/rocmup/install.sh | sh -s -- --no-toolchain --tarball " + server.URL +
 		"/rocmup.tar.gz; . rocmup/env; rocmup current").
 		OK().Says("Verified the checksum").Prints("system (default)")
+}
+
+// setUpForEveryShell installs rocmup in a home with toolchains, and gives each shell its start-up line.
+func setUpForEveryShell(t *testing.T) *testkit.World {
+	w := testkit.NewWorld(t, scripted.Toolchains, testkit.WithoutRocmup)
+	w.Exec(quickTarball(t) + "/rocmup/install.sh").OK()
+	w.Sh("for shell in bash zsh fish tcsh; do SHELL=$shell rocmup/bin/rocmup self setup; done").OK()
+	return w
+}
+
+const startupFiles = ".profile .bashrc .zshrc .cshrc .config/fish/config.fish"
+
+func TestMovedHomeSetsUpAShellAtOnce(t *testing.T) {
+	testkit.InEveryShell(t, func(t *testing.T, shell testkit.Shell) {
+		w := setUpForEveryShell(t)
+		old := w.Home
+		w.Sh("mv rocmup moved").OK()
+		w.UseHome(w.Dir + "/moved")
+		source := cmp.Or(map[string]string{"fish": "source moved/env.fish", "csh": "source moved/env.csh"}[shell.Name],
+			". moved/env")
+		result := shell.Script(w, source, "hipcc", "rocmup current", "env").OK().
+			Prints(scripted.Output(w, "2.10.0"), "2.10.0 (default)").Omits(old, "__rocmup_home")
+		if result.Stderr != "" {
+			t.Error(result)
+		}
+	})
+}
+
+func TestMovedHomeIsNamedByItsScriptsAndStartupLines(t *testing.T) {
+	t.Parallel()
+	for _, renew := range []string{"moved/bin/rocmup self setup", quickTarball(t) + "/rocmup/install.sh"} {
+		w := setUpForEveryShell(t)
+		old := w.Home
+		w.Sh("mv rocmup moved").OK()
+		w.UseHome(w.Dir + "/moved")
+		w.Sh(renew).OK()
+		w.Sh("cat moved/env* " + startupFiles).OK().Omits(old)
+		w.Sh("for file in " + startupFiles + "; do grep $ROCMUP_HOME/env $file; done").OK()
+		delete(w.Env, "ROCMUP_HOME")
+		w.Exec("sh", "-lc", "hipcc").OK().Prints(scripted.Output(w, "2.10.0"))
+	}
+}
+
+func TestSelfUninstallOfAMovedHomeLeavesNoLine(t *testing.T) {
+	t.Parallel()
+	w := setUpForEveryShell(t)
+	w.Sh("mv rocmup moved; ROCMUP_HOME=moved moved/bin/rocmup self uninstall; ! grep -s rocmup " + startupFiles + " | grep .").OK()
 }

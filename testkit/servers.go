@@ -10,7 +10,8 @@ import (
 )
 
 // outsideHosts are mapped to a local server in every world, so that no test can reach them.
-var outsideHosts = []string{"repo.radeon.com", "repo.amd.com", "stable.repo.amd.com", "download.pytorch.org", "pypi.org"}
+var outsideHosts = []string{"repo.radeon.com", "repo.amd.com", "stable.repo.amd.com", "nightly.repo.amd.com",
+	"download.pytorch.org", "download-r2.pytorch.org", "pypi.org"}
 
 // NewServer starts a local web server that lasts as long as the test.
 func NewServer(t testing.TB, handler http.Handler) *httptest.Server {

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bufio"
+	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -23,4 +26,73 @@ func selfCommand(a *cli) *cobra.Command {
 	}
 	command.AddCommand(selfSetupCommand(a), selfUninstallCommand(a))
 	return command
+}
+
+func selfSetupCommand(a *cli) *cobra.Command {
+	var noModifyPath bool
+	command := &cobra.Command{
+		Use:   "setup",
+		Short: "Make new shells find rocmup and follow its toolchains",
+		Long: `Add one line to the start-up file of $SHELL, unless it is there. That line sets
+PATH, follows pins, and completes rocmup's commands in bash, zsh and fish. It
+prints the command that sets up a shell that is already open.
+
+install.sh runs this. Run it yourself after installing rocmup from a .deb or an
+.rpm, or to use a home that someone else keeps.`,
+		Example: `  rocmup self setup
+  SHELL=fish rocmup self setup`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			activation, err := a.SetUpShell(!noModifyPath, func(shell string) string {
+				return completionScript(command.Root(), shell)
+			})
+			if err == nil {
+				a.print("%s", activation)
+			}
+			return err
+		},
+	}
+	command.Flags().BoolVar(&noModifyPath, "no-modify-path", false, "leave start-up files alone")
+	return command
+}
+
+func selfUninstallCommand(a *cli) *cobra.Command {
+	var yes bool
+	command := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Remove rocmup, its toolchains and its line in start-up files",
+		Long: `Remove what rocmup made: its programs, toolchains, history and cache in the
+home, and its line in start-up files. Linked directories, config.toml and any
+other file of yours stay. In a home that you cannot write, only your own default
+and start-up lines go.
+
+On a terminal it asks first. This cannot be rolled back.`,
+		Example: "  rocmup self uninstall --yes",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			return a.UninstallSelf(ctx, func(question string) bool { return yes || a.confirm(ctx, question) })
+		},
+	}
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return command
+}
+
+// confirm asks a person at a terminal. A script is taken at its word.
+func (a *cli) confirm(ctx context.Context, question string) bool {
+	if !isTerminal(a.Stdin) {
+		return true
+	}
+	fmt.Fprintf(a.Stderr, "%s [y/N] ", question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.Stdin).ReadString('\n') // No answer is no.
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case line := <-answer:
+		return line == "y" || line == "yes"
+	case <-ctx.Done():
+		return false
+	}
 }

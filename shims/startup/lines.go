@@ -1,5 +1,3 @@
-// Package startup makes new shells find rocmup: it writes a script for each
-// syntax into the home, and one line that reads it into the user's start-up file.
 package startup
 
 import (
@@ -15,95 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"rocmup/home"
-	"rocmup/internal/fault"
 )
-
-// A syntax's templates take paths unquoted: home.CheckDir has passed them.
-type syntax struct{ file, script, line, source string }
-
-var (
-	posix = syntax{
-		file: "env",
-		script: "export ROCMUP_HOME=\"${ROCMUP_HOME:-%s}\"\neval \"$(%s env --startup --shell sh)\"\n" + `case $- in *i*)
-	if [ -n "${BASH_VERSION-}" ]; then . %[1]s/completion.bash
-	elif [ -n "${ZSH_VERSION-}" ] && command -v compdef >/dev/null; then . %[1]s/completion.zsh
-	fi
-esac
-`,
-		line:   "if [ -f %s ]; then . %[1]s; fi",
-		source: ".",
-	}
-	fish = syntax{
-		file: "env.fish",
-		script: "set -q ROCMUP_HOME; or set -gx ROCMUP_HOME %s\n%s env --startup --shell fish | source\n" +
-			"if status is-interactive; source %[1]s/completion.fish; end\n",
-		line:   "if test -f %s; source %[1]s; end",
-		source: "source",
-	}
-	csh = syntax{
-		file:   "env.csh",
-		script: "if ( ! $?ROCMUP_HOME ) setenv ROCMUP_HOME %s\neval \"`%s env --startup --shell csh`\"\n",
-		line:   "if ( -f %s ) source %[1]s",
-		source: "source",
-	}
-	syntaxes = []syntax{posix, fish, csh}
-)
-
-// Scripts lists the files that WriteScripts makes, relative to the home.
-func Scripts() (names []string) {
-	for _, s := range syntaxes {
-		names = append(names, s.file)
-	}
-	for _, shell := range CompletedShells {
-		names = append(names, completionFile(shell))
-	}
-	return names
-}
-
-// CompletedShells are the shells that get a completion script.
-var CompletedShells = []string{"bash", "zsh", "fish"}
-
-func completionFile(shell string) string { return "completion." + shell }
-
-// WriteScripts writes the scripts that set a shell up with the rocmup at program, and those that completion gives.
-func WriteScripts(h home.Home, program string, completion func(shell string) string) error {
-	if err := h.CheckOwner(); err != nil {
-		return err
-	}
-	if _, err := os.Stat(filepath.Join(h.Dir, posix.file)); h.IsReadOnly() {
-		if err != nil {
-			return fault.Errorf("cannot set up a shell: %s has no start-up scripts, and you cannot write it", h.Dir).
-				Next("ask its owner to run: rocmup self setup --no-modify-path")
-		}
-		return nil
-	}
-	copied := filepath.Join(h.Bin(), "rocmup")
-	if _, err := os.Stat(copied); err == nil && h.NeedsCopyOf(program) {
-		program = copied
-	}
-	if home.CheckDir(program) != nil {
-		return fault.Errorf("cannot name %q in a start-up file: its path has white space or shell characters", program).
-			Next("run: ./install.sh")
-	}
-	err := os.MkdirAll(h.Dir, 0o777)
-	write := func(name, text string) {
-		if err == nil {
-			// Like the rest of the home, they are for whoever may enter it.
-			err = renameio.WriteFile(filepath.Join(h.Dir, name), []byte(text), 0o644, renameio.WithTempDir(h.Dir),
-				renameio.IgnoreUmask())
-		}
-	}
-	for _, shell := range CompletedShells {
-		write(completionFile(shell), completion(shell))
-	}
-	for _, s := range syntaxes {
-		write(s.file, "# Written by rocmup self setup. Edits will be lost.\n"+fmt.Sprintf(s.script, h.Dir, program))
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write the start-up scripts: %w", err)
-	}
-	return nil
-}
 
 // Shell is the user's shell, as $SHELL names it.
 type Shell struct {
@@ -156,6 +66,10 @@ func locate(getenv func(string) string) locations {
 	}
 }
 
+func (at locations) all() []string {
+	return []string{at.profile, at.bashrc, at.bashProfile, at.bashLogin, at.zshrc, at.fish, at.tcshrc, at.cshrc}
+}
+
 // firstExisting is the file that a shell reads of several, or else the last.
 func firstExisting(paths ...string) string {
 	for _, path := range paths {
@@ -194,14 +108,13 @@ func (s Shell) Add(path string) (changed bool, err error) {
 	return true, writeLines(path, lines)
 }
 
-// Remove takes this home's line out of every shell's start-up files, and
-// returns those that had it.
-func Remove(h home.Home, getenv func(string) string) (changed []string, err error) {
-	at := locate(getenv)
-	for _, path := range []string{at.profile, at.bashrc, at.bashProfile, at.bashLogin, at.zshrc, at.fish, at.tcshrc, at.cshrc} {
+// Remove takes the lines of the homes in these directories out of every shell's start-up files, and returns the files
+// that had one.
+func Remove(homeDirs []string, getenv func(string) string) (changed []string, err error) {
+	for _, path := range locate(getenv).all() {
 		lines, _ := readLines(path) // No shell has read a file that cannot be read.
 		kept := slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
-			return isOurs(line) && strings.Contains(line, " "+filepath.Join(h.Dir, posix.file))
+			return slices.ContainsFunc(homeDirs, func(dir string) bool { return isLineOf(dir, line) })
 		})
 		var failure error
 		switch {
@@ -219,7 +132,35 @@ func Remove(h home.Home, getenv func(string) string) (changed []string, err erro
 	return changed, err
 }
 
+// Redirect makes the lines that name the home in the directory from name h, and returns the files that had one.
+func Redirect(from string, h home.Home, getenv func(string) string) (changed []string, err error) {
+	for _, path := range locate(getenv).all() {
+		lines, _ := readLines(path) // No shell has read a file that cannot be read.
+		found := false
+		for i, line := range lines {
+			if isLineOf(from, line) {
+				lines[i], found = strings.ReplaceAll(line, scriptWord(from), scriptWord(h.Dir)), true
+			}
+		}
+		if !found {
+			continue
+		}
+		failure := writeLines(path, lines)
+		if err = errors.Join(err, failure); failure == nil {
+			changed = append(changed, path)
+		}
+	}
+	return changed, err
+}
+
 func isOurs(line string) bool { return strings.Contains(line, mark) }
+
+func isLineOf(homeDir, line string) bool {
+	return isOurs(line) && strings.Contains(line, scriptWord(homeDir))
+}
+
+// scriptWord is how the name of a home's script begins in a line of any syntax.
+func scriptWord(homeDir string) string { return " " + filepath.Join(homeDir, posix.file) }
 
 func readLines(path string) ([]string, error) {
 	text, err := os.ReadFile(path)
