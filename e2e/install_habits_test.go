@@ -128,7 +128,7 @@ reason = "our profiler does without"
 cancel = ["rock-dkms*", "dmks"]
 reason = "ours is not a driver"
 `))
-	w.Line("info 6.4").OK().Prints("rocprofiler: cancel hsa-amd-aqlprofile", "drop amdgpu-dkms*, dkms,").
+	w.Line("info 6.4 --all").OK().Prints("rocprofiler: cancel hsa-amd-aqlprofile", "drop amdgpu-dkms*, dkms,").
 		Omits("add hsa-amd-aqlprofile")
 	w.Line("info 6.3").OK().Prints("add hsa-amd-aqlprofile")
 	w.Line("install 6.4 --with profiler --dry-run").OK().Says(`cancels "dmks", which no fix has`).

@@ -182,7 +182,7 @@ func TestOnlyAnUnnamedVersionFallsBackOnTheDistro(t *testing.T) {
 func TestInfoShowsFixesAndWhatIsInferred(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t)
-	w.Rocmup("info", "3.0").OK().Prints("https://repo.radeon.com/rocm/apt/3.0", "rocm-opencl: add comgr",
+	w.Rocmup("info", "3.0", "--all").OK().Prints("https://repo.radeon.com/rocm/apt/3.0", "rocm-opencl: add comgr",
 		"finds no devices", "zyp (inferred)", "only --with")
 	w.Rocmup("info", "2.7.1").OK().Prints("2.7.1 (inferred)")
 	var available struct {

@@ -62,7 +62,10 @@ func (in *Installer) otherWays(ctx context.Context, failed choose.Goal, failure 
 	distro, err := in.chooser.Goal(choose.Request{From: string(rocm.Distro), Selection: failed.Selection})
 	if err == nil && failed.Build.Source != rocm.Distro {
 		offer := fmt.Sprintf("%s has ROCm %s too", in.chooser.HostName(), distro.Build.Release.Version)
-		if misses := in.offerOf(distro.Build).Misses; len(misses) > 0 {
+		misses := set.Filter(in.chooser.MachineTargets(), func(target rocm.Target) bool {
+			return !in.options.Manifest.Hardware.Suits(distro.Build.Release.Version, target)
+		})
+		if len(misses) > 0 {
 			offer += ", which does not support " + plain.Join(misses)
 		}
 		advice = append(advice, offer+"; run: rocmup install "+spell(distro.Build, distro.Selection))

@@ -29,15 +29,6 @@ func ExampleNew() {
 	// Output: vendor is ROCm 6.2.4 and the default is vendor
 }
 
-func ExampleInstaller_Info() {
-	installer := installers.New(installers.Options{Offline: true})
-	defer installer.Close()
-	info, err := installer.Info(installers.Request{Version: "6.2", From: "el8"})
-	check(err)
-	fmt.Println(info.Build.ToolchainName(), info.Build.Format)
-	// Output: 6.2.4 rpm
-}
-
 func ExampleInstaller_Install() {
 	installer := installers.New(installers.Options{})
 	defer installer.Close()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/rocm"
 	"rocmup/shims/startup"
 )
@@ -60,11 +61,7 @@ func (a *cli) completeToolchain(_ *cobra.Command, args []string, _ string) ([]co
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	_, state, _ := a.State() // A home that cannot be read completes nothing.
-	var names []cobra.Completion
-	for _, t := range state.Toolchains {
-		names = append(names, t.Name)
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return state.Names(), cobra.ShellCompDirectiveNoFileComp
 }
 
 // completeToolchainOrSystem is completeToolchain for commands that also take "system".
@@ -75,4 +72,24 @@ func (a *cli) completeToolchainOrSystem(command *cobra.Command, args []string,
 		names = append(names, rocm.System)
 	}
 	return names, directive
+}
+
+// completeFromManifest completes a word from a list that the manifest gives.
+func (a *cli) completeFromManifest(vocabulary app.Vocabulary) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		words, err := a.Words(vocabulary)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+func (a *cli) completeRequestFlags(command *cobra.Command) {
+	for flag, vocabulary := range map[string]app.Vocabulary{
+		"profile": app.ProfileWords, "with": app.ComponentWords, "gpu": app.GPUWords, "from": app.SourceWords,
+	} {
+		// It fails only for a flag that the command lacks.
+		_ = command.RegisterFlagCompletionFunc(flag, a.completeFromManifest(vocabulary))
+	}
 }

@@ -2,11 +2,10 @@ package main
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/store"
+	"rocmup/app"
 )
 
 func init() { register(historyCommand) }
@@ -25,16 +24,12 @@ In a home that you cannot write, it lists your own defaults and variables.`,
   rocmup history --json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			s, err := a.Store()
-			if err != nil {
-				return err
-			}
-			history, err := s.History()
+			history, err := a.History()
 			if err != nil {
 				return err
 			}
 			if a.json {
-				return a.printJSON(historyJSON(history))
+				return a.printJSON(history)
 			}
 			a.printHistory(history)
 			return nil
@@ -44,22 +39,22 @@ In a home that you cannot write, it lists your own defaults and variables.`,
 	return command
 }
 
-func (a *cli) printHistory(history store.History) {
+func (a *cli) printHistory(history app.History) {
 	if len(history.Generations) == 0 {
 		a.Say("Nothing has been changed yet.\n\trun: rocmup install")
 		return
 	}
-	if history.IsUsers {
+	if history.Own {
 		a.Say("This home is read-only for you, so these are your own defaults and variables.")
 	}
 	rows := [][]string{{"  GENERATION", "WHEN", "COMMAND", "DEFAULT", "CHANGES"}}
-	for _, state := range history.Generations {
+	for _, generation := range history.Generations {
 		var when string
-		if !state.Time.IsZero() {
-			when = state.Time.Local().Format("2006-01-02 15:04")
+		if !generation.Time.IsZero() {
+			when = generation.Time.Local().Format("2006-01-02 15:04")
 		}
-		number := starred(strconv.Itoa(state.Generation), state.Generation == history.InForce)
-		rows = append(rows, []string{number, when, state.Description, state.Default, state.Changes})
+		number := starred(strconv.Itoa(generation.Number), generation.InForce)
+		rows = append(rows, []string{number, when, generation.Description, generation.Default, generation.Changes})
 	}
 	a.printTable(rows)
 }
@@ -70,36 +65,4 @@ func starred(cell string, applies bool) string {
 		return "* " + cell
 	}
 	return "  " + cell
-}
-
-type generationJSON struct {
-	Generation int `json:"generation"`
-	// Parent is absent from generation 0.
-	Parent      *int      `json:"parent,omitempty"`
-	Time        time.Time `json:"time,omitzero"`
-	Description string    `json:"description"`
-	Changes     string    `json:"changes"`
-	Default     string    `json:"default"`
-	Toolchains  []string  `json:"toolchains"`
-	Current     bool      `json:"current"`
-}
-
-type generationsJSON struct {
-	Generations []generationJSON `json:"generations"`
-	Own         bool             `json:"own"`
-}
-
-func historyJSON(history store.History) generationsJSON {
-	var all []generationJSON
-	for _, state := range history.Generations {
-		row := generationJSON{
-			Generation: state.Generation, Time: state.Time, Description: state.Description, Changes: state.Changes,
-			Default: state.Default, Toolchains: state.Names(), Current: state.Generation == history.InForce,
-		}
-		if state.Generation > 0 {
-			row.Parent = &state.Parent
-		}
-		all = append(all, row)
-	}
-	return generationsJSON{Generations: list(all), Own: history.IsUsers}
 }

@@ -8,129 +8,72 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/installers"
+	"rocmup/app"
 	"rocmup/internal/plain"
+	"rocmup/internal/progress"
+	"rocmup/internal/set"
 	"rocmup/manifest"
-	"rocmup/rocm"
 )
 
 func init() { register(infoCommand) }
 
 func infoCommand(a *cli) *cobra.Command {
 	var from string
+	var all bool
 	command := &cobra.Command{
 		Use:     "info VERSION",
 		GroupID: groupInspect,
 		Short:   "Show what a toolchain has, or what a release is made of",
 		Long: `Show the build that "rocmup install VERSION" would take on this machine: where it
-comes from, its components and their packages, and the fixes that the manifest
-applies, each with its reason. What no source confirmed is marked as inferred.
-It needs no network.
+comes from, its packages, the components that can be added, and the dependencies
+that rocmup adds because no package declares them. What no source confirmed is
+marked as inferred. It needs no network.
 
-For an installed toolchain it also shows the components, GPUs and packages that
-are installed.`,
+For an installed toolchain it shows the components, GPUs and packages that are
+installed. --all and --json have every component and every fix of the manifest.`,
 		Example: `  rocmup info 3.0
-  rocmup info 6.4 --json`,
+  rocmup info 6.4 --all`,
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeFromManifest(releaseWords),
+		ValidArgsFunction: a.completeFromManifest(app.ReleaseWords),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.info(installers.Request{Version: args[0], From: from})
+			info, err := a.Info(args[0], from)
+			switch linked := info.Linked; {
+			case err != nil:
+				return err
+			case a.json && linked != nil:
+				return a.printJSON(linked)
+			case a.json:
+				return a.printJSON(info.Release)
+			case linked != nil:
+				a.printFields([][]string{{"Toolchain:", linked.Name}, {"Version:", cmp.Or(linked.Version, "unknown")},
+					{"Linked to:", linked.Dir}, {"Prefix:", linked.Prefix}})
+			default:
+				a.printRelease(*info.Release, all)
+			}
+			return nil
 		},
 	}
 	command.Flags().StringVar(&from, "from", "", "show the build from `SOURCE`: amd, therock or distro")
+	command.Flags().BoolVar(&all, "all", false, "show every component's packages, and every fix")
 	a.jsonFlag(command)
 	return command
 }
 
-type infoJSON struct {
-	offerJSON
-	Prefix      string          `json:"prefix,omitempty"`
-	Contents    *contentsJSON   `json:"contents,omitempty"`
-	LLVM        int             `json:"llvm"`
-	URLs        []string        `json:"urls"`
-	Note        string          `json:"note,omitempty"`
-	Unconfirmed []string        `json:"unconfirmed"`
-	Builds      []string        `json:"builds"`
-	Components  []componentJSON `json:"components"`
-	Fixes       []fixJSON       `json:"fixes"`
-}
-
-type componentJSON struct {
-	Name     rocm.Component         `json:"name"`
-	Packages []manifest.PackageName `json:"packages"`
-	Profiles []rocm.Profile         `json:"profiles"`
-}
-
-type fixJSON struct {
-	Change   string `json:"change"`
-	Reason   string `json:"reason"`
-	Inferred bool   `json:"inferred"`
-}
-
-func (a *cli) info(request installers.Request) error {
-	h, state, err := a.State()
-	if err != nil {
-		return err
-	}
-	installed, _ := state.Named(request.Version)
-	if installed.Source == rocm.Linked {
-		return a.printLinked(installed)
-	}
-	in, err := a.installer(networkFlags{offline: true})
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	info, err := in.Info(request)
-	if installed.Tree == "" && err == nil {
-		installed, _ = state.Named(info.Build.ToolchainName())
-	}
-	// The installed build may not be the one that would be chosen today.
-	if installed.Tree != "" && request.From == "" {
-		info, err = in.Info(installers.Request{Version: installed.Name, From: installed.Build})
-	}
-	if err != nil {
-		return err
-	}
-	installed, _ = state.Named(info.Build.ToolchainName())
-	report := infoJSON{
-		offerJSON: a.offerAsJSON(info.Offer, state.Names()), Prefix: installed.Prefix, LLVM: info.Build.LLVM,
-		URLs: list(info.Build.URLs),
-		Note: info.Build.Release.Note, Unconfirmed: list(info.Build.Release.Unconfirmed), Fixes: []fixJSON{},
-	}
-	if installed.Tree != "" && installed.Build == info.Build.Platform {
-		if report.Contents, err = contentsOf(h, installed); err != nil {
-			return err
+// printFields prints labelled values, without the empty ones. A long list goes on in further lines.
+func (a *cli) printFields(fields [][]string) {
+	const width = 60
+	var rows [][]string
+	for _, field := range set.Filter(fields, func(field []string) bool { return field[1] != "" }) {
+		row := []string{field[0], ""}
+		for item := range strings.SplitAfterSeq(field[1], ", ") {
+			if row[1] != "" && len(row[1])+len(item) > width {
+				rows, row = append(rows, row), []string{"", ""}
+			}
+			row[1] += item
 		}
+		rows = append(rows, row)
 	}
-	for _, build := range info.Builds {
-		report.Builds = append(report.Builds, build.Platform)
-	}
-	for _, component := range info.Components {
-		report.Components = append(report.Components,
-			componentJSON{component.Name, list(component.Packages), list(component.Profiles)})
-	}
-	for _, fix := range info.Fixes {
-		report.Fixes = append(report.Fixes, fixJSON{fix.String(), fix.Reason, fix.Inferred})
-	}
-	if a.json {
-		return a.printJSON(report)
-	}
-	a.printRelease(info, report)
-	if report.Contents != nil {
-		a.printInstalledContents(installed, *report.Contents)
-	}
-	a.printContents(report)
-	return nil
-}
-
-func (a *cli) printLinked(t rocm.Toolchain) error {
-	if a.json {
-		return a.printJSON(outcomeJSON{Name: t.Name, Version: versionText(t), Source: t.Source, Prefix: t.Prefix})
-	}
-	a.printTable([][]string{{"Toolchain:", t.Name}, {"Version:", cmp.Or(versionText(t), "unknown")},
-		{"Linked to:", t.LinkedDir}, {"Prefix:", t.Prefix}})
-	return nil
+	a.printTable(rows)
 }
 
 func inferredIf(inferred bool, text string) string {
@@ -140,41 +83,94 @@ func inferredIf(inferred bool, text string) string {
 	return text
 }
 
-func (a *cli) printRelease(info installers.Info, report infoJSON) {
-	build, release := info.Build, info.Build.Release
+func (a *cli) printRelease(info app.ReleaseInfo, all bool) {
 	var builds []string
-	for _, other := range info.Builds {
-		builds = append(builds, inferredIf(other.Inferred, other.Platform))
+	for _, platform := range info.Builds {
+		builds = append(builds, inferredIf(slices.Contains(info.InferredBuilds, platform), platform))
 	}
-	if release.Unlisted {
-		report.Note = "newer than the manifest, so all of this is inferred from the newest release"
-	}
-	rows := [][]string{
-		{"Release:", inferredIf(release.Inferred, report.Version)},
-		{"Toolchain:", report.Name},
-		{"Installed:", report.Prefix},
-		{"Build:", inferredIf(build.Inferred, report.Build+", from "+string(report.Source))},
-		{"From:", cmp.Or(strings.Join(report.URLs, " or "), "this machine's apt sources")},
-		{"Needs:", "glibc " + report.Glibc + " or later"},
-		{"LLVM:", inferredIf(slices.Contains(release.Unconfirmed, "llvm"), strconv.Itoa(report.LLVM))},
+	a.printFields([][]string{
+		{"Release:", inferredIf(info.Inferred, info.Version.String())},
+		{"Toolchain:", info.Name},
+		{"Installed:", info.Prefix},
+		{"Build:", inferredIf(slices.Contains(info.InferredBuilds, info.Build), info.Build+", from "+string(info.Source))},
+		{"From:", cmp.Or(strings.Join(info.URLs, " or "), "this machine's apt sources")},
+		{"Needs:", "glibc " + info.Glibc + " or later"},
+		{"LLVM:", inferredIf(slices.Contains(info.Unconfirmed, "llvm"), strconv.Itoa(info.LLVM))},
 		{"Builds:", plain.Join(builds)},
-		{"Inferred:", plain.Join(release.Unconfirmed)},
-		{"Here:", report.notes()},
-		{"Note:", report.Note},
-	}
-	a.printTable(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
-}
-
-func (a *cli) printContents(report infoJSON) {
-	rows := [][]string{{"COMPONENT", "PROFILES", "PACKAGES (? is inferred, and taken if it exists)"}}
-	for _, component := range report.Components {
-		rows = append(rows, []string{string(component.Name),
-			cmp.Or(strings.Join(plain.Strings(component.Profiles), ","), "only --with"), plain.Join(component.Packages)})
+		{"Inferred:", plain.Join(set.Without(info.Unconfirmed, info.Builds))},
+		{"Here:", offerNotes(info.Offer)},
+		{"Note:", info.Note},
+	})
+	if info.Contents != nil {
+		a.printInstalledContents(*info.Contents)
 	}
 	a.print("")
+	if all {
+		a.printComponents(info.Components)
+		a.printFixes(info.Fixes)
+		return
+	}
+	a.printComponentsBriefly(info)
+	a.printFixes(set.Filter(info.Fixes, func(fix app.FixInfo) bool { return !fix.IsRoutine }))
+	a.Say("\nEvery component's packages and every fix: rocmup info %s --all", info.Name)
+}
+
+func (a *cli) printInstalledContents(contents app.InstalledContents) {
+	a.print("")
+	a.printFields([][]string{
+		{"Contents:", contents.Summary},
+		{"Components:", plain.Join(contents.Components)},
+		{"Builds for:", plain.Join(contents.GPUs)},
+		{"Kernels:", plain.Join(contents.Kernels)},
+		{"Left out:", plain.Join(append(plain.Strings(contents.OmittedComponents), plain.Strings(contents.OmittedKernels)...))},
+	})
+	rows := [][]string{{"INSTALLED PACKAGE", "VERSION", "DOWNLOAD", "REASON"}}
+	for _, p := range contents.Packages {
+		rows = append(rows, []string{p.Name, p.Version, progress.Bytes(p.Size), p.Reason})
+	}
+	slices.SortFunc(rows[1:], slices.Compare)
+	a.print("")
 	a.printTable(rows)
-	a.print("\nFixes:")
-	for _, fix := range report.Fixes {
+}
+
+const packagesHeading = "PACKAGES (? if the index has it)"
+
+func (a *cli) printComponents(components []app.ComponentInfo) {
+	rows := [][]string{{"COMPONENT", "PROFILES", packagesHeading}}
+	for _, c := range components {
+		profiles := cmp.Or(strings.Join(plain.Strings(c.Profiles), ","), "only --with")
+		rows = append(rows, []string{string(c.Name), profiles, plain.Join(c.PackageNames)})
+	}
+	a.printTable(rows)
+}
+
+// printComponentsBriefly shows the packages of the default profile, unless the installed ones have been shown, and
+// only the names of the other components.
+func (a *cli) printComponentsBriefly(info app.ReleaseInfo) {
+	rows := [][]string{{"IN PROFILE " + string(manifest.DefaultProfile), packagesHeading}}
+	var whole, others []string
+	for _, c := range info.Components {
+		switch {
+		case len(c.Packages) == 0:
+			whole = append(whole, string(c.Name))
+		case info.Contents == nil && slices.Contains(c.Profiles, manifest.DefaultProfile):
+			rows = append(rows, []string{string(c.Name), plain.Join(c.PackageNames)})
+		case info.Contents == nil || !slices.Contains(info.Contents.Components, c.Name):
+			others = append(others, string(c.Name))
+		}
+	}
+	if len(rows) > 1 {
+		a.printFields(rows)
+		a.print("")
+	}
+	a.printFields([][]string{{"In the tarball:", plain.Join(whole)}, {"--with adds:", plain.Join(others)}})
+}
+
+func (a *cli) printFixes(fixes []app.FixInfo) {
+	if len(fixes) > 0 {
+		a.print("\nFixes:")
+	}
+	for _, fix := range fixes {
 		a.print("  %s\n      %s", fix.Change, inferredIf(fix.Inferred, fix.Reason))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/home/project"
 	"rocmup/installers"
 	"rocmup/internal/fault"
@@ -36,7 +37,7 @@ The first toolchain becomes the default; later ones leave the default alone.`,
   rocmup install 6.4 --without miopen,gfx906
   rocmup install 5.2 --from distro --dry-run
   rocmup install 6.4 --mirror /media/usb/rocm`,
-		ValidArgsFunction: a.completeFromManifest(releaseWords),
+		ValidArgsFunction: a.completeFromManifest(app.ReleaseWords),
 		RunE: func(command *cobra.Command, args []string) error {
 			if a.Sysroot != "" && !dryRun {
 				return usageError{errors.New("--sysroot goes with --dry-run")}

@@ -1,0 +1,233 @@
+package app
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"rocmup/installers/choose"
+	"rocmup/internal/fault"
+	"rocmup/internal/set"
+	"rocmup/manifest"
+	"rocmup/rocm"
+)
+
+// Info is the result of `info`. One of its fields is set.
+type Info struct {
+	Linked  *LinkedInfo
+	Release *ReleaseInfo
+}
+
+// LinkedInfo describes a linked directory, of which the manifest knows nothing.
+type LinkedInfo struct {
+	Name string `json:"name"`
+	// Version is empty if it is unknown.
+	Version string      `json:"version"`
+	Source  rocm.Source `json:"source"`
+	Prefix  string      `json:"prefix"`
+	Default bool        `json:"default"`
+	Dir     string      `json:"linked_dir"`
+}
+
+// ReleaseInfo is what the manifest says of one build, and what is installed of it.
+type ReleaseInfo struct {
+	Offer
+	Prefix   string             `json:"prefix,omitempty"`
+	Contents *InstalledContents `json:"contents,omitempty"`
+	LLVM     int                `json:"llvm"`
+	URLs     []string           `json:"urls"`
+	Note     string             `json:"note,omitempty"`
+	// Unconfirmed names the release's fields and builds that no source confirmed.
+	Unconfirmed []string `json:"unconfirmed"`
+	// Builds are the platforms of all the release's builds, and InferredBuilds those that may not exist.
+	Builds         []string        `json:"builds"`
+	InferredBuilds []string        `json:"inferred_builds"`
+	Components     []ComponentInfo `json:"components"`
+	Fixes          []FixInfo       `json:"fixes"`
+}
+
+// ComponentInfo is a component of a build, and the profiles that bring it.
+type ComponentInfo struct {
+	Name rocm.Component `json:"name"`
+	// Packages are as the manifest spells them, and PackageNames as the build's index does.
+	Packages     []manifest.PackageName `json:"packages"`
+	PackageNames []string               `json:"package_names"`
+	Profiles     []rocm.Profile         `json:"profiles"`
+}
+
+// FixInfo is a correction of what a build's packages declare.
+type FixInfo struct {
+	Change   string `json:"change"`
+	Reason   string `json:"reason"`
+	Inferred bool   `json:"inferred"`
+	// IsRoutine says that it only drops or replaces a dependency, as many do for every release.
+	IsRoutine bool `json:"-"`
+}
+
+// InstalledContents is what an installed toolchain has.
+type InstalledContents struct {
+	Summary           string             `json:"-"`
+	Profile           rocm.Profile       `json:"profile"`
+	Components        []rocm.Component   `json:"components"`
+	OmittedComponents []rocm.Component   `json:"omitted_components"`
+	GPUs              []rocm.Target      `json:"gpus"`
+	Kernels           []rocm.Target      `json:"kernels"`
+	OmittedKernels    []rocm.Target      `json:"omitted_kernels"`
+	Packages          []InstalledPackage `json:"packages"`
+}
+
+// InstalledPackage is the public part of a receipt's entry.
+type InstalledPackage struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	URL     string `json:"url"`
+	Size    int64  `json:"size"`
+	SHA256  string `json:"sha256"`
+	Reason  string `json:"reason"`
+	ForHost bool   `json:"for_host"`
+}
+
+// Info describes a toolchain, or the build that installing a version would take from a source, which may be empty.
+func (s *Session) Info(version, from string) (Info, error) {
+	_, state, err := s.State()
+	if err != nil {
+		return Info{}, err
+	}
+	if t, _ := state.Named(version); t.Source == rocm.Linked {
+		linked := LinkedInfo{Name: t.Name, Source: t.Source, Prefix: t.Prefix, Default: state.Default == t.Name, Dir: t.LinkedDir}
+		if !t.Version.IsZero() {
+			linked.Version = t.Version.String()
+		}
+		return Info{Linked: &linked}, nil
+	}
+	c, err := s.catalog()
+	if err != nil {
+		return Info{}, err
+	}
+	build, err := c.meantBuild(version, from)
+	if err != nil {
+		return Info{}, err
+	}
+	info := c.describe(build)
+	if t, installed := state.Named(info.Name); installed {
+		if info.Prefix = t.Prefix; t.Build == build.Platform {
+			info.Contents, err = c.contents(t)
+		}
+	}
+	return Info{Release: &info}, err
+}
+
+// meantBuild prefers the installed build, which may not be the one that would be chosen today.
+func (c catalog) meantBuild(version, from string) (manifest.Build, error) {
+	build, err := c.nearestBuild(version, from)
+	installed, found := c.state.Named(version)
+	if !found && err == nil {
+		installed, _ = c.state.Named(build.ToolchainName())
+	}
+	if installed.Tree != "" && from == "" {
+		return c.BuildOf(installed.Version, installed.Source, installed.Build)
+	}
+	return build, err
+}
+
+// nearestBuild is the one that an install would take, or else one that was refused only because the machine cannot
+// run it.
+func (c catalog) nearestBuild(version, from string) (manifest.Build, error) {
+	spec, from, err := c.Parse(choose.Request{Version: version, From: from})
+	if err != nil {
+		return manifest.Build{}, err
+	}
+	build, refusal := c.Build(spec, from, rocm.Selection{})
+	if refusal == nil {
+		return build, nil
+	}
+	releases, err := c.Manifest.Matching(spec)
+	if err != nil {
+		return manifest.Build{}, err
+	}
+	if builds := c.Offered(releases[:1], from); len(builds) > 0 {
+		return choose.OldestGlibc(builds), nil
+	}
+	return manifest.Build{}, refusal
+}
+
+func (c catalog) describe(build manifest.Build) ReleaseInfo {
+	release := build.Release
+	info := ReleaseInfo{
+		Offer: c.offer(build), LLVM: build.LLVM, URLs: copied(build.URLs), Note: release.Note,
+		Unconfirmed: copied(release.Unconfirmed), InferredBuilds: []string{}, Fixes: []FixInfo{},
+	}
+	if release.Unlisted {
+		info.Note = "newer than the manifest, so all of this is inferred from the newest release"
+	}
+	for _, other := range c.Manifest.Builds(release) {
+		if info.Builds = append(info.Builds, other.Platform); other.Inferred {
+			info.InferredBuilds = append(info.InferredBuilds, other.Platform)
+		}
+	}
+	profiles := map[rocm.Component][]rocm.Profile{}
+	for _, profile := range slices.Sorted(maps.Keys(c.Manifest.Profiles)) {
+		for _, name := range c.Components(build, rocm.Selection{Profile: profile}) {
+			profiles[name] = append(profiles[name], profile)
+		}
+	}
+	packages := c.Manifest.Contents(build).Components
+	for _, name := range slices.Sorted(maps.Keys(packages)) {
+		info.Components = append(info.Components,
+			ComponentInfo{name, copied(packages[name]), c.spell(packages[name], build), copied(profiles[name])})
+	}
+	for _, fix := range c.Manifest.FixesFor(build, c.Host) {
+		info.Fixes = append(info.Fixes, FixInfo{fix.String(), fix.Reason, fix.Inferred, fix.Add == "" && len(fix.Cancel) == 0})
+	}
+	return info
+}
+
+// spell names packages as a build's index would, for the machine's GPUs. Without any, GFX stands for a GPU.
+func (c catalog) spell(packages []manifest.PackageName, build manifest.Build) []string {
+	gpus := c.MachineTargets()
+	if len(gpus) == 0 {
+		gpus = []rocm.Target{"GFX"}
+	}
+	names := []string{}
+	for _, p := range packages {
+		for _, gpu := range gpus {
+			var alternatives []string
+			for alternative := range strings.SplitSeq(string(p), "|") {
+				alternatives = append(alternatives, manifest.PackageName(alternative).Spellings(build, gpu)[0])
+			}
+			name := strings.Join(alternatives, " or ")
+			if p.Optional() {
+				name += "?"
+			}
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func (c catalog) contents(t rocm.Toolchain) (*InstalledContents, error) {
+	receipt, err := rocm.ReadReceipt(c.home.Tree(t.Tree))
+	if err != nil {
+		return nil, fault.Errorf("cannot tell what %s has: %w", t.Name, err).Next("run: rocmup verify %s", t.Name)
+	}
+	contents := &InstalledContents{
+		Summary:           t.Contents(),
+		Profile:           t.Selection.Profile,
+		Components:        copied(t.Components),
+		OmittedComponents: copied(set.Union(receipt.OmittedComponents, t.Selection.Without)),
+		GPUs:              copied(t.Selection.GPUs),
+		Kernels:           copied(set.Without(receipt.KernelTargets(), receipt.OmittedGPUs)),
+		OmittedKernels:    copied(receipt.OmittedGPUs),
+		Packages:          []InstalledPackage{},
+	}
+	for _, p := range receipt.Packages {
+		contents.Packages = append(contents.Packages,
+			InstalledPackage{p.Name, p.Version, p.URL, p.Size, p.SHA256, p.Reason, p.ForHost})
+	}
+	return contents, nil
+}
+
+// copied is never nil, so that an empty list is [] in JSON.
+func copied[T any](items []T) []T { return append([]T{}, items...) }
