@@ -11,7 +11,7 @@ import (
 type GPU struct {
 	Target rocm.Target `toml:"target"`
 	Name   string      `toml:"name"`
-	// Products are the names under which it is sold, and its code names.
+	// Products lets a site manifest add names to those of gpuname.BuiltIn.
 	Products []string `toml:"products"`
 	// PCI lists its device ids.
 	PCI        []uint16 `toml:"pci"`

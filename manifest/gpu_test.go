@@ -2,7 +2,7 @@ package manifest
 
 import (
 	"fmt"
-	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,20 +14,27 @@ import (
 func TestParseTargets(t *testing.T) {
 	_, h := embeddedHardware(t)
 	for text, want := range map[string]string{
-		"":                                   "[]",
-		" GFX90A:sramecc+:xnack- ; gfx1100,": "[gfx90a gfx1100]",
-		"RX 7900 XTX":                        "[gfx1100]",
-		"rx7900xtx;mi300x,gfx1100":           "[gfx1100 gfx942]",
-		"AMD Radeon(TM) RX 7700S":            "[gfx1102]",
-		"radeon-rx-6700-xt":                  "[gfx1031]",
-		"gfx906 Instinct MI250X rx 6600 xt":  "[gfx906 gfx90a gfx1032]",
-		"AMD Radeon AI PRO R9700":            "[gfx1201]",
-		"Radeon Pro VII":                     "[gfx906]",
-		"Radeon 840M Graphics":               "[gfx1152 gfx1153]",
-		"auto, gfx1300":                      "[auto gfx1300]",
-		"gfx1110":                            `no GPU target "gfx1110"`,
-		"gfx90a, RX 7900 XTZ":                `"RX 7900 XTZ"; the nearest are RX 7900 XT`,
-		"Radeon":                             `no GPU target "Radeon"`,
+		"":                                       "[]",
+		" GFX90A:sramecc+:xnack- ; gfx1100,":     "[gfx90a gfx1100]",
+		"RX 7900 XTX":                            "[gfx1100]",
+		"rx7900xtx;mi300x,gfx1100":               "[gfx1100 gfx942]",
+		"AMD Radeon(TM) RX 7700S":                "[gfx1102]",
+		"radeon-rx-6700-xt":                      "[gfx1031]",
+		"gfx906 Instinct MI250X rx 6600 xt":      "[gfx906 gfx90a gfx1032]",
+		"AMD Radeon AI PRO R9700":                "[gfx1201]",
+		"Radeon Pro VII":                         "[gfx906]",
+		"Radeon 840M Graphics":                   "[gfx1152 gfx1153]",
+		"Ryzen AI Max+ 395":                      "[gfx1151]",
+		"ai max+ pro 395":                        "[gfx1151]",
+		"AMD Ryzen AI 9 HX 370 w/ Radeon 890M":   "[gfx1150]",
+		"AMD Ryzen 7 5700G with Radeon Graphics": "[gfx90c]",
+		"8845HS":                                 "[gfx1103]",
+		"Ryzen 9 7900":                           `no GPU target "Ryzen 9 7900"`,
+		"RX 350":                                 `no GPU target "RX 350"`,
+		"auto, gfx1300":                          "[auto gfx1300]",
+		"gfx1110":                                `no GPU target "gfx1110"`,
+		"gfx90a, RX 7900 XTZ":                    `"RX 7900 XTZ"; the nearest are RX 7900 XT`,
+		"Radeon":                                 `no GPU target "Radeon"`,
 	} {
 		targets, err := h.ParseTargets(text, "auto", "gfx1300")
 		if got := fmt.Sprint(targets, err); !strings.Contains(got, want) || (err == nil) != strings.HasPrefix(want, "[") {
@@ -38,33 +45,16 @@ func TestParseTargets(t *testing.T) {
 
 func TestEveryProductNamesItsTarget(t *testing.T) {
 	_, h := embeddedHardware(t)
-	for _, gpu := range h.GPUs {
-		for _, product := range gpu.Products {
-			if got, err := h.ParseTargets(product); product != "840M" && (len(got) != 1 || got[0] != gpu.Target) {
-				t.Errorf("%s gives %s, %v", product, got, err)
-			}
+	for _, product := range gpuname.BuiltIn() {
+		got, err := h.ParseTargets(product.Name)
+		if product.Name != "840M" && (len(got) != 1 || got[0] != product.Target) ||
+			!slices.Contains(h.KnownTargets(), product.Target) {
+			t.Errorf("%v gives %s, %v", product, got, err)
 		}
 	}
 }
 
-func TestPinsKnowEveryProduct(t *testing.T) {
-	_, h := embeddedHardware(t)
-	const path = "../rocm/gpuname/products.txt"
-	want := "# Made from manifest/data/gpus.toml by: UPDATE=1 go test -run TestPinsKnowEveryProduct ./manifest\n"
-	for _, gpu := range h.GPUs {
-		if len(gpu.Products) > 0 {
-			want += fmt.Sprintf("%s: %s\n", gpu.Target, strings.Join(gpu.Products, ", "))
-		}
-	}
-	if os.Getenv("UPDATE") != "" {
-		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		return
-	}
-	if got, _ := os.ReadFile(path); string(got) != want {
-		t.Errorf("%s is out of date; its first line says how to make it", path)
-	}
+func TestPinsKnowProducts(t *testing.T) {
 	words := strings.Fields("gfx90a:xnack- rx 7900 xtx auto amd instinct mi300x gfx1300 nonsense")
 	if got := fmt.Sprint(gpuname.Resolve(words)); got != "[gfx90a:xnack- gfx1100 auto gfx942 gfx1300 nonsense]" {
 		t.Errorf("%s gives %s", words, got)

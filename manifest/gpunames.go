@@ -32,20 +32,23 @@ func (h Hardware) leadingName(words []string, also []rocm.Target) (targets []roc
 	if target := rocm.Target(processor); slices.Contains(also, target) || slices.Contains(h.KnownTargets(), target) {
 		return []rocm.Target{target}, 1
 	}
-	var products []gpuname.Product
+	return gpuname.Leading(h.products(), words)
+}
+
+func (h Hardware) products() (products []gpuname.Product) {
 	for _, gpu := range h.GPUs {
 		for _, name := range gpu.Products {
 			products = append(products, gpuname.Product{Target: gpu.Target, Name: name})
 		}
 	}
-	return gpuname.Leading(products, words)
+	return append(products, gpuname.BuiltIn()...)
 }
 
 func (h Hardware) unknownName(name string, also []rocm.Target) error {
 	known := plain.Strings(slices.Concat(h.KnownTargets(), also))
 	if !strings.HasPrefix(strings.ToLower(name), "gfx") {
-		for _, gpu := range h.GPUs {
-			known = append(known, gpu.Products...)
+		for _, product := range h.products() {
+			known = append(known, product.Name)
 		}
 	}
 	return fault.Errorf("there is no GPU target %q; the nearest are %s", name, plain.Join(plain.Nearest(name, known))).

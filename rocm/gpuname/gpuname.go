@@ -18,8 +18,8 @@ type Product struct {
 	Name   string
 }
 
-// maxWords is above the length of "AMD Radeon AI PRO R9700 Graphics".
-const maxWords = 8
+// maxWords is the length of "AMD Ryzen AI 9 HX PRO 370 w/ Radeon", after which the name of its GPU follows.
+const maxWords = 9
 
 // Leading finds the longest run of the first words that names a product, so that "7900 XT" is not read as "7900" and
 // "XT". It can return two targets, because AMD sells two chips as the 840M.
@@ -31,7 +31,7 @@ func Leading(products []Product, words []string) (targets []rocm.Target, used in
 	for used = min(len(words), maxWords); used > 0; used-- {
 		wanted := key(strings.Join(words[:used], " "))
 		for i, product := range products {
-			if keys[i] == wanted && !slices.Contains(targets, product.Target) {
+			if matches(keys[i], wanted) && !slices.Contains(targets, product.Target) {
 				targets = append(targets, product.Target)
 			}
 		}
@@ -42,14 +42,18 @@ func Leading(products []Product, words []string) (targets []rocm.Target, used in
 	return targets, used
 }
 
+// matches lets a processor's name go without "Ryzen", unless only a number is left: a 350 may be anything.
+func matches(known, typed string) bool {
+	return known == typed || known == "ryzen"+typed && strings.Trim(typed, "0123456789") != ""
+}
+
 var brandWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\(tm\)|\(r\)|amd|radeon|instinct|graphics|firepro|\b(ai|pro)\b|\brx|[^a-z0-9]`)
+	return regexp.MustCompile(`\(tm\)|\(r\)|amd|radeon|instinct|graphics|firepro|` +
+		`\b(ai|pro|with|[3579])\b|\bw/|\brx|[^a-z0-9]`)
 })
 
 func key(name string) string { return brandWords().ReplaceAllString(strings.ToLower(name), "") }
 
-// builtIn is a copy of the products in the manifest's gpus.toml. A test of the manifest keeps it so.
-//
 //go:embed products.txt
 var builtIn string
 
@@ -61,7 +65,7 @@ func Resolve(words []string) (resolved []string) {
 		used := 0
 		if word := words[0]; !strings.HasPrefix(word, "gfx") && word != "auto" && word != string(rocm.AllGPUs) {
 			if products == nil {
-				products = readBuiltIn()
+				products = BuiltIn()
 			}
 			targets, used = Leading(products, words)
 		}
@@ -76,7 +80,8 @@ func Resolve(words []string) (resolved []string) {
 	return resolved
 }
 
-func readBuiltIn() (products []Product) {
+// BuiltIn lists the products that rocmup knows without a site manifest.
+func BuiltIn() (products []Product) {
 	for line := range strings.Lines(builtIn) {
 		if target, names, found := strings.Cut(strings.TrimSpace(line), ": "); found && !strings.HasPrefix(line, "#") {
 			for name := range strings.SplitSeq(names, ", ") {
