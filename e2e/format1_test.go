@@ -86,10 +86,10 @@ func TestFormat1MirrorInstallsAndCanBeAddedTo(t *testing.T) {
 	w.Sh(`rocmup run 6.2 -- rocminfo; find "$ROCMUP_HOME/toolchains/6.2.4/" -name libfixture.so.1`).OK().
 		Prints("rocminfo 6.2.4", ".host")
 
-	w.Sh(`sed -i 's/"format": 1/"format": 2/' mirror/rocmup.invalid/sources.json`).OK()
+	w.Sh(`sed -i 's/"format": [12]/"format": 3/' mirror/rocmup.invalid/sources.json`).OK()
 	serve(amdrepo.Tiny("6.3.1").Site())
 	before := testkit.ViewOf(w.Dir + "/mirror")
-	w.Line("mirror mirror 6.3.1").Exits(1).Says("format 2")
+	w.Line("mirror mirror 6.3.1").Exits(1).Says("format 3")
 	if diff := cmp.Diff(before, testkit.ViewOf(w.Dir+"/mirror")); diff != "" {
 		t.Errorf("a mirror of a newer format was changed:\n%s", diff)
 	}

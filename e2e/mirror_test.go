@@ -91,3 +91,58 @@ func TestRealROCmInstallsFromAMirrorWithNoNetwork(t *testing.T) {
 		"runtime", "--mirror", filepath.Join(online.Dir, "mirror")).OK()
 	w.Sh("rocminfo || true").Prints("ROCk module is NOT loaded")
 }
+
+// rebuilt is 6.4.4 with a file in each package that names its build. The packages' names and versions stay.
+func rebuilt(build string) testkit.Option {
+	return amdrepo.Serving(amdrepo.Tiny("6.4.4", func(apt *fakerepo.Apt) {
+		for i, p := range apt.Packages {
+			apt.Packages[i].Files = append(p.Files, fakerepo.File("./opt/rocm-6.4.4/share/build/"+p.Name, build+"\n"))
+		}
+	}))
+}
+
+func TestAddingToAMirrorKeepsWhatItServed(t *testing.T) {
+	t.Parallel()
+	online := testkit.NewWorld(t, rebuilt("first"))
+	online.Do("pin 6.4.4 --profile runtime", "sync", "mirror usb", "mirror usb 6.4.4")
+	online.With(rebuilt("second")).Do("mirror usb 6.4.4 --profile runtime")
+	for line, build := range map[string]string{
+		"install 6.4.4 --profile runtime": "second",
+	} {
+		w := testkit.NewWorld(t, amdrepo.NeverAsked)
+		if strings.HasPrefix(line, "sync") {
+			w.WorkDir = online.Dir
+		}
+		w.Line(line + " --mirror " + filepath.Join(online.Dir, "usb")).OK()
+		if got := w.Sh("sort -u $ROCMUP_HOME/current/share/build/*").OK().Stdout; got != build+"\n" {
+			t.Errorf("%s gave the builds %q, want %s", line, got, build)
+		}
+	}
+}
+
+func TestATokenInASourcesURLStaysPrivate(t *testing.T) {
+	t.Parallel()
+	const token = "k3Jd92LxQw7p"
+	site := fakerepo.Site{}.Mount(token+"/debian", fakerepo.Apt{Suite: "bookworm", Key: amdrepo.TinySigner,
+		Packages: []fakerepo.Package{libraryPackage("libquux7", "./usr/lib/x86_64-linux-gnu/", "libquux.so.7")}}.Site())
+	server := testkit.NewServer(t, site)
+	host := func(sources string) testkit.Option {
+		return testkit.Etc(map[string]string{
+			"os-release": "ID=debian\nVERSION_ID=12\nVERSION_CODENAME=bookworm\n", "apt/sources.list": sources,
+			"apt/trusted.gpg.d/site.asc": string(amdrepo.TinySigner.Armored()),
+		})
+	}
+	online := testkit.NewWorld(t, host("deb "+server.URL+"/"+token+"/debian bookworm main\n"), amdrepo.Serving(
+		amdrepo.Tiny("6.4.4", amdrepo.Change("comgr", func(p *fakerepo.Package) { p.Depends = "libquux7" }))))
+	const release = " 6.4.4 --from jammy --profile runtime"
+	for _, line := range []string{"install --dry-run --json" + release, "mirror usb" + release, "install" + release} {
+		online.Line(line).OK().Omits(token)
+	}
+	online.Sh("find usb; grep -rl "+token+" usb $ROCMUP_HOME || true").OK().
+		Prints("libquux7").Omits(token, online.Home+"/")
+	server.Close()
+	online.Line("mirror other" + release).Exits(1).Says(server.URL + "/xxxxx/debian").Omits(token)
+
+	w := testkit.NewWorld(t, host(""), amdrepo.NeverAsked)
+	w.Line("install" + release + " --mirror " + filepath.Join(online.Dir, "usb")).OK()
+}

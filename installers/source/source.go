@@ -28,8 +28,19 @@ const Portable = manifest.Deb
 // ErrUnsigned is the cause when a package is refused because it has no signature and no known hash.
 var ErrUnsigned = rpm.ErrUnsigned
 
-// Open returns the verified index at the first of a build's URLs that has one.
-func Open(ctx context.Context, origin repo.Origin) (_ repo.Index, absent error) {
+// Open returns the verified index at the first of a build's URLs that has one. From a mirror it may be repo.Snapshots.
+func Open(ctx context.Context, origin repo.Origin) (repo.Index, error) {
+	if origin.Client == nil {
+		return open(ctx, origin)
+	}
+	return repo.OpenSnapshots(ctx, origin.Client, func(client *fetch.Client) (repo.Index, error) {
+		trust := *origin.Trust
+		origin.Client, origin.Trust, trust.Client = client, &trust, client
+		return open(ctx, origin)
+	})
+}
+
+func open(ctx context.Context, origin repo.Origin) (_ repo.Index, absent error) {
 	for _, url := range origin.Build.URLs {
 		index, err := Types[origin.Build.Format].Open(ctx, origin, url)
 		if !fetch.IsAbsent(err) {

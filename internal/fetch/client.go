@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"rocmup/internal/filelock"
@@ -82,6 +83,12 @@ type Client struct {
 	*shared
 	// brief is set where there is another way to go on, so that a busy server is not waited for.
 	brief bool
+	// earlier holds, by name, the hashes of the displaced files that are read from a mirror in place of the newest.
+	earlier map[string]string
+	// asked collects the names of the documents that are read, for Snapshots. It may be nil.
+	asked *sync.Map
+	// age counts the snapshots that are newer than the one that is read.
+	age int
 }
 
 // shared is what a Client has in common with those that are derived from it.
@@ -99,10 +106,13 @@ type shared struct {
 	joined int
 	held   []*os.File
 
+	opening   sync.Mutex
+	catalogue atomic.Pointer[catalogue]
+
 	mu sync.Mutex
-	// files and documents are what has been handed out, by URL, for Export.
-	files     map[string]string
-	documents map[string][]byte
+	// files and documents are what has been handed out, for Export. The documents are by age, and then by URL.
+	files     map[handedOut]bool
+	documents []map[string][]byte
 	// fallbacks holds, by the prefix of a URL, the base URLs of other servers with the same files.
 	fallbacks map[string][]string
 }
@@ -116,8 +126,7 @@ func New(options Options) *Client {
 		patience:  cmp.Or(time.Duration(options.Timeouts.Retry), 90*time.Second),
 		backoff:   250 * time.Millisecond,
 		tryLock:   filelock.TryPath,
-		files:     map[string]string{},
-		documents: map[string][]byte{},
+		files:     map[handedOut]bool{},
 		fallbacks: map[string][]string{},
 	}}
 	if options.Spare != "" && options.Spare != options.Cache {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"strings"
 	"time"
 )
 
@@ -15,6 +16,12 @@ const maxDocument = 96 << 20
 // If accept (which may be nil) passes it, it is kept for offline runs; else
 // accept's error is returned.
 func (c *Client) Document(ctx context.Context, url string, accept func([]byte) error) (data []byte, err error) {
+	if err := c.openMirror(ctx); err != nil {
+		return nil, err
+	}
+	if u, err := parseURL(url); err == nil && c.asked != nil {
+		c.asked.Store(concealedPath(u), true)
+	}
 	err = c.Reread(ctx, func() (again bool, err error) {
 		if data, err = c.read(ctx, url); err != nil {
 			var kept bool
@@ -22,7 +29,10 @@ func (c *Client) Document(ctx context.Context, url string, accept func([]byte) e
 				data, kept = c.recall(documents, urlKey(url))
 			}
 			if !kept {
-				return errors.Is(err, errRestart), c.explain(ctx, url, c.noteAbsence(url, err))
+				if err = c.noteAbsence(url, err); errors.Is(err, ErrNotFound) {
+					c.serve(url, nil)
+				}
+				return errors.Is(err, errRestart), c.explain(ctx, url, err)
 			}
 		}
 		if accept == nil {
@@ -36,10 +46,12 @@ func (c *Client) Document(ctx context.Context, url string, accept func([]byte) e
 	if err != nil {
 		return nil, err
 	}
+	if c.serve(url, data); c.age > 0 {
+		return data, nil
+	}
 	if err := c.remember(documents, urlKey(url), data); err != nil && !isReadOnly(err) {
 		return nil, c.explain(ctx, url, err)
 	}
-	c.serve(url, data)
 	return data, nil
 }
 
@@ -53,10 +65,16 @@ func (c *Client) Kept(url string, accept func([]byte) error) bool {
 	return true
 }
 
+// serve notes for Export what a document holds: nil if the server has none.
 func (c *Client) serve(url string, data []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.documents[url] = data
+	for len(c.documents) <= c.age {
+		c.documents = append(c.documents, map[string][]byte{})
+	}
+	if !strings.HasPrefix(url, "https://"+MirrorDir+"/") {
+		c.documents[c.age][url] = data
+	}
 }
 
 func (c *Client) read(ctx context.Context, url string) ([]byte, error) {
@@ -86,6 +104,9 @@ func (c *Client) Probe(ctx context.Context, url string) error {
 
 // Size is Probe that also returns the file's size, or -1 if the server does not tell.
 func (c *Client) Size(ctx context.Context, url string) (int64, error) {
+	if err := c.openMirror(ctx); err != nil {
+		return 0, err
+	}
 	u, err := c.locate(url)
 	if err != nil {
 		return 0, c.explain(ctx, url, err)

@@ -45,14 +45,14 @@ func (c *Client) Forget(f File) {
 
 func (c *Client) get(ctx context.Context, f File, task *progress.Task) (string, error) {
 	f.SHA256 = strings.ToLower(f.SHA256)
-	if err := c.join(ctx); err != nil {
+	if err := cmp.Or(c.join(ctx), c.openMirror(ctx)); err != nil {
 		return "", err
 	}
 	share := &meter{task: task}
 	path, found := c.find(ctx, f)
 	if !found {
 		var local error
-		err := c.FirstOf(ctx, c.places(f.URL), func(c *Client, url string) (err error) {
+		err := c.keeping(f).FirstOf(ctx, c.places(f.URL), func(c *Client, url string) (err error) {
 			if path, err = c.download(ctx, f, url, share); err == nil {
 				return nil
 			}
@@ -70,7 +70,7 @@ func (c *Client) get(ctx context.Context, f File, task *progress.Task) (string, 
 	share.reach(max(f.Size, share.done))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.files[f.URL] = path
+	c.files[handedOut{f.URL, path}] = true
 	return path, nil
 }
 

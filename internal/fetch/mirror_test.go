@@ -31,17 +31,21 @@ func TestRewrite(t *testing.T) {
 
 func TestRedact(t *testing.T) {
 	for raw, want := range map[string]string{
-		"https://me:secret@a.test/x":             "https://a.test/x",
-		"https://secret@a.test/x":                "https://a.test/x",
-		"https://me:se@cret@a.test/x":            "https://a.test/x",
-		"https://me:se/c#ret@a.test/x":           "https://a.test/x",
-		"me:secret@a.test":                       "a.test",
-		"https://a.test/x?secret":                "https://a.test/x?xxxxx",
-		"https://a.test/x?repo=f42&token=secret": "https://a.test/x?repo=f42&xxxxx",
-		"https://me:12/secret@a.test/x":          "https://a.test/x",
-		"https://me:/secret@a.test/x":            "https://a.test/x",
-		"https://a.test/a@1.deb":                 "https://a.test/a@1.deb",
-		"file:///home/me@site/x":                 "file:///home/me@site/x",
+		"https://me:secret@a.test/x":                                                            "https://a.test/x",
+		"https://secret@a.test/x":                                                               "https://a.test/x",
+		"https://me:se@cret@a.test/x":                                                           "https://a.test/x",
+		"https://me:se/c#ret@a.test/x":                                                          "https://a.test/x",
+		"https://a.test/Zx81Kq0pLm/deb/dists/c0de/x":                                            "https://a.test/xxxxx/deb/dists/c0de/x",
+		"https://a.test/token/abc/hunter2/a1b2c3.deb":                                           "https://a.test/xxxxx/xxxxx/xxxxx/a1b2c3.deb",
+		"https://a.test/550e8400-e29b-41d4-a716-446655440000/":                                  "https://a.test/xxxxx/",
+		"https://a.test/pub/openSUSE/SLE_15/BaseOS/$basearch/x86_64/20250520T000000Z/InRelease": "https://a.test/pub/openSUSE/SLE_15/BaseOS/$basearch/x86_64/20250520T000000Z/InRelease",
+		"me:secret@a.test":                                                                      "a.test",
+		"https://a.test/x?secret":                                                               "https://a.test/x?xxxxx",
+		"https://a.test/x?repo=f42&token=secret":                                                "https://a.test/x?repo=f42&xxxxx",
+		"https://me:12/secret@a.test/x":                                                         "https://a.test/x",
+		"https://me:/secret@a.test/x":                                                           "https://a.test/x",
+		"https://a.test/a@1.deb":                                                                "https://a.test/a@1.deb",
+		"file:///home/me@site/x":                                                                "file:///home/me@site/x",
 	} {
 		if got := Redact(raw); got != want {
 			t.Errorf("%s became %s, want %s", raw, got, want)
@@ -83,7 +87,7 @@ func TestNamesStayTextThroughAMirror(t *testing.T) {
 	if err := exporter.Export(t.Context(), dir); err != nil {
 		t.Fatal(err)
 	}
-	if inside, all := filesUnder(t, dir), filesUnder(t, outer); len(inside) != len(oddNames)+3 ||
+	if inside, all := filesUnder(t, dir), filesUnder(t, outer); len(inside) != len(oddNames)+4 ||
 		len(all) != len(inside) || !slices.Contains(inside, "earlier") {
 		t.Errorf("wrote %q", all)
 	}
@@ -114,4 +118,69 @@ func FuzzURLStaysInTheMirror(f *testing.F) {
 			t.Errorf("%q did not stay a path: %v, %v", name, u, err)
 		}
 	})
+}
+
+// Each step is what a server has when it is added to the mirror. The first is in a mirror of format 1.
+func TestAMirrorKeepsEveryStateThatWasAddedToIt(t *testing.T) {
+	const base = "https://a.test/Zx81Kq0pLm/"
+	steps := []map[string]string{
+		{"index": "1", "a.deb": "first"},
+		{"index": "2", "index.asc": "signed", "a.deb": "second"},
+		{"index": "2", "index.asc": "signed", "b.deb": "other"},
+		{"index": "3", "a.deb": "third"},
+	}
+	read := func(c *Client) (string, error) {
+		index, err := c.Document(t.Context(), base+"index", nil)
+		signature, _ := c.Document(t.Context(), base+"index.asc", nil)
+		return string(index) + string(signature), err
+	}
+	getPackages := func(c *Client, step map[string]string) {
+		for name, text := range step {
+			if f := (File{URL: base + name, SHA256: digest([]byte(text))}); strings.HasSuffix(name, ".deb") {
+				if wantFile(t, c, f, []byte(text)); !c.Holds(f) {
+					t.Errorf("%s is not held", text)
+				}
+			}
+		}
+	}
+	mirror := t.TempDir()
+	write(t, mirror+"/"+MirrorDir+"/sources.json", []byte(`{"format": 1}`))
+	for i, step := range steps {
+		server := t.TempDir()
+		if i == 0 {
+			server = mirror
+		}
+		for name, text := range step {
+			write(t, server+strings.TrimPrefix(base, "https:/")+name, []byte(text))
+		}
+		c := newClient(t, Options{MirrorRoot: server})
+		if _, err := read(c); err != nil {
+			t.Fatal(err)
+		}
+		if getPackages(c, step); i > 0 {
+			if err := c.Export(t.Context(), mirror); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	// A mirror of the mirror has the same states.
+	for _, next := range []string{t.TempDir(), t.TempDir()} {
+		c := newClient(t, Options{MirrorRoot: mirror})
+		if got, err := Snapshots(t.Context(), c, read); err != nil || !slices.Equal(got, []string{"3", "2signed", "1"}) {
+			t.Fatalf("got %q, %v", got, err)
+		}
+		for _, step := range steps {
+			getPackages(c, step)
+		}
+		if c.Holds(pinned(base + "a.deb")) {
+			t.Error("it holds a file that it never had")
+		}
+		if err := c.Export(t.Context(), next); err != nil {
+			t.Fatal(err)
+		}
+		mirror = next
+	}
+	if names := strings.Join(filesUnder(t, mirror), " "); strings.Contains(names, "Zx81") {
+		t.Errorf("the token is in %s", names)
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 )
 
@@ -21,45 +20,6 @@ func Join(baseURL string, elements ...string) string {
 	return joined
 }
 
-// harmlessParameter tells one repository's metalink from another's. Any other may be a token.
-var harmlessParameter = regexp.MustCompile(`^(repo|arch|release)=`)
-
-// Redact makes a URL fit to show: it drops the user and password, and hides the query.
-func Redact(rawURL string) string {
-	address, query, hasQuery := strings.Cut(withoutUser(rawURL), "?")
-	if !hasQuery {
-		return address
-	}
-	parameters := strings.Split(query, "&")
-	for i, parameter := range parameters {
-		if !harmlessParameter.MatchString(parameter) {
-			parameters[i] = "xxxxx"
-		}
-	}
-	return address + "?" + strings.Join(parameters, "&")
-}
-
-func withoutUser(rawURL string) string {
-	u, err := url.Parse(rawURL)
-	if err == nil && u.User != nil {
-		u.User = nil
-		rawURL = u.String()
-	} else if at := strings.LastIndex(rawURL, "@"); at >= 0 &&
-		(err != nil || u.Opaque != "" || hasStrayPassword(u, rawURL)) {
-		// A password with an unescaped / or # is the likely reason that it did not parse.
-		scheme, _, found := strings.Cut(rawURL[:at], "://")
-		if rawURL = rawURL[at+1:]; found {
-			rawURL = scheme + "://" + rawURL
-		}
-	}
-	return rawURL
-}
-
-// hasStrayPassword knows user:12/34@host, which parses as the host "user" with a port.
-func hasStrayPassword(u *url.URL, rawURL string) bool {
-	return u.User == nil && strings.Contains(u.Host, ":") && strings.Contains(rawURL, "@")
-}
-
 // Rewrite returns the URL that is really asked for. It may hold a password.
 func (c *Client) Rewrite(rawURL string) string {
 	u, err := parseURL(rawURL)
@@ -67,7 +27,7 @@ func (c *Client) Rewrite(rawURL string) string {
 		return rawURL
 	}
 	if root := c.options.MirrorRoot; root != "" {
-		return Join(rootURL(root), mirrorPath(u))
+		return Join(rootURL(root), c.nameInMirror(u))
 	}
 	origin := u.String()
 	longest, rewritten := "", origin
@@ -123,25 +83,8 @@ func parseURL(rawURL string) (*url.URL, error) {
 	return u, nil
 }
 
-// mirrorPath is where a URL's file is in a mirror: HOST/PATH, without the
-// colon of a port or the question mark of a query, which a FAT disk cannot hold.
-func mirrorPath(u *url.URL) string {
-	host := strings.ReplaceAll(strings.ToLower(u.Host), ":", "+")
-	if u.Scheme == "file" {
-		host = "file"
-	}
-	name := host + path.Clean("/"+u.Path)
-	if strings.HasSuffix(u.Path, "/") || u.Path == "" {
-		name = path.Join(name, "index.html")
-	}
-	if u.RawQuery != "" {
-		name += "_" + digest([]byte(u.RawQuery))[:16]
-	}
-	return name
-}
-
 func baseName(rawURL string) string {
-	if u, err := parseURL(rawURL); err == nil {
+	if u, err := parseURL(Redact(rawURL)); err == nil {
 		return path.Base(u.Path)
 	}
 	return Redact(rawURL)

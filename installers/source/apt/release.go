@@ -111,7 +111,7 @@ func (r release) forms(suiteURL, name string) (files []fetch.File) {
 			continue
 		}
 		file := fetch.File{URL: suiteURL + "/" + name + ending, SHA256: entry.sha256, Size: entry.size,
-			Label: "index of " + path.Base(suiteURL)}
+			Label: "index of " + path.Base(fetch.Redact(suiteURL))}
 		files = append(files, file)
 		if r.Field("Acquire-By-Hash") == "yes" {
 			file.URL = suiteURL + "/" + path.Join(path.Dir(name), "by-hash/SHA256", entry.sha256)

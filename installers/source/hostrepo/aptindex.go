@@ -30,10 +30,12 @@ func (r *Repositories) aptIndexOf(ctx context.Context, sources []*aptSource, sea
 		if source.suite == nil {
 			continue
 		}
-		if index.Union = append(index.Union, source.suite); source.pocket == "" {
-			bases = append(bases, source.suite)
-		} else if searchPockets {
-			pockets = append(pockets, source.suite)
+		for _, suite := range append([]*apt.Suite{source.suite}, source.earlier...) {
+			if index.Union = append(index.Union, suite); source.pocket == "" {
+				bases = append(bases, suite)
+			} else if searchPockets {
+				pockets = append(pockets, suite)
+			}
 		}
 	}
 	// Contents indexes are large, so each is downloaded only if those before it had no answer.

@@ -22,7 +22,9 @@ type aptSource struct {
 	// base and pocket are the parts of the suite's name: bookworm and -security.
 	base, pocket string
 
-	suite   *apt.Suite
+	suite *apt.Suite
+	// earlier are the states of the suite that a mirror has kept.
+	earlier []*apt.Suite
 	failure error
 	// server is the URI, or the one of its mirrors that answered.
 	server string
@@ -95,10 +97,15 @@ func (r *Repositories) openSuite(ctx context.Context, client *fetch.Client, s *a
 		return err
 	}
 	trust := &signature.Trust{Keys: signature.Merge(r.keysOf(s.Source), trusted), Client: client}
-	err = client.FirstOf(ctx, servers, func(client *fetch.Client, server string) (err error) {
+	err = client.FirstOf(ctx, servers, func(client *fetch.Client, server string) error {
 		source := s.Source
 		source.URI, s.server = server, server
-		s.suite, err = apt.Open(ctx, client, source, trust)
+		suites, err := fetch.Snapshots(ctx, client, func(client *fetch.Client) (*apt.Suite, error) {
+			return apt.Open(ctx, client, source, trust)
+		})
+		if err == nil {
+			s.suite, s.earlier = suites[0], suites[1:]
+		}
 		return err
 	})
 	if err != nil {
@@ -123,7 +130,7 @@ func (r *Repositories) servers(ctx context.Context, client *fetch.Client,
 		return nil
 	}
 	if !strings.HasPrefix(place, "/") {
-		_, err = client.Document(ctx, place, parse)
+		err = client.ServerList(ctx, place, parse)
 	} else if list, readErr := r.options.Machine.ReadFile(place); readErr != nil {
 		err = readErr
 	} else {

@@ -75,7 +75,11 @@ func (r *Repositories) Dependencies(ctx context.Context) iter.Seq[Group] {
 
 func (r *Repositories) once(key string, open func() Group) Group {
 	if _, opened := r.opened[key]; !opened {
-		r.opened[key] = open()
+		group := open()
+		if r.options.Client.MirrorRoot() != "" {
+			group.Index = repo.Mirrored{Index: group.Index, Client: r.options.Client}
+		}
+		r.opened[key] = group
 	}
 	return r.opened[key]
 }

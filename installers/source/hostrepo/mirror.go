@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// A mirror has a directory for each server. Its index is under a name that no server can have.
-	mirrorIndexPath = "rocmup.invalid/sources.json"
-	mirrorFormat    = 1
+	mirrorIndexPath = fetch.MirrorDir + "/sources.json"
+	// A rocmup that knows only format 1 would overwrite what a mirror keeps, and miss the names that hide a token.
+	mirrorFormat = 2
 )
 
 // mirrorIndex tells a machine with other apt sources, or none, where the distro's packages are. It is not signed, so
@@ -48,7 +48,7 @@ func readMirrorIndex(dir string) (index mirrorIndex, err error) {
 	path := filepath.Join(dir, mirrorIndexPath)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return mirrorIndex{Format: mirrorFormat, Apt: []aptconf.Source{}}, nil
+		return mirrorIndex{Apt: []aptconf.Source{}}, nil
 	} else if err == nil {
 		index, err = parseMirrorIndex(data)
 	}
@@ -72,10 +72,11 @@ func (r *Repositories) Export(dir string) error {
 	}
 	for _, opened := range r.apt {
 		if source := opened.Source; opened.suite != nil {
-			source.URI = fetch.Redact(opened.server)
+			source.URI = fetch.Conceal(opened.server)
 			index.Apt = append(index.Apt, source)
 		}
 	}
+	index.Format = mirrorFormat
 	slices.SortFunc(index.Apt, compareSources)
 	index.Apt = slices.CompactFunc(index.Apt, func(a, b aptconf.Source) bool { return compareSources(a, b) == 0 })
 	data, err := json.MarshalIndent(index, "", "  ")
@@ -113,7 +114,7 @@ func (r *Repositories) mirrorSources(ctx context.Context) ([]aptconf.Source, err
 	machine := r.options.Machine
 	configured, settings := aptconf.Sources(machine), aptconf.ReadSettings(machine)
 	for i, source := range index.Apt {
-		isSame := func(s aptconf.Source) bool { return fetch.Redact(s.URI) == source.URI }
+		isSame := func(s aptconf.Source) bool { return fetch.Conceal(s.URI) == fetch.Conceal(source.URI) }
 		if j := slices.IndexFunc(configured, isSame); j >= 0 {
 			same := configured[j]
 			source.SignedBy, source.Trusted, source.IgnoreDate = same.SignedBy, same.Trusted, same.IgnoreDate

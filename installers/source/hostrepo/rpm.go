@@ -29,8 +29,8 @@ func (r *Repositories) openRPM(ctx context.Context) Group {
 	opening.SetLimit(parallelRepositories)
 	for i, repository := range configured {
 		opening.Go(func() error {
-			client := briefIf(r.options.Client, repository.Optional)
-			indexes[i], failures[i] = rpm.OpenHost(ctx, client, machine, repository)
+			open := func(client *fetch.Client) (repo.Index, error) { return rpm.OpenHost(ctx, client, machine, repository) }
+			indexes[i], failures[i] = repo.OpenSnapshots(ctx, briefIf(r.options.Client, repository.Optional), open)
 			return nil
 		})
 	}

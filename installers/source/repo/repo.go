@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"rocmup/internal/fetch"
+	"rocmup/internal/set"
 	"rocmup/internal/signature"
 	"rocmup/machine/host"
 	"rocmup/rocm"
@@ -180,4 +181,61 @@ type Origin struct {
 	Client        *fetch.Client
 	Trust         *signature.Trust
 	AllowUnsigned bool
+}
+
+// File is the package as something to download.
+func (p *Package) File() fetch.File {
+	return fetch.File{URL: p.URL, SHA256: p.SHA256, Size: p.Size, Label: p.Name}
+}
+
+// Mirrored is an index whose files come from a mirror, which has only some of them. Of the packages with one name, it
+// offers those that the mirror holds, if there are any.
+type Mirrored struct {
+	Index
+	Client *fetch.Client
+}
+
+// Named implements Index.
+func (m Mirrored) Named(name string) ([]*Package, error) { return m.preferHeld(m.Index.Named(name)) }
+
+// Providing implements Index.
+func (m Mirrored) Providing(name string) ([]*Package, error) {
+	return m.preferHeld(m.Index.Providing(name))
+}
+
+func (m Mirrored) preferHeld(all []*Package, err error) ([]*Package, error) {
+	held := set.Filter(all, func(p *Package) bool { return m.Client.Holds(p.File()) })
+	return set.Filter(all, func(p *Package) bool {
+		return slices.Contains(held, p) || !slices.ContainsFunc(held, func(h *Package) bool { return h.Name == p.Name })
+	}), err
+}
+
+// Snapshots are the states of one index that a mirror has kept, the newest first. As an Index they are their union.
+type Snapshots struct {
+	Mirrored
+	Each []Index
+}
+
+// OpenSnapshots opens an index, with the earlier states of it that a mirror has.
+func OpenSnapshots(ctx context.Context, client *fetch.Client, open func(*fetch.Client) (Index, error)) (Index, error) {
+	each, err := fetch.Snapshots(ctx, client, open)
+	if err != nil {
+		return nil, err
+	} else if len(each) == 1 {
+		return each[0], nil
+	}
+	return Snapshots{Mirrored{Union(each), client}, each}, nil
+}
+
+// NewestServing returns the newest snapshot of an index for which the mirror holds all the files that a request needs,
+// so that two builds are never mixed. If there is none, or no mirror, it is the index itself.
+func NewestServing(index Index, needs func(Index) ([]fetch.File, error)) Index {
+	snapshots, _ := index.(Snapshots)
+	for _, snapshot := range snapshots.Each {
+		files, err := needs(snapshot)
+		if err == nil && len(set.Filter(files, snapshots.Client.Holds)) == len(files) {
+			return snapshot
+		}
+	}
+	return index
 }

@@ -78,7 +78,7 @@ func OpenHost(ctx context.Context, client *fetch.Client, machine *host.Machine,
 }
 
 func fetchMirrors(ctx context.Context, client *fetch.Client, address string) (listed mirrors, err error) {
-	_, err = client.Document(ctx, address, func(content []byte) (err error) {
+	err = client.ServerList(ctx, address, func(content []byte) (err error) {
 		listed, err = parseMirrors(content)
 		return err
 	})
