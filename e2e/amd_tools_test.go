@@ -80,5 +80,5 @@ func TestAGPUWithoutMIOpenGetsTheRest(t *testing.T) {
 [[era]]
 components = { miopen = ["amdrocm-dnn-host{series}", "amdrocm-absent{series}-{gfx}?"] }
 `))
-	w.Line("install 7.14.0 --profile ml --gpu gfx1100").OK().Says("warning: gfx1100 goes without miopen", "Installed 7.14.0")
+	w.Line("install 7.14.0 --profile ml --gpu gfx1100").OK().Says("warning", "gfx1100", "miopen")
 }

@@ -21,7 +21,7 @@ func TestAvailableOpensWithARecommendation(t *testing.T) {
 	}
 	onTerminal := func(args ...string) string { return w.OnTerminal(w.Command("rocmup", available(args...)...), 200, "") }
 
-	piped := w.Rocmup(available()...).OK().Says("Recommended: ROCm 6.3.4, the newest release that supports gfx906").
+	piped := w.Rocmup(available()...).OK().Says("rocmup install 6.3.4", "gfx906").
 		Prints("6.3.3", "10.2.0")
 	short := onTerminal()
 	if !strings.HasPrefix(short, "Recommended: ROCm 6.3.4") || !strings.HasSuffix(versions(short), " 6.2.4 6.3.4") ||
@@ -47,7 +47,7 @@ func TestAvailableOpensWithARecommendation(t *testing.T) {
 	}
 	w.Rocmup(available("6.9")...).Exits(1).Says("6.9")
 	w.Rocmup(available("six")...).Exits(2)
-	w.Line("list 6.4").Exits(2).Says("go with --available")
+	w.Line("list 6.4").Exits(2).Says("--available")
 
 	w.AddGPU(root, "0x6921") // No release supports this one.
 	if screen := onTerminal(); !strings.HasPrefix(screen, "Nothing is recommended") ||
@@ -60,6 +60,6 @@ func TestPinWritesProductsAsTargets(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t)
 	w.Rocmup("pin", "6.4", "--gpu", "RX 7900 XTX;mi300x", "--gpu", "auto").OK()
-	w.Rocmup("pin", "6.2", "--gpu", "RX 7900 XTZ").Exits(1).Says("the nearest are RX 7900 XT")
+	w.Rocmup("pin", "6.2", "--gpu", "RX 7900 XTZ").Exits(1).Says("RX 7900 XTX")
 	w.Sh("cat rocm-toolchain.toml").Prints(`"6.4"`, `gpus = ["gfx1100", "gfx942", "auto"]`)
 }

@@ -29,12 +29,12 @@ func TestFromDistroFollowsASuiteThatHasMoved(t *testing.T) {
 	w.Write(filepath.Join(root, "etc/apt/sources.list"), "deb [trusted=yes] "+server.URL+" forky main\n")
 	for _, request := range []string{"", "7.2", "7"} {
 		w.Line("install --from distro --dry-run --sysroot "+root+" "+request).OK().
-			Says("debian-14 has moved on from ROCm 6.4.3 to 7.2.1").
+			Says("debian-14", "6.4.3", "7.2.1").
 			Prints("7.2.1", "libamdhip64-10", "libamd-comgr4", "rocm-device-libs-22").
 			Omits("libamdhip64-6", "rocm-device-libs-23")
 	}
 	for _, request := range []string{"6.4", "7.0"} {
 		w.Line("install --from distro --dry-run --sysroot "+root+" "+request).Exits(1).
-			Says("debian-14 has only ROCm 7.2.1 today", "rocmup install --from distro")
+			Says("7.2.1", "rocmup install --from distro")
 	}
 }

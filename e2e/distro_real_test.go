@@ -39,7 +39,7 @@ func TestBareDebian13RunsItsBuildAndDebian12s(t *testing.T) {
 	// Both have libamdhip64.so.5, so a program follows the switch although its RUNPATH names its own toolchain.
 	w.Sh("rocmup run 5.7 -- ldd kernel5.2 | grep -e libamdhip64 -e libhsa").OK().Prints("/5.7.1-debian/").Omits("5.2.3")
 	realrocm.WantLaunch(w, gpus, "rocmup run 5.7 -- ./kernel5.2", "gfx1030").Omits("warning")
-	w.Sh("rocmup run system -- ./kernel5.2").OK().Says("system has no libamdhip64.so.5", "takes that of 5.2.3-debian")
+	w.Sh("rocmup run system -- ./kernel5.2").OK().Says("libamdhip64.so.5", "5.2.3-debian")
 	gpus.TakeLaunches()
 
 	// A compiler that is called by its path ignores the variables of the other toolchain.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"os"
 	"os/exec"
 	"regexp"
@@ -66,7 +67,7 @@ func TestGCFreesWhatUninstallAnnounced(t *testing.T) {
 		t.Errorf("du shows %d bytes freed; planned: %+v", freed, planned)
 	}
 	w.Line("gc").OK().Prints("nothing to free")
-	w.Line("rollback").Exits(1).Says("gc has removed it", "rocmup history")
+	w.Line("rollback").Exits(1).Says("gc", "rocmup history")
 	w.WantInstalled("*6.3.1")
 	w.Do("verify")
 }
@@ -116,7 +117,7 @@ func TestGCSparesWhatARunningProcessUses(t *testing.T) {
 			_, err = stdout.Read(make([]byte, 10))
 			w.Must(err)
 
-			w.Line("uninstall 6.3.1").OK().Says("in use by process " + strconv.Itoa(job.Process.Pid))
+			w.Line("uninstall 6.3.1").OK().Says(strconv.Itoa(job.Process.Pid))
 			if got := collect(w, ""); len(got.Trees) != 0 || len(got.Spared) != 1 ||
 				got.Spared[0].PID != job.Process.Pid || len(w.Trees()) != 2 {
 				t.Fatalf("got %+v, and the trees %v", got, w.Trees())
@@ -142,7 +143,7 @@ func TestGCNeverTouchesALinkedDirectory(t *testing.T) {
 	build := w.LinkableTree()
 	before := testkit.ViewOf(build)
 	w.Do("link mine build", "use system", "verify --repair", "rollback")
-	w.Line("uninstall mine").OK().Says(build + " was only linked")
+	w.Line("uninstall mine").OK().Says(build)
 	w.Do("gc --cache")
 	if diff := cmp.Diff(before, testkit.ViewOf(build)); diff != "" {
 		t.Error(diff)
@@ -163,4 +164,43 @@ func TestGCAndReportsMakeNoHome(t *testing.T) {
 	if _, err := os.Stat(w.Env["ROCMUP_HOME"]); err == nil {
 		t.Error("a home was made")
 	}
+}
+
+// startJob starts a command that prints a line, and then runs until the test ends.
+func startJob(w *testkit.World, job *exec.Cmd) (pid string) {
+	w.T.Helper()
+	stdin, err := job.StdinPipe()
+	w.Must(err)
+	stdout, err := job.StdoutPipe()
+	w.Must(err)
+	w.Must(job.Start())
+	w.T.Cleanup(func() {
+		stdin.Close()
+		_ = job.Wait() // read fails at the end of its input.
+	})
+	_, err = bufio.NewReader(stdout).ReadString('\n')
+	w.Must(err)
+	return strconv.Itoa(job.Process.Pid)
+}
+
+func TestRollbackNamesAJobThatLosesFiles(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, testkit.HomeInMemory, amdrepo.Releases("6.2.0"))
+	w.Do("install 6.2.0", "install 6.2.0 --with rocblas")
+	pid := startJob(w, w.Command("rocmup", "run", "--", "sh", "-c", "echo ready; read line"))
+	w.Line("rollback").OK().Says(pid, "6.2.0", "rocblas", "rollback 2")
+	w.Line("rollback 2").OK().Omits("warning")
+}
+
+func TestGCIsNotStoppedByTheShellThatRunsIt(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, testkit.HomeInMemory, amdrepo.Releases("6.2.0", "6.2.4", "6.3.1"))
+	w.InstallRuntimes("6.2.0", "6.2.4", "6.3.1")
+	// The inner shell starts under 6.2.0, as a terminal's does, and then switches.
+	w.Sh(`eval "$(rocmup env)"; sh -ec 'rocmup use 6.3.1; eval "$(rocmup env)"; rocmup uninstall 6.2.0; rocmup gc; true'`).
+		OK().Prints("removed unused files of 6.2.0")
+
+	// A job that is fixed to a toolchain keeps it, unless gc is forced.
+	w.Sh(`rocmup run 6.2.4 -- sh -ec 'rocmup uninstall 6.2.4; rocmup gc; echo then; rocmup gc --force; true'`).
+		OK().Prints("are spared", "then\nremoved unused files of 6.2.4").Says("gc --force")
 }

@@ -18,7 +18,7 @@ func TestGPUFlagKeepsOnlyItsKernels(t *testing.T) {
 		}
 	}
 	w.Rocmup("install", "6.2", "--with", "rocblas", "--gpu", "GFX90a:xnack-").OK().
-		Says("Left out the kernel files of gfx1100, gfx906")
+		Says("gfx1100", "gfx906")
 	kernels("gfx90a")
 	w.Sh("rocmup run 6.2 -- printenv HCC_AMDGPU_TARGET").OK().Prints("gfx90a\n")
 

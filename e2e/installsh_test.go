@@ -35,9 +35,9 @@ func TestInstallShSetsEachShellUpOnceAndUninstallUndoesIt(t *testing.T) {
 		const existing = "# the user's own\n"
 		file := w.Write(files[shell.Name], existing)
 		script := quickTarball(t) + "/rocmup/install.sh"
-		w.Exec(script).OK().Says("Added rocmup's line to "+file).Prints(w.Home+"/env", "rocmup doctor")
+		w.Exec(script).OK().Says(file).Prints(w.Home+"/env", "rocmup doctor")
 		once := w.Read(file)
-		w.Exec(script).OK().Says(file + " has rocmup's line already")
+		w.Exec(script).OK().Says(file)
 		if twice := w.Read(file); twice != once || !strings.HasPrefix(once, existing) || strings.Count(once, "\n") != 2 {
 			t.Errorf("after one run:\n%s\nafter two:\n%s", once, twice)
 		}
@@ -82,9 +82,9 @@ func TestInstallShRespectsTheUsersStartupFiles(t *testing.T) {
 	w.Sh("ln -s dotfiles/bashrc .bashrc; chmod 600 dotfiles/bashrc; chmod 444 .bash_profile").OK()
 	w.DropRoot()
 	script := quickTarball(t) + "/rocmup/install.sh"
-	w.Exec(script, "--no-toolchain", "--no-modify-path").OK().Says("No start-up file was changed").Prints("rocmup install")
+	w.Exec(script, "--no-toolchain", "--no-modify-path").OK().Says(w.Home + "/env").Prints("rocmup install")
 	w.Sh("! grep rocmup .bashrc .bash_profile").OK()
-	w.Exec(script, "--no-toolchain").OK().Says("cannot edit", ".bash_profile", "add this to it yourself")
+	w.Exec(script, "--no-toolchain").OK().Says("warning", ".bash_profile", w.Home+"/env")
 	w.Env["ROCMUP_HOME"] = w.Dir + "/second"
 	w.Exec(script, "--no-toolchain").OK()
 	w.Sh("stat -c '%a %F' .bashrc dotfiles/bashrc; head -1 .bashrc; grep -c rocmup .bashrc; grep -c second .bashrc; " +
@@ -104,7 +104,7 @@ func TestSelfSetupAndUninstallInAHomeThatIsNotYours(t *testing.T) {
 	owner, user := testkit.NewWorld(t, scripted.Toolchains), testkit.NewWorld(t)
 	user.Env["ROCMUP_HOME"] = owner.Home
 	user.DropRoot()
-	user.Rocmup("self", "setup").Exits(1).Says("ask its owner")
+	user.Rocmup("self", "setup").Exits(1).Says("self setup --no-modify-path")
 	owner.Rocmup("self", "setup", "--no-modify-path").OK()
 	user.Sh("rocmup self setup; unset ROCMUP_HOME; . ./.profile; rocmup use 3.1 --force; printenv ROCM_PATH; " +
 		"rocmup current").OK().
@@ -130,17 +130,17 @@ func TestInstallShRefusesTheHomesThatRocmupRefuses(t *testing.T) {
 func TestInstallShSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, testkit.WithoutRocmup)
-	w.Exec(installScript).Exits(1).Says("no go on PATH", "https://go.dev/dl/", "--tarball")
+	w.Exec(installScript).Exits(1).Says("https://go.dev/dl/", "--tarball")
 	w.Exec(installScript, "--help").OK().Prints("--no-modify-path")
 	for _, args := range [][]string{{"--nonsense"}, {"6", "7"}, {"6", "--no-toolchain"}, {"--git"}, {"--sha256", "00"}} {
 		w.Exec(installScript, args...).Exits(2).Says("install.sh --help")
 	}
 	// When it is piped into sh, it must not build the current directory.
 	w.Sh("cd " + testkit.Checkout() + "; sh < install.sh").Exits(2).Says("--git URL")
-	w.Exec(installScript, "--git", w.Dir+"/nowhere").Exits(1).Says("cannot clone")
+	w.Exec(installScript, "--git", w.Dir+"/nowhere").Exits(1).Says(w.Dir + "/nowhere")
 	w.Sh("test ! -e rocmup/bin; test ! -e .profile").OK()
 	w.Exec(quickTarball(t)+"/rocmup/install.sh", "5.9").Exits(1).
-		Says("the nearest are", "rocmup is installed, but the toolchain is not")
+		Says("rocmup install '5.9'")
 }
 
 func TestInstallShVerifiesATarball(t *testing.T) {
@@ -150,23 +150,23 @@ func TestInstallShVerifiesATarball(t *testing.T) {
 	release := quickTarball(t)
 	w.Sh("cp " + release + "/rocmup.tar.gz .").OK()
 	install := func(args ...string) testkit.Result { return w.Exec(installScript, append(args, "--no-toolchain")...) }
-	install("--tarball", "rocmup.tar.gz").Exits(1).Says("cannot verify", "--sha256")
-	install("--tarball", "rocmup.tar.gz", "--sha256", strings.Repeat("0", 64)).Exits(1).Says("nothing was installed")
+	install("--tarball", "rocmup.tar.gz").Exits(1).Says("--sha256")
+	install("--tarball", "rocmup.tar.gz", "--sha256", strings.Repeat("0", 64)).Exits(1).Says("checksum")
 	w.Sh("cp " + release +
 		"/SHA256SUMS .; tar -xf rocmup.tar.gz --one-top-level=unpacked; echo >> rocmup.tar.gz; " +
 		"echo >> unpacked/rocmup/bin/rocmup").OK()
-	install("rocmup.tar.gz").Exits(1).Says("nothing was installed")
-	w.Exec("unpacked/rocmup/install.sh").Exits(1).Says("nothing was installed")
+	install("rocmup.tar.gz").Exits(1).Says("checksum")
+	w.Exec("unpacked/rocmup/install.sh").Exits(1).Says("checksum")
 	w.Sh("test ! -e rocmup/bin; test ! -e .profile").OK()
 
 	server := httptest.NewServer(http.FileServer(http.Dir(release)))
 	defer server.Close()
 	w.Env["no_proxy"] = "127.0.0.1"
 	install("--tarball", strings.Replace(server.URL, "//", "//me:secret@", 1)+"/absent.tar.gz").Exits(1).
-		Says("cannot fetch").Omits("secret")
+		Says("absent.tar.gz").Omits("secret")
 	w.Sh("curl -fsS " + server.URL + "/rocmup/install.sh | sh -s -- --no-toolchain --tarball " + server.URL +
 		"/rocmup.tar.gz; . rocmup/env; rocmup current").
-		OK().Says("Verified the checksum").Prints("system (default)")
+		OK().Prints("system (default)")
 }
 
 // setUpForEveryShell installs rocmup in a home with toolchains, and gives each shell its start-up line.

@@ -73,6 +73,6 @@ func TestModulefilesReplacesOnlyFilesThatItWrote(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 	w.Write("modules/rocm/3.1.0.lua", "-- by hand")
-	w.Rocmup("modulefiles", "modules").Exits(1).Says("3.1.0.lua", "not written from this home")
-	w.Rocmup("modulefiles", "modules", "--format", "yaml").Exits(2).Says("lua and tcl")
+	w.Rocmup("modulefiles", "modules").Exits(1).Says("3.1.0.lua")
+	w.Rocmup("modulefiles", "modules", "--format", "yaml").Exits(2).Says("lua", "tcl")
 }

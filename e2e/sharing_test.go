@@ -102,5 +102,5 @@ func TestAddingToAToolchainKeepsTheUsersFiles(t *testing.T) {
 	w.Do("gc")
 	w.Sh("cd $ROCMUP_HOME/current; cat link; ls mine; hipcc; rocminfo").OK().
 		Prints("tuned\ndb\nempty\nhipcc 6.2.0\nrocminfo 6.2.0\n")
-	w.Line("verify --repair").OK().Prints("extra: mine/db").Says("Until gc, they are still in")
+	w.Line("verify --repair").OK().Prints("extra: mine/db").Says(w.InHome("trees"))
 }

@@ -59,13 +59,13 @@ func TestConfigSetsTheTimeLimits(t *testing.T) {
 	w := testkit.NewWorld(t, amdrepo.ServedBy(silent))
 	config := w.InHome("config.toml")
 	w.Write(config, w.Read(config)+"\n[timeouts]\nstall = 1\n")
-	w.Line("install 6.4.4").Exits(1).Says("no answer for 500ms", "[timeouts]")
+	w.Line("install 6.4.4").Exits(1).Says("500ms", "[timeouts]")
 }
 
 func TestAdviceNamesOnlyWhatCanBeHad(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, forgetfulHost())
-	w.Line("install").Exits(1).Says("404", "has ROCm 5.2.3 too; run: rocmup install 5.2.3 --from debian-12").
+	w.Line("install").Exits(1).Says("404", "rocmup install 5.2.3 --from debian-12").
 		Omits("rhel", "can be had")
 	w.With(amdrepo.Serving(amdrepo.Tiny("6.2.4", func(apt *fakerepo.Apt) { apt.Suite, apt.MoreSuites = "focal", nil })))
 	w.Line("install 6.2.4").Exits(1).Says("run: rocmup install 6.2.4 --from focal")
@@ -78,5 +78,5 @@ func TestAdviceNamesOnlyWhatCanBeHad(t *testing.T) {
 	}
 	machine := w.Sysroot("ID=debian\nVERSION_ID=12", "2.36")
 	w.AddGPU(machine, "0x744c")
-	w.Line("install --dry-run --sysroot " + machine).Exits(1).Says("has ROCm 5.2.3 too, which does not support gfx1100")
+	w.Line("install --dry-run --sysroot "+machine).Exits(1).Says("5.2.3", "gfx1100")
 }

@@ -95,9 +95,35 @@ func TestVerifyLinkedDirectory(t *testing.T) {
 	w.Write("build/lib/rebuilt.so", "")
 	w.Line("verify").OK().Prints("mine: ok (linked")
 	w.Must(os.Remove(build + "/bin/rocminfo"))
-	w.Line("verify --repair").Exits(1).Prints("missing: bin/rocminfo").Says("never writes to a linked directory")
+	w.Line("verify --repair").Exits(1).Prints("missing: bin/rocminfo").Says("rocmup uninstall mine")
 	w.Must(os.RemoveAll(build))
 	w.Line("verify").Exits(1).Prints(build + " is gone")
-	w.Line("list").OK().Says("the files of mine are gone")
+	w.Line("list").OK().Says("rocmup verify mine")
 	w.Do("uninstall mine", "verify")
+}
+
+func TestLostStateIsReportedAndRebuilt(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ damage, installed string }{
+		"state link":        {"rm state", "6.2.0 *6.3.1"},
+		"every link":        {"find . -type l -delete", "6.2.0 *6.3.1"},
+		"generations":       {"rm -r generations", "6.2.0 6.3.1"},
+		"all but the trees": {"rm -r state generations toolchains shims current opencl bin lock trees.lock", "6.2.0 6.3.1"},
+		"state file":        {": > state/state.json", "*6.2.0 6.3.1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := testkit.NewWorld(t, testkit.HomeInMemory, amdrepo.Releases("6.2.0", "6.3.1"))
+			w.InstallRuntimes("6.2.0", "6.3.1")
+			w.Do("install 6.3.1 --profile dev", "use 6.3.1")
+			w.Sh("cd $ROCMUP_HOME; " + c.damage).OK()
+			for _, line := range []string{"list", "verify", "current", "gc", "install 6.2.0"} {
+				w.Line(line).Exits(1).Says("rocmup verify --repair")
+			}
+			w.Line("verify --repair --offline").OK()
+			w.WantInstalled(c.installed)
+			w.Do("gc", "verify", "use 6.3.1")
+			w.Sh("hipcc").OK().Prints("hipcc 6.3.1")
+		})
+	}
 }

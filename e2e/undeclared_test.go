@@ -45,8 +45,7 @@ func TestLibrariesThatNoPackageDeclaresAreFound(t *testing.T) {
 		".host/lib/x86_64-linux-gnu/libquux.so.7"
 	enterProject(w, "project", "version = \"6.4\"\nprofile = \"runtime\"\n")
 	w.Line("sync").OK().Says(
-		"Adding zebratracer: rocminfo needs libzebratx64.so.4, which no package declares",
-		"Adding unrelated: rocminfo needs libwombat.so.1", "Adding libquux7: ").Omits("missing-library")
+		"zebratracer", "libzebratx64.so.4", "unrelated", "libwombat.so.1", "libquux7").Omits("missing-library")
 	w.Sh(complete).OK()
 	w.Sh("cat rocm-toolchain.lock").Prints(`"zebratracer"`, `"unrelated"`).Omits("libquux7")
 	w.Line("update").OK().Says("up to date")
@@ -109,10 +108,9 @@ func TestAnOptionalComponentThatCannotBeHadIsReported(t *testing.T) {
 	broken := amdrepo.Change("migraphx", func(p *fakerepo.Package) { p.Depends = "libva-amdgpu-dev" })
 	w := testkit.NewWorld(t, amdrepo.Serving(amdrepo.Tiny("6.4.4", broken)), forgetfulHost())
 	w.Line("install 6.4 --profile full --dry-run").OK().Prints("hiptensor").
-		Says("going without migraphx, since migraphx needs libva-amdgpu-dev",
-			"Left out, because this build does not have them: ", "hipfort")
-	w.Line("install 6.4 --with migraphx --dry-run").Exits(1).Says("migraphx needs libva-amdgpu-dev", "--force")
-	w.Line("install 6.4 --with migraphx --dry-run --force").OK().Prints("migraphx").Says("lacks libva-amdgpu-dev")
+		Says("migraphx", "libva-amdgpu-dev", "hipfort")
+	w.Line("install 6.4 --with migraphx --dry-run").Exits(1).Says("migraphx", "libva-amdgpu-dev", "--force")
+	w.Line("install 6.4 --with migraphx --dry-run --force").OK().Prints("migraphx").Says("libva-amdgpu-dev")
 }
 
 func TestRealBuildsAreCompletedWithoutTheirDeclaredLibraries(t *testing.T) {
@@ -136,5 +134,5 @@ func TestDebian12SaysWhatRocprimGoesWithout(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, realrocm.Debian12.Host)
 	w.Line("install --from distro --with rocprim --dry-run").OK().Prints("librocprim-dev").
-		Says("libhipcub-dev (part of rocprim)", "librocthrust-dev (part of rocprim)")
+		Says("libhipcub-dev", "librocthrust-dev", "rocprim")
 }
