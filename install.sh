@@ -143,7 +143,7 @@ from_source() {
 	fi
 	say "Building rocmup in $1 ..."
 	programs=$work/programs
-	(cd "$1" && build ./cmd/rocmup && build -tags=lean ./cmd/rocmup-shim) ||
+	(cd "$1" && build ./cmd/rocmup && build ./cmd/rocmup-shim) ||
 		fail "cannot build rocmup with $(cd / && go version)" "if that is too old, $get_go"
 }
 

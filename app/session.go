@@ -8,6 +8,7 @@ import (
 
 	"rocmup/home"
 	"rocmup/home/config"
+	"rocmup/installers"
 	"rocmup/internal/environ"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
@@ -30,6 +31,7 @@ type Session struct {
 	Stderr io.Writer
 	// Sysroot names the machine to work for, if it is not this one.
 	Sysroot string
+	installers.Permissions
 }
 
 // Say writes a line of progress or advice.
@@ -77,6 +79,15 @@ func (s *Session) Find(request string) (rocm.Toolchain, error) {
 	return in.Find(request)
 }
 
+// FindOrSelected is Find, or with no request the toolchain that applies here.
+func (s *Session) FindOrSelected(request string) (rocm.Toolchain, error) {
+	if request != "" {
+		return s.Find(request)
+	}
+	choice, err := s.Selected()
+	return choice.Toolchain, err
+}
+
 // Machine is the one that Sysroot names, else this one.
 func (s *Session) Machine() (*host.Machine, error) {
 	if s.Sysroot == "" {
@@ -111,3 +122,6 @@ func (s *Session) Store() (*store.Store, error) {
 	}
 	return store.Open(h, store.Options{Say: s.Say, Shim: store.ShimBeside(executable)}), nil
 }
+
+// Usage returns a UsageError.
+func Usage(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }

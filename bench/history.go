@@ -50,23 +50,19 @@ func (l *lab) crowdedHome(name string, toolchains, changes int) (home, error) {
 }
 
 func (l *lab) installOrUse(s *store.Store, t rocm.Toolchain) error {
-	change, err := s.Begin(l.ctx, "use "+t.Name)
-	if err != nil {
+	_, err := s.Change(l.ctx, "use "+t.Name, func(change *store.Change) (err error) {
+		if !change.State().Has(t.Name) {
+			var dir string
+			if t.Tree, dir, err = change.Stage(t.Name); err != nil {
+				return err
+			}
+			err = errors.Join(os.Mkdir(dir+"/bin", 0o755), copyTrue(dir+"/bin/hipcc"))
+			change.Put(t)
+		}
+		change.SetDefault(t.Name)
 		return err
-	}
-	defer change.Close()
-	if !change.State().Has(t.Name) {
-		var dir string
-		if t.Tree, dir, err = change.Stage(t.Name); err != nil {
-			return err
-		}
-		if err := errors.Join(os.Mkdir(dir+"/bin", 0o755), copyTrue(dir+"/bin/hipcc")); err != nil {
-			return err
-		}
-		change.Put(t)
-	}
-	change.SetDefault(t.Name)
-	return change.Commit()
+	})
+	return err
 }
 
 func benchHistory(l *lab) ([]row, error) {

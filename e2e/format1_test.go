@@ -104,35 +104,35 @@ func TestFormat1UserDefaultOpens(t *testing.T) {
 	reader.Write(file, text)
 	reader.WantInstalled("*6.2.0 6.3.1")
 
-	newer := strings.Replace(text, `"format":1`, `"format":2`, 1)
+	newer := strings.Replace(text, `"format":1`, `"format":3`, 1)
 	reader.Write(file, newer)
 	reader.Line("use 6.3.1").Exits(1).Says("newer rocmup")
 	reader.Exec("cat", file).Prints(newer)
 }
 
-func TestFormat2IsRefusedAndLeftUntouched(t *testing.T) {
+func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, format1)
 	w.LinkableTree()
-	w.Sh(`sed -i 's/"format":1/"format":2/' "$ROCMUP_HOME/state/state.json"`).OK()
+	w.Sh(`sed -i 's/"format":1/"format":3/' "$ROCMUP_HOME/state/state.json"`).OK()
 	before := testkit.ViewOf(w.Home)
 	for _, line := range []string{
 		"list", "current", "history", "env", "run 6.2 -- true", "install 6.2.0", "update 6.2", "link mine build",
 		"use 6.2", "use system",
 		"rollback", "rollback 1", "uninstall 6.2", "gc", "gc --dry-run", "verify --repair",
 	} {
-		w.Line(line).Exits(1).Says("format 2", "upgrade rocmup")
+		w.Line(line).Exits(1).Says("format 3", "upgrade rocmup")
 	}
 	if diff := cmp.Diff(before, testkit.ViewOf(w.Home)); diff != "" {
 		t.Error(diff)
 	}
 }
 
-func TestFormat2TreeIsNotRepaired(t *testing.T) {
+func TestATreeOfANewerFormatIsNotRepaired(t *testing.T) {
 	t.Parallel()
 	for _, record := range []string{"inventory.jsonl", "receipt.json"} {
 		w := testkit.NewWorld(t, format1)
-		w.Sh(`sed -i -E 's/"format": ?1/"format":2/' "$ROCMUP_HOME/current/.rocmup/` + record + `"`).OK()
+		w.Sh(`sed -i -E 's/"format": ?1/"format":3/' "$ROCMUP_HOME/current/.rocmup/` + record + `"`).OK()
 		w.Line("verify 6.3.1 --repair").Exits(1).Says("upgrade rocmup")
 		w.WantLinearHistory(3)
 	}

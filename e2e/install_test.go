@@ -31,8 +31,8 @@ func TestInstallRemakesADeletedTreeAndLeavesANewerOne(t *testing.T) {
 	w.Sh("rocmup install 6.4 --profile runtime && rm -r $ROCMUP_HOME/trees/6.4.4*").OK()
 	w.Rocmup("install", "6.4").OK().Says("Installed 6.4.4 (runtime)")
 	w.Sh("rocminfo").OK().Prints("6.4.4")
-	w.Sh(`echo '{"format": 2, "packages": 0}' > $ROCMUP_HOME/current/.rocmup/receipt.json`).OK()
-	w.Rocmup("install", "6.4", "--with", "rocblas").Exits(1).Says("format 2", "upgrade rocmup")
+	w.Sh(`echo '{"format": 3, "packages": 0}' > $ROCMUP_HOME/current/.rocmup/receipt.json`).OK()
+	w.Rocmup("install", "6.4", "--with", "rocblas").Exits(1).Says("format 3", "upgrade rocmup")
 }
 
 func TestDryRunShowsThePlanAndInstallsNothing(t *testing.T) {

@@ -4,6 +4,7 @@ package home
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"rocmup/internal/fault"
@@ -15,6 +16,8 @@ const (
 	StateLink = "state"
 	// StateName is the file that describes a generation.
 	StateName = "state.json"
+	// DetailsDir, in a generation, has a file for each toolchain.
+	DetailsDir = "details"
 	// CacheDir is the cache, unless ROCMUP_CACHE moves it.
 	CacheDir = "cache"
 	// GenerationsDir holds a directory for each generation.
@@ -107,3 +110,6 @@ func (h Home) OpenCLVendors(name string) string { return filepath.Join(h.Dir, Op
 
 // StateFile describes the generation in force.
 func (h Home) StateFile() string { return filepath.Join(h.Dir, StateLink, StateName) }
+
+// GenerationPath is a generation's directory, from the top of the home.
+func GenerationPath(number int) string { return filepath.Join(GenerationsDir, strconv.Itoa(number)) }

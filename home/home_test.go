@@ -10,6 +10,7 @@ import (
 	"rocmup/internal/fault"
 	"rocmup/internal/format"
 	"rocmup/rocm"
+	_ "rocmup/rocm/constraint"
 )
 
 func TestLocate(t *testing.T) {
@@ -86,9 +87,9 @@ func homeWithState(t testing.TB, text string) Home {
 
 func TestLoadRefuses(t *testing.T) {
 	for text, want := range map[string]error{
-		`{"format": 2, "default": "system"}`:                format.ErrNewer,
-		`{"toolchains": [{"version": "new"}], "format": 2}`: format.ErrNewer,
-		`{"format": 2, "toolchains": {"by": "name"}}`:       format.ErrNewer,
+		`{"format": 3, "default": "system"}`:                format.ErrNewer,
+		`{"toolchains": [{"version": "new"}], "format": 3}`: format.ErrNewer,
+		`{"format": 3, "toolchains": {"by": "name"}}`:       format.ErrNewer,
 		``:                                  ErrDamaged,
 		`{"format": 1, "tool`:               ErrDamaged,
 		`{"default": "system"}`:             ErrDamaged,
@@ -122,11 +123,11 @@ func FuzzState(f *testing.F) {
 	f.Add(`{"format": 1, "default": "system", "toolchains": [{"name": "x", "linked_dir": "/opt/rocm"}]}`)
 	h := Home{Dir: "/home"}
 	f.Fuzz(func(t *testing.T, text string) {
-		state, err := decode[State]("state.json", []byte(text))
-		if err != nil || state.Check() != nil {
+		state, err := h.ReadArchive("state.json", []byte(text), Whole)
+		if err != nil {
 			return
 		}
-		for _, installed := range h.WithPaths(state).Toolchains {
+		for _, installed := range state.Toolchains {
 			if filepath.Dir(installed.Prefix) != "/home/toolchains" || installed.Tree != "" &&
 				filepath.Dir(h.Tree(installed.Tree)) != "/home/trees" {
 				t.Errorf("%+v leaves the home", installed)

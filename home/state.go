@@ -4,12 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"rocmup/internal/fault"
+	"rocmup/internal/set"
 	"rocmup/rocm"
 )
 
@@ -21,7 +25,7 @@ type Step struct {
 	Parent      int       `json:"parent"`
 	Time        time.Time `json:"time,omitzero"`
 	Description string    `json:"description"`
-	// Changes says how the generation differs from its parent. The first release did not record it.
+	// Changes says how the generation differs from its parent.
 	Changes string `json:"changes,omitempty"`
 }
 
@@ -39,32 +43,48 @@ type State struct {
 	// anything. It is also Default, unless the home's owner has uninstalled it.
 	UserDefault string `json:"-"`
 
-	// outlined is set in an Outline, whose toolchains have no layouts to read the names from.
-	outlined *VariableNames
+	// Variables are stored so that an outline has them. Read them with LayoutVariables.
+	Variables VariableNames `json:"variables"`
+
+	// outlineOf is set while the toolchains lack their details, and choice is laid over those when they are read.
+	outlineOf *Home
+	choice    Choice
 }
 
-func (s State) formatNumber() int { return s.Format }
+// VariableNames are the variables that the layouts of a state's toolchains set.
+type VariableNames struct {
+	// Lists are search paths, and Paths each hold one path.
+	Lists []string `json:"lists,omitempty"`
+	Paths []string `json:"paths,omitempty"`
+}
+
+// LayoutVariables returns the variables in which any of the toolchains puts its paths.
+func (s State) LayoutVariables() (names VariableNames) {
+	if s.outlineOf != nil {
+		return s.Variables
+	}
+	for _, t := range s.Toolchains {
+		names.Lists = set.Union(names.Lists, slices.Collect(maps.Keys(t.Layout.SearchPaths)))
+		names.Paths = set.Union(names.Paths, slices.Collect(maps.Keys(t.Layout.PathVariables)))
+	}
+	return names
+}
 
 // Empty is the state of a home in which nothing has happened.
 func Empty() State { return State{Format: Format, Default: rocm.System} }
 
 // Load reads the state in force for this user. A home that does not exist yet is empty.
-func (h Home) Load() (State, error) {
-	state, err := h.LoadShared()
+func (h Home) Load() (State, error) { return h.LoadFor(Whole) }
+
+// LoadFor is Load for a caller that may need less.
+func (h Home) LoadFor(extent Extent) (State, error) {
+	state, err := h.LoadShared(extent)
 	if errors.Is(err, ErrDamaged) {
-		return State{}, fault.Wrap(err).
-			Next("run: rocmup history, then rocmup rollback GENERATION").
+		return State{}, fault.Wrap(err).Next("run: rocmup history, then rocmup rollback GENERATION").
 			Next("or: rocmup verify --repair")
 	}
-	if err != nil {
-		return State{}, err
-	}
-	return h.withUserChoice(state)
-}
-
-func (h Home) withUserChoice(state State) (State, error) {
-	if !h.IsReadOnly() {
-		return state, nil
+	if err != nil || !h.IsReadOnly() {
+		return state, err
 	}
 	own, err := h.LoadUserHistory()
 	if err != nil {
@@ -73,26 +93,25 @@ func (h Home) withUserChoice(state State) (State, error) {
 	return own.InForce().Over(state), nil
 }
 
-// LoadShared is Load without the user's own default.
-func (h Home) LoadShared() (State, error) {
-	state, err := h.ReadState(h.StateFile())
-	if !errors.Is(err, fs.ErrNotExist) {
+// LoadShared is LoadFor without the user's own choices.
+func (h Home) LoadShared(extent Extent) (State, error) {
+	state, err := h.ReadGeneration(StateLink, extent)
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrDamaged) {
 		return state, err
 	}
 	link := filepath.Join(h.Dir, StateLink)
-	if _, err := os.Readlink(link); err != nil {
+	if errors.Is(err, fs.ErrNotExist) && !h.hasStateLink() {
 		// The link is made before any tree or later generation, so it is looked for again after them.
 		if h.hasContents() && !h.hasStateLink() {
 			return State{}, fault.Errorf("%s %w, so no toolchain is in use; copying a home without its links does that",
-				link, ErrStateLost).
-				Next("run: rocmup verify --repair")
+				link, ErrStateLost).Next("run: rocmup verify --repair")
 		}
 		if !h.hasStateLink() {
 			return Empty(), nil
 		}
 	}
 	// Readers take no lock, so the link may have been made or renamed just now.
-	if state, err = h.ReadState(h.StateFile()); errors.Is(err, fs.ErrNotExist) {
+	if state, err = h.ReadGeneration(StateLink, extent); errors.Is(err, fs.ErrNotExist) {
 		return State{}, fmt.Errorf("%s %w: the generation that it leads to is gone", link, ErrDamaged)
 	}
 	return state, err
@@ -113,41 +132,11 @@ func (h Home) hasContents() bool {
 	return len(generations)+len(receipts) > 0
 }
 
-// ReadState reads the file that describes one of the home's generations.
-func (h Home) ReadState(path string) (State, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return State{}, fmt.Errorf("cannot read the state of rocmup's home: %w", err)
-	}
-	return h.DecodeState(path, data)
-}
-
-// DecodeState is ReadState for a file that has been read.
-func (h Home) DecodeState(path string, data []byte) (State, error) {
-	state, err := decode[State](path, data)
-	if err != nil {
-		return State{}, err
-	}
-	if err := state.Check(); err != nil {
-		return State{}, fmt.Errorf("%s %w: %w", path, ErrDamaged, err)
-	}
-	return h.WithPaths(state), nil
-}
-
 // Check reports what makes the state impossible.
 func (s State) Check() error {
 	for _, t := range s.Toolchains {
-		if rocm.CheckName(t.Name) != nil {
-			return fmt.Errorf("%q cannot be a toolchain's name", t.Name)
-		}
-		isUnpacked, isLinked := isFileName(t.Tree) && t.LinkedDir == "", filepath.IsAbs(t.LinkedDir) && t.Tree == ""
-		if !isUnpacked && !isLinked {
-			return fmt.Errorf("%s needs either a tree or a linked directory", t.Name)
-		}
-		for command := range t.Layout.Commands {
-			if !isFileName(command) {
-				return fmt.Errorf("%q cannot be a command of %s", command, t.Name)
-			}
+		if err := check(t); err != nil {
+			return err
 		}
 	}
 	if !s.Has(s.Default) {
@@ -156,28 +145,61 @@ func (s State) Check() error {
 	return nil
 }
 
+func check(t rocm.Toolchain) error {
+	if rocm.CheckName(t.Name) != nil {
+		return fmt.Errorf("%q cannot be a toolchain's name", t.Name)
+	}
+	isUnpacked, isLinked := isFileName(t.Tree) && t.LinkedDir == "", filepath.IsAbs(t.LinkedDir) && t.Tree == ""
+	if !isUnpacked && !isLinked {
+		return fmt.Errorf("%s needs either a tree or a linked directory", t.Name)
+	}
+	for command := range t.Layout.Commands {
+		if !isFileName(command) {
+			return fmt.Errorf("%q cannot be a command of %s", command, t.Name)
+		}
+	}
+	return nil
+}
+
 func isFileName(name string) bool {
 	return name != "." && filepath.IsLocal(name) && filepath.Base(name) == name
 }
 
-// WithPaths returns the state with each toolchain's paths in this home filled in.
-func (h Home) WithPaths(state State) State {
-	moved := h.HasMoved(state)
+// Placed returns the state with what depends on this home and this machine filled in.
+func (h Home) Placed(state State) State {
 	state.Toolchains = slices.Clone(state.Toolchains)
-	for i := range state.Toolchains {
-		t := &state.Toolchains[i]
-		t.Prefix = h.Prefix(t.Name)
-		switch {
-		case t.Layout.OpenCL == "":
-			t.OpenCLVendors = ""
-		case moved:
-			t.OpenCLVendors = filepath.Join(h.Dir, OpenCLDir, MovedDir, t.Name)
-		default:
-			t.OpenCLVendors = h.OpenCLVendors(t.Name)
-		}
+	for i, t := range state.Toolchains {
+		state.Toolchains[i] = h.place(state, t)
 	}
 	return state
 }
+
+func (h Home) place(state State, t rocm.Toolchain) rocm.Toolchain {
+	t.Prefix, t.Settings = h.Prefix(t.Name), t.ByGPUs.Over(t.Common, GPUsHere)
+	switch {
+	case t.Layout.OpenCL == "":
+		t.OpenCLVendors = ""
+	case h.HasMoved(state):
+		t.OpenCLVendors = filepath.Join(h.Dir, OpenCLDir, MovedDir, t.Name)
+	default:
+		t.OpenCLVendors = h.OpenCLVendors(t.Name)
+	}
+	return t
+}
+
+// GPUsHere names this machine's AMD GPUs by their PCI ids, in the driver's order. It is read here, and not in the
+// machine package, because shims need it and cannot afford to link that.
+var GPUsHere = sync.OnceValue(func() rocm.Scope {
+	ids := []string{"amd"}
+	nodes, _ := filepath.Glob("/sys/class/drm/renderD*") // The pattern is valid.
+	for _, node := range nodes {
+		vendor, _ := os.ReadFile(node + "/device/vendor") // What has none is no GPU of AMD's.
+		if device, err := os.ReadFile(node + "/device/device"); err == nil && string(vendor) == "0x1002\n" {
+			ids = append(ids, strings.TrimSpace(string(device)))
+		}
+	}
+	return rocm.Scope(strings.Join(ids, " "))
+})
 
 // HasMoved reports whether the state's files were written for another place.
 func (h Home) HasMoved(state State) bool {

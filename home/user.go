@@ -1,6 +1,7 @@
 package home
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -29,28 +30,41 @@ type Choice struct {
 	Step
 	// Default is empty while the home's applies.
 	Default string `json:"default"`
-	// Settings replace the home's settings of the toolchains that they name.
-	Settings map[string]rocm.Settings `json:"settings,omitempty"`
+	// Variables are laid over the home's settings of the toolchains that they name.
+	Variables map[string]rocm.Overlays `json:"variables,omitempty"`
+	// Replacing is format 1's: it takes the place of a toolchain's settings.
+	Replacing map[string]rocm.Settings `json:"settings,omitempty"`
 }
 
 // Over returns the home's state as it applies to the user who made the choice.
 func (c Choice) Over(state State) State {
-	if state.UserDefault = c.Default; state.Has(c.Default) {
+	if state.UserDefault, state.choice = c.Default, c; state.Has(c.Default) {
 		state.Default = c.Default
 	}
 	state.Toolchains = slices.Clone(state.Toolchains)
 	for i, t := range state.Toolchains {
-		// Settings follow an update that the home's owner makes.
-		for _, name := range slices.Concat(t.Predecessors, []string{t.Name}) {
-			if settings, found := c.Settings[name]; found {
-				state.Toolchains[i].Settings = settings
-			}
-		}
+		state.Toolchains[i] = c.over(t)
 	}
 	return state
 }
 
-func (o UserHistory) formatNumber() int { return o.Format }
+func (c Choice) over(t rocm.Toolchain) rocm.Toolchain {
+	t.Settings = c.OverlaysOf(t).Over(t.Settings, GPUsHere)
+	return t
+}
+
+// OverlaysOf returns the user's changes to the settings of one of the home's toolchains.
+func (c Choice) OverlaysOf(t rocm.Toolchain) (overlays rocm.Overlays) {
+	// They follow an update that the home's owner makes.
+	for _, name := range slices.Concat(t.Predecessors, []string{t.Name}) {
+		if own, found := c.Variables[name]; found {
+			overlays = own
+		} else if settings, found := c.Replacing[name]; found {
+			overlays = rocm.Overlays{rocm.Everywhere: t.Settings.Until(settings)}
+		}
+	}
+	return overlays
+}
 
 // InForce returns the choice that applies. Its Default is empty if there is none.
 func (o UserHistory) InForce() Choice {
@@ -88,7 +102,9 @@ func (h Home) LoadUserHistory() (UserHistory, error) {
 	if err != nil {
 		return UserHistory{}, fmt.Errorf("cannot read your own default: %w", err)
 	}
-	own, err := decode[UserHistory](path, data)
+	var own UserHistory
+	err = json.Unmarshal(data, &own)
+	err = judge(path, own.Format, err)
 	if errors.Is(err, ErrDamaged) {
 		return UserHistory{}, fault.Wrap(err).Next("delete that file, then run: rocmup use VERSION")
 	}

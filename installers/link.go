@@ -1,7 +1,6 @@
 package installers
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -14,40 +13,46 @@ import (
 	"rocmup/rocm"
 )
 
-// Link adopts a directory under a name, and never writes to it. A zero release is read from the directory.
-func (in *Installer) Link(ctx context.Context, name, dir string, release rocm.Version) (Outcome, error) {
+// Adopt describes a directory as a toolchain, and never writes to it. A zero release is read from the directory.
+func (in *Installer) Adopt(name, dir string, release rocm.Version) (rocm.Toolchain, error) {
 	if err := rocm.CheckName(name); err != nil {
-		return Outcome{}, err
+		return rocm.Toolchain{}, err
 	}
-	t, err := in.adopt(dir, release)
+	t, err := in.describe(in.treeIn(dir), release)
 	if err != nil {
-		return Outcome{}, fmt.Errorf("cannot link %q: %w", dir, err)
+		return t, fmt.Errorf("cannot link %q: %w", dir, err)
 	}
 	t.Name = name
-	change, err := in.begin(ctx, "link "+name)
-	if err != nil {
-		return Outcome{}, err
-	}
-	defer change.Close()
-	if old, taken := change.State().Named(name); taken && old.Source != rocm.Linked {
-		return Outcome{}, fault.Errorf("the name %s is taken by an installed release", name).
-			Next("choose another, as in: rocmup link my-%s DIR", name)
-	}
-	if len(change.State().Toolchains) == 0 {
-		change.SetDefault(name)
-	}
-	change.Put(t)
-	return commit(change, name, true)
+	return t, nil
 }
 
-func (in *Installer) adopt(dir string, release rocm.Version) (t rocm.Toolchain, err error) {
-	const next = "\n\tgive the directory that holds ROCm's bin and lib, such as /opt/rocm-6.2.4"
+// treeIn looks into a Python environment for the ROCm that pip has installed.
+func (in *Installer) treeIn(dir string) string {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return dir
+	}
+	tree, whole := rocmtree.InWheels(host.Local(), absolute)
+	// A conda environment can have a ROCm of conda's as well.
+	isConda := host.Local().IsDir(filepath.Join(absolute, "conda-meta"))
+	if tree == "" || isConda && !rocmtree.Release(host.Local(), absolute).IsZero() {
+		return dir
+	}
+	if !whole {
+		in.say("warning: these wheels hold only ROCm's runtime, without the headers and math libraries of a full tree\n" +
+			"\tto get those, install rocm[devel] of the same version, run `rocm-sdk init`, and link it again")
+	}
+	return tree
+}
+
+func (in *Installer) describe(dir string, release rocm.Version) (t rocm.Toolchain, err error) {
+	const next = "give the directory that holds ROCm's bin and lib, such as /opt/rocm-6.2.4"
 	if dir, err = filepath.Abs(dir); err != nil {
 		return t, err
 	}
 	// The real directory is stored: /opt/rocm moves on with the next upgrade.
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return t, fmt.Errorf("%w"+next, err)
+		return t, fault.Wrap(err).Then(next)
 	}
 	for _, emptied := range []string{in.options.Home.Tree(""), in.options.Home.Cache} {
 		if emptied, err := filepath.EvalSymlinks(emptied); err == nil && strings.HasPrefix(dir+"/", emptied+"/") {
@@ -66,7 +71,7 @@ func (in *Installer) adopt(dir string, release rocm.Version) (t rocm.Toolchain, 
 		Source: rocm.Linked})
 	t.Layout = shape.Describe(dir, layout, t)
 	if !rocmtree.Is(host.Local(), in.options.Manifest, dir) {
-		return t, fmt.Errorf("it holds no command or library of ROCm%s", next)
+		return t, fault.Errorf("it holds no command or library of ROCm").Then(next)
 	}
 	return t, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"rocmup/internal/tomlfile"
 	"rocmup/rocm"
+	_ "rocmup/rocm/constraint" // The manifest's rules apply to ranges of releases.
 )
 
 // format is the number of the manifest's format.

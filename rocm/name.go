@@ -32,6 +32,11 @@ func NameOf(release Version, source Source, platform string) string {
 	}
 }
 
+// Allows reports whether the name's suffix, if it has one, is that of a build.
+func (n Name) Allows(source Source, platform string) bool {
+	return n.Suffix == "" || n.Suffix == string(source) || strings.HasPrefix(platform, n.Suffix+"-")
+}
+
 // ParseName fails for text that starts with no version. Only a linked directory can have such a name.
 func ParseName(text string) (Name, error) {
 	spec, err := ParseSpec(text)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"rocmup/internal/format"
 	"rocmup/internal/set"
@@ -18,7 +20,7 @@ const (
 	// ReceiptFile is the receipt's path in a prefix.
 	ReceiptFile = RecordDir + "/receipt.json"
 	// ReceiptFormat is the number of the receipt's format.
-	ReceiptFormat = 1
+	ReceiptFormat = 2
 )
 
 // Receipt records what went into a tree. It is apart from Toolchain because
@@ -31,10 +33,12 @@ type Receipt struct {
 	// Prefix is set if a file of the tree holds that absolute path.
 	Prefix string `json:"prefix,omitempty"`
 	// OmittedGPUs are the targets whose kernel files were left out.
-	OmittedGPUs []Target `json:"omitted_gpus,omitempty"`
+	OmittedGPUs Set[Target] `json:"omitted_gpus,omitempty"`
 	// OmittedComponents are the optional ones that the build could not give.
-	OmittedComponents []Component `json:"omitted_components,omitempty"`
-	// Forced says that the tree lacks something, and was kept because of --force.
+	OmittedComponents Set[Component] `json:"omitted_components,omitempty"`
+	// Excused names the libraries, dependencies and findings despite which --force kept the tree.
+	Excused Set[string] `json:"excused,omitempty"`
+	// Forced is format 1's, which did not say what was excused.
 	Forced bool `json:"forced,omitempty"`
 }
 
@@ -46,7 +50,7 @@ type Package struct {
 	Size    int64  `json:"size"`
 	SHA256  string `json:"sha256"`
 	Reason  string `json:"reason"`
-	// Type is the package type: deb, rpm or tarball. Older receipts have none.
+	// Type is the package type: deb, rpm or tarball. Format 1 may have none.
 	Type string `json:"type,omitempty"`
 	// ForHost marks a dependency that the host lacked. The others are release packages.
 	ForHost bool `json:"for_host,omitempty"`
@@ -54,6 +58,10 @@ type Package struct {
 	Supplies string `json:"supplies,omitempty"`
 	// Replaces names the packages whose files gave way to its own.
 	Replaces []string `json:"replaces,omitempty"`
+	// Needs names the tree's packages that met its dependencies. It is nil in format 1.
+	Needs []string `json:"needs,omitzero"`
+	// Answers holds the other names by which components asked for it.
+	Answers []string `json:"answers,omitempty"`
 	// InstalledSize is what the index said that it unpacks to.
 	InstalledSize int64 `json:"installed_size,omitempty"`
 	// Kernels lists the GPUs for which it has files, whether or not they were kept.
@@ -61,11 +69,34 @@ type Package struct {
 }
 
 // KernelTargets lists the GPUs for which the packages have files, whether or not those were kept.
-func (r Receipt) KernelTargets() (targets []Target) {
+func (r Receipt) KernelTargets() (targets Set[Target]) {
 	for _, p := range r.Packages {
 		targets = set.Union(targets, p.Kernels)
 	}
 	return targets
+}
+
+// IsSameFile allows for an unsigned file, which has no hash until it has been fetched.
+func (p Package) IsSameFile(other Package) bool {
+	return p.Version == other.Version && (p.SHA256 == other.SHA256 || p.SHA256 == "" || other.SHA256 == "")
+}
+
+// KnowsNeeds reports whether the receipt says which release package needs which.
+func (r Receipt) KnowsNeeds() bool {
+	return !slices.ContainsFunc(r.Packages, func(p Package) bool { return !p.ForHost && p.Needs == nil })
+}
+
+// HasGPUCode reports whether any package is for certain GPUs, or has files that are.
+func (r Receipt) HasGPUCode() bool { return len(r.KernelTargets()) > 0 || r.hasGPUPackages() }
+
+func (r Receipt) hasGPUPackages() bool {
+	return slices.ContainsFunc(r.Packages, func(p Package) bool { return strings.Contains(p.Name, "gfx") })
+}
+
+// Lacks reports whether the tree is without code that its release may have for a GPU which it was not installed for.
+func (r Receipt) Lacks(gpu Target) bool {
+	hasFiles := r.KernelTargets().Without(r.OmittedGPUs).Has(gpu)
+	return !hasFiles && (len(r.OmittedGPUs) > 0 || r.hasGPUPackages())
 }
 
 // ReleasePackages leaves out the packages that are there for the host.

@@ -7,10 +7,18 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
 )
 
-// maxSetting limits the length of one variable's name and value. Shims read every setting on every call.
-const maxSetting = 4096
+// The limits on the length of one variable with its name, and of all of a toolchain's. Linux may allow a process as
+// little as 128 KiB for its arguments and variables together.
+const (
+	maxSetting  = 4 << 10
+	maxSettings = 64 << 10
+)
 
 // Settings are environment variables that go with a toolchain. A value in the user's own environment wins.
 type Settings map[string]string
@@ -29,6 +37,82 @@ func (s Settings) With(set Settings, unset []string) Settings {
 	return result
 }
 
+// Until returns the overlay that turns the settings into others.
+func (s Settings) Until(others Settings) Overlay {
+	changed := maps.Clone(others)
+	maps.DeleteFunc(changed, func(name, value string) bool {
+		was, had := s[name]
+		return had && was == value
+	})
+	return Overlay{changed, set.Without(s.Names(), others.Names())}
+}
+
+// Overlay is a change to settings.
+type Overlay struct {
+	Set   Settings `json:"set,omitempty"`
+	Unset []string `json:"unset,omitempty"`
+}
+
+// Names lists the variables that it changes, sorted.
+func (o Overlay) Names() []string { return set.Union(o.Set.Names(), o.Unset) }
+
+// Scope stands for the machines that have certain GPUs.
+type Scope string
+
+// Everywhere is the scope of what suits any machine.
+const Everywhere Scope = ""
+
+// Overlays are changes to settings, by where they apply.
+type Overlays map[Scope]Overlay
+
+// Over returns settings as they are in this machine's scope, which is asked for only if that matters.
+func (o Overlays) Over(s Settings, here func() Scope) Settings {
+	general, hasGeneral := o[Everywhere]
+	if hasGeneral {
+		s = s.With(general.Set, general.Unset)
+	}
+	if len(o) > 1 || len(o) == 1 && !hasGeneral {
+		s = s.With(o[here()].Set, o[here()].Unset)
+	}
+	return s
+}
+
+// With returns a copy with a further change. One for Everywhere ends what other scopes say of its variables.
+func (o Overlays) With(scope Scope, change Overlay) Overlays {
+	result := Overlays{}
+	for each, overlay := range o {
+		if each == scope || scope == Everywhere {
+			overlay = Overlay{overlay.Set.With(nil, change.Names()), set.Without(overlay.Unset, change.Names())}
+		}
+		result[each] = overlay
+	}
+	result[scope] = Overlay{result[scope].Set.With(change.Set, nil), set.Union(result[scope].Unset, change.Unset)}
+	maps.DeleteFunc(result, func(_ Scope, overlay Overlay) bool { return len(overlay.Names()) == 0 })
+	return result
+}
+
+// Changed returns the toolchain with a change to its stored settings.
+func (t Toolchain) Changed(scope Scope, change Overlay) Toolchain {
+	t.ByGPUs = t.ByGPUs.With(scope, change)
+	t.Common = t.Common.With(t.ByGPUs[Everywhere].Set, t.ByGPUs[Everywhere].Unset)
+	delete(t.ByGPUs, Everywhere)
+	return t
+}
+
+// CheckChange refuses a change to the toolchain's settings that cannot be kept.
+func (t Toolchain) CheckChange(change Overlay) error {
+	for _, name := range change.Set.Names() {
+		if err := t.CheckSetting(name, change.Set[name]); err != nil {
+			return err
+		}
+	}
+	if all := t.Settings.With(change.Set, nil).Assignments(); len(change.Set) > 0 && len(strings.Join(all, " ")) > maxSettings {
+		return fault.Errorf("cannot set %s: the variables of %s would be longer than %d KiB together",
+			plain.Join(change.Set.Names()), t.Name, maxSettings>>10).Next("to remove some, run: rocmup unset NAME")
+	}
+	return nil
+}
+
 // Names lists the variables, sorted.
 func (s Settings) Names() []string { return slices.Sorted(maps.Keys(s)) }
 
@@ -44,24 +128,24 @@ func (s Settings) Assignments() (assignments []string) {
 func (t Toolchain) CheckSetting(name, value string) error {
 	_, isList := t.Layout.SearchPaths[name]
 	_, isPath := t.Layout.PathVariables[name]
-	var reason string
+	var reason, next string
 	switch {
 	case len(name)+len(value) > maxSetting:
 		reason = fmt.Sprintf("its name and value are longer than %d bytes", maxSetting)
 	case !IsVariableName(name):
 		reason = "a variable's name has only letters, digits and _, and does not start with a digit"
 	case isList || name == "PATH" || name == "LD_LIBRARY_PATH":
-		reason = "rocmup adds the toolchain's directories to it\n\texport it in your shell instead: your own entries stay"
+		reason, next = "rocmup adds the toolchain's directories to it", "export it in your shell instead: your own entries stay"
 	case isPath || slices.Contains(OpenCLVariables, name):
-		reason = "rocmup points it at the toolchain\n\tto use another directory's ROCm, run: rocmup link NAME DIR"
+		reason, next = "rocmup points it at the toolchain", "to use another directory's ROCm, run: rocmup link NAME DIR"
 	case strings.HasPrefix(name, "ROCMUP_"):
-		reason = "it is one of rocmup's own variables\n\texport it in your shell instead"
+		reason, next = "it is one of rocmup's own variables", "export it in your shell instead"
 	case !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl):
 		reason = "its value holds a line break, or another character that is not text"
 	default:
 		return nil
 	}
-	return fmt.Errorf("cannot set %.80q: %s", name, reason)
+	return fault.Errorf("cannot set %.80q: %s", name, reason).Then(next)
 }
 
 // OpenCLVariables name the directory of ICD files. ROCm's loader read the second one until February 2020.

@@ -8,12 +8,18 @@ import (
 // Spec selects versions: 3.1 (any 3.1.x), 6, 3.1.0, latest, or a constraint
 // such as ">=6.2 <7". The zero value matches every version.
 type Spec struct {
-	text       string
-	numbers    []int
-	constraint constraint
+	text    string
+	numbers []int
+	allows  func(Version) bool
 }
 
-type constraint interface{ allows(Version) bool }
+// parseConstraint returns nil for text that is no constraint.
+var parseConstraint = func(string) func(Version) bool { return nil }
+
+// RegisterConstraints is called by the constraint package as a program starts.
+func RegisterConstraints(parse func(text string) (allows func(Version) bool)) {
+	parseConstraint = parse
+}
 
 // ParseSpec reads a request for a version.
 func ParseSpec(text string) (Spec, error) {
@@ -26,8 +32,8 @@ func ParseSpec(text string) (Spec, error) {
 	}
 	// semver would also take "5.2.3-debian", as a pre-release that matches nothing.
 	if strings.ContainsAny(plain, "<>=~^*| ") || strings.HasSuffix(plain, ".x") {
-		if constraint := parseConstraint(plain); constraint != nil {
-			return Spec{text: plain, constraint: constraint}, nil
+		if allows := parseConstraint(plain); allows != nil {
+			return Spec{text: plain, allows: allows}, nil
 		}
 	}
 	return Spec{}, fmt.Errorf("%q is not a ROCm version; write one like 6.4, 6.4.1, latest or '>=6.2 <7'", text)
@@ -43,8 +49,8 @@ func SeriesOf(v Version) Spec { return Spec{text: v.Series(), numbers: []int{v.M
 
 // Matches reports whether the spec selects v.
 func (s Spec) Matches(v Version) bool {
-	if s.constraint != nil {
-		return s.constraint.allows(v)
+	if s.allows != nil {
+		return s.allows(v)
 	}
 	parts := [...]int{v.Major, v.Minor, v.Patch}
 	for i, number := range s.numbers {

@@ -5,11 +5,9 @@ package rocm
 import (
 	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"rocmup/internal/plain"
-	"rocmup/internal/set"
 )
 
 // System is the name under which no toolchain applies.
@@ -26,47 +24,6 @@ const (
 	Linked  Source = "linked"
 )
 
-// Component is a part of ROCm by a name that holds across releases: comgr, rocblas.
-type Component string
-
-// Profile names a set of components: runtime, dev.
-type Profile string
-
-// Target is a GPU as the compiler spells it: gfx90a.
-type Target string
-
-// Selection is what a user asked to have of a release.
-type Selection struct {
-	Profile Profile     `json:"profile,omitempty"`
-	With    []Component `json:"with,omitempty"`
-	// GPUs are the build targets. Their kernels are kept.
-	GPUs []Target `json:"gpus,omitempty"`
-	// Kernels are further GPUs whose kernels are kept, or AllGPUs. If there are no GPUs and no Kernels, all are kept.
-	Kernels []Target `json:"kernels,omitempty"`
-	// Without are components that the profile would bring, and that were taken out.
-	Without []Component `json:"without,omitempty"`
-	// WithoutGPUs are GPUs whose kernels were taken out of a selection that keeps all others.
-	WithoutGPUs []Target `json:"without_gpus,omitempty"`
-}
-
-// AllGPUs stands for every GPU target.
-const AllGPUs Target = "all"
-
-// Targets lists every GPU that the selection names.
-func (s Selection) Targets() []Target { return set.Union(s.GPUs, s.Kernels) }
-
-// KeepsAllKernels reports whether no kernel file is left out.
-func (s Selection) KeepsAllKernels() bool {
-	return len(s.Targets()) == 0 || slices.Contains(s.Kernels, AllGPUs)
-}
-
-// Equal compares normalised selections.
-func (s Selection) Equal(other Selection) bool {
-	return s.Profile == other.Profile && slices.Equal(s.With, other.With) &&
-		slices.Equal(s.GPUs, other.GPUs) && slices.Equal(s.Kernels, other.Kernels) &&
-		slices.Equal(s.Without, other.Without) && slices.Equal(s.WithoutGPUs, other.WithoutGPUs)
-}
-
 // Toolchain is an installed release, or a linked directory.
 type Toolchain struct {
 	Name    string  `json:"name"`
@@ -80,14 +37,20 @@ type Toolchain struct {
 	LinkedDir string    `json:"linked_dir,omitempty"`
 	Selection Selection `json:"selection,omitzero"`
 	// Components are those that the selection came to.
-	Components []Component `json:"components,omitempty"`
-	// Settings are the variables that `rocmup set` keeps with it.
-	Settings Settings `json:"settings,omitempty"`
+	Components Set[Component] `json:"components,omitempty"`
+	// Implied are further components that came as dependencies, and Profiles those that it has whole. They let a shim
+	// check a pin without the manifest. Format 1 has neither.
+	Implied  Set[Component] `json:"implied,omitempty"`
+	Profiles Set[Profile]   `json:"profiles,omitzero"`
+	// Common are the variables that `rocmup set` keeps with it, and ByGPUs changes them on certain machines.
+	Common Settings `json:"settings,omitempty"`
+	ByGPUs Overlays `json:"settings_by_gpus,omitempty"`
 	// Predecessors names the toolchains that were updated to it, the oldest first.
 	Predecessors []string `json:"predecessors,omitempty"`
-	// Layout is stored last, so that a reader can skip it.
-	Layout Layout `json:"layout"`
+	Layout       Layout   `json:"layout,omitzero"`
 
+	// Settings are the variables that apply to this user on this machine, derived like Prefix.
+	Settings Settings `json:"-"`
 	// Prefix is the path that users see and ROCM_PATH holds. It is derived when
 	// the state is loaded, so that a home can be moved.
 	Prefix string `json:"-"`
@@ -99,25 +62,20 @@ type Toolchain struct {
 // Path makes a path of the layout absolute.
 func (t Toolchain) Path(relative string) string { return filepath.Join(t.Prefix, relative) }
 
+// VersionText is empty for a linked directory whose version is unknown.
+func (t Toolchain) VersionText() string {
+	if t.Version.IsZero() {
+		return ""
+	}
+	return t.Version.String()
+}
+
 // Contents describes what the toolchain holds: "dev with rocblas for gfx90a", or the directory that it is linked to.
 func (t Toolchain) Contents() string {
 	if t.LinkedDir != "" {
 		return t.LinkedDir
 	}
-	text := string(t.Selection.Profile)
-	if len(t.Selection.With) > 0 {
-		text += " with " + plain.Join(t.Selection.With)
-	}
-	if len(t.Selection.GPUs) > 0 {
-		text += " for " + plain.Join(t.Selection.GPUs)
-	}
-	if len(t.Selection.Kernels) > 0 {
-		text += ", kernels for " + plain.Join(t.Selection.Kernels)
-	}
-	if without := slices.Concat(plain.Strings(t.Selection.Without), plain.Strings(t.Selection.WithoutGPUs)); len(without) > 0 {
-		text += ", without " + plain.Join(without)
-	}
-	return text
+	return t.Selection.String()
 }
 
 // targetVariable holds the GPUs that hipcc builds for.

@@ -26,7 +26,6 @@ go mod tidy -diff
 go vet ./...
 golangci-lint run ./...
 # These files are built only under a tag.
-golangci-lint run --build-tags lean --tests=false ./cmd/rocmup-shim ./rocm
 golangci-lint run --build-tags reference ./cmd/rocmup
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck -x
 echo "lint: clean"

@@ -18,7 +18,7 @@ var system = rocm.Toolchain{Name: rocm.System}
 // twoToolchains are of different eras, and one's name starts the other's.
 func twoToolchains(dir string) (in Installed, a, b rocm.Toolchain) {
 	in.Home = home.Home{Dir: dir}
-	in.State = in.Home.WithPaths(home.State{Default: "3.1", Toolchains: []rocm.Toolchain{
+	in.State = in.Home.Placed(home.State{Default: "3.1", Toolchains: []rocm.Toolchain{
 		{Name: "3.1", Layout: rocm.Layout{
 			SearchPaths:   map[string][]string{"PATH": {"bin", "hcc/bin"}, "LD_LIBRARY_PATH": {"lib"}, "PERL5LIB": {"perl"}},
 			PathVariables: map[string]string{"ROCM_HOME": ".", "HCC_HOME": "hcc"},

@@ -70,5 +70,9 @@ func (in Installed) Find(request string) (rocm.Toolchain, error) {
 	if request == rocm.System || request == "" {
 		return rocm.Toolchain{Name: rocm.System}, nil
 	}
-	return in.State.Find(request)
+	t, err := in.State.Find(request)
+	if err != nil {
+		return t, err
+	}
+	return in.State.Details(t)
 }

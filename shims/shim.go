@@ -1,7 +1,6 @@
 package shims
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"rocmup/home"
 	"rocmup/internal/environ"
 	"rocmup/internal/fault"
-	"rocmup/rocm"
 )
 
 const (
@@ -28,8 +26,8 @@ const (
 func Exec(argv, entries []string) error {
 	name := filepath.Base(argv[0])
 	if name == shimProgram {
-		return errors.New(shimProgram +
-			" is the program behind the links in $ROCMUP_HOME/shims, and does nothing under its own name\n\trun: rocmup --help")
+		return fault.Errorf("%s is the program behind the links in $ROCMUP_HOME/shims, and does nothing under its own name",
+			shimProgram).Next("run: rocmup --help")
 	}
 	v := environ.Parse(entries)
 	depth, _ := strconv.Atoi(v[depthVariable]) // Unset is none.
@@ -45,11 +43,10 @@ func Exec(argv, entries []string) error {
 	if err != nil {
 		return err
 	}
-	outline, err := h.Skim()
-	if err != nil {
+	in := Installed{Home: h}
+	if in.State, err = h.LoadFor(home.Outline); err != nil {
 		return err
 	}
-	in := Installed{h, outline.State}
 	dir, _ := os.Getwd() // A deleted directory has no pin.
 	configured, err := in.configuredToolchain(dir, argv[0])
 	if err != nil {
@@ -58,37 +55,27 @@ func Exec(argv, entries []string) error {
 	if configured != "" {
 		v[toolchainVariable] = configured
 	}
-	choice, err := in.Select(dir, v.Get)
-	if err != nil && !rocm.ReadsConstraints {
-		return handOver(h, v, argv, err)
-	}
-	if err != nil {
-		return err
-	}
-	t, err := outline.WithLayout(choice.Toolchain)
-	if err != nil {
-		return err
-	}
 	entries = append(entries, depthVariable+"="+strconv.Itoa(max(depth, 0)+1))
 	argv = append([]string{name}, argv[1:]...)
-	command, err := in.Command(entries, t, argv)
+	choice, err := in.Select(dir, v.Get)
 	if err != nil {
-		// The error names the toolchains that have the command, which takes every layout.
+		// This program reads no constraint such as '>=6.2 <7'. rocmup does, and else gives the same error.
+		rocmup := lookPath("rocmup", slices.Concat([]string{h.Bin()}, v.List("PATH"), filepath.SplitList(systemPath)))
+		if rocmup == "" {
+			return fault.Wrap(err).Next("for a constraint such as '>=6.2 <7', a shim needs rocmup on PATH")
+		}
+		entries = append(entries, "ROCMUP_HOME="+h.Dir)
+		return Command{Path: rocmup, Args: append([]string{rocmup, "run", "--"}, argv...), Env: environ.Parse(entries).Entries()}.Exec()
+	}
+	command, err := in.Command(entries, choice.Toolchain, argv)
+	if err != nil {
+		// The error names the toolchains that have the command, which takes the details of all.
 		in.State, _ = h.Load()
-		if command, err = in.Command(entries, t, argv); err != nil {
+		if command, err = in.Command(entries, choice.Toolchain, argv); err != nil {
 			return err
 		}
 	}
 	return command.Exec()
-}
-
-// handOver lets rocmup itself choose what this build of the shim could not.
-func handOver(h home.Home, v environ.Variables, argv []string, cause error) error {
-	rocmup := lookPath("rocmup", slices.Concat([]string{h.Bin()}, v.List("PATH"), filepath.SplitList(systemPath)))
-	if rocmup == "" {
-		return fault.Wrap(cause).Next("for a constraint such as '>=6.2 <7', a shim needs rocmup on PATH")
-	}
-	return Command{Path: rocmup, Args: append([]string{rocmup, "shim"}, argv...), Env: v.Entries()}.Exec()
 }
 
 // homeOfShim finds the home from the way that the shim was reached, so that it

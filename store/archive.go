@@ -1,9 +1,7 @@
 package store
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,8 +18,6 @@ const (
 	archiveName = home.StateName + ".zst"
 	// recentGenerations stay whole, so that a rollback to them writes nothing.
 	recentGenerations = 4
-	// archivedAtOnce spreads the work on a long history of the first release over several changes.
-	archivedAtOnce = 50
 	// maxArchived is a thousand times the state file of twenty toolchains.
 	maxArchived = 64 << 20
 )
@@ -38,49 +34,44 @@ var (
 	})
 )
 
-// stateFileOf reads a generation's state file, archived or not.
-func (s *Store) stateFileOf(number int) (path string, data []byte, err error) {
-	path = s.path(generationPath(number), home.StateName)
-	if data, err = os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
-		return path, data, err
-	}
-	path = s.path(generationPath(number), archiveName)
-	if data, err = os.ReadFile(path); err != nil {
-		return path, nil, err
+func (s *Store) archivePath(number int) string {
+	return s.path(home.GenerationPath(number), archiveName)
+}
+
+func (s *Store) readArchive(number int, extent home.Extent) (home.State, error) {
+	path := s.archivePath(number)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return home.State{}, err
 	}
 	if data, err = decompressor().DecodeAll(data, nil); err != nil {
-		err = fmt.Errorf("%s %w: %w", path, home.ErrDamaged, err)
+		return home.State{}, fmt.Errorf("%s %w: %w", path, home.ErrDamaged, err)
 	}
-	return path, data, err
+	return s.home.ReadArchive(path, data, extent)
 }
 
 // archiveGenerations archives the older generations. One that resists stays whole, which costs only space.
 func (s *Store) archiveGenerations(inForce home.State) {
 	numbers := s.generationNumbers()
-	left := archivedAtOnce
 	for _, number := range slices.Backward(numbers[:max(0, len(numbers)-recentGenerations)]) {
-		if number == inForce.Parent || !exists(s.path(generationPath(number), home.StateName)) {
-			continue
-		}
-		if err := s.archive(number); isFull(err) || err == nil && left == 1 {
+		isWhole := exists(s.path(home.GenerationPath(number), home.StateName))
+		if number != inForce.Parent && isWhole && isFull(s.archive(number)) {
 			return
-		} else if err == nil {
-			left--
 		}
 	}
 }
 
 func (s *Store) archive(number int) error {
-	state, err := s.readGeneration(number)
+	state, err := s.readGeneration(number, home.Whole)
 	if err != nil {
 		return err
 	}
-	text, err := state.Encode()
+	text, err := state.Archive()
 	if err != nil {
 		return err
 	}
-	dir := s.path(generationPath(number))
-	if err := replace(filepath.Join(dir, archiveName), entry{data: compressor().EncodeAll(text, nil)}.create); err != nil {
+	dir := s.path(home.GenerationPath(number))
+	if err := replace(s.archivePath(number), entry{data: compressor().EncodeAll(text, nil)}.create); err != nil {
 		return err
 	}
 	// The state file goes last: while it is there, a later change finishes the job.

@@ -6,15 +6,13 @@ import (
 	"testing"
 
 	"rocmup/home"
-	"rocmup/rocm"
 )
 
 // changeOften makes n generations that need no new tree.
 func (f *fixture) changeOften(n int) {
 	f.t.Helper()
 	for i := range n {
-		_, err := f.Set(f.t.Context(), "a", rocm.Settings{"N": fmt.Sprint(i)}, nil)
-		must(f.t, err)
+		f.change("set N", func(c *Change) { f.set(c, "N", fmt.Sprint(i)) })
 	}
 }
 
@@ -23,7 +21,7 @@ func TestAnOldGenerationIsOneFileAndComesBackWhole(t *testing.T) {
 	f.install("a", "b")
 	f.uninstall("b")
 	f.changeOften(recentGenerations)
-	f.wantEntries(generationPath(2), archiveName)
+	f.wantEntries(home.GenerationPath(2), archiveName)
 	history, err := f.History()
 	must(t, err)
 	if got := history.Generations[2]; got.Changes != "added b ()" || len(got.Toolchains) != 2 {
@@ -36,31 +34,17 @@ func TestAnOldGenerationIsOneFileAndComesBackWhole(t *testing.T) {
 		t.Errorf("broken: %v, %v", broken, err)
 	}
 	f.changeOften(2)
-	f.wantEntries(generationPath(2), archiveName)
+	f.wantEntries(home.GenerationPath(2), archiveName)
 }
 
 func TestADamagedArchiveCostsOnlyItsGeneration(t *testing.T) {
 	f := newFixture(t)
 	f.install("a")
 	f.changeOften(recentGenerations + 1)
-	must(t, os.Truncate(f.path(generationPath(1), archiveName), 20))
+	must(t, os.Truncate(f.path(home.GenerationPath(1), archiveName), 20))
 	wantError(t, f.rollback(Generation(1)), "is damaged")
 	must(t, f.rollback(Generation(2)))
 	if garbage := f.collect(0); fmt.Sprint(garbage.Generations) != "[1]" {
 		t.Errorf("gc removed %v", garbage.Generations)
-	}
-}
-
-func TestMergeMakesSeveralChangesOneStep(t *testing.T) {
-	f := newFixture(t)
-	f.install("a", "b")
-	f.changeOften(2)
-	must(t, f.Merge(t.Context(), 1, "doctor --fix"))
-	if got := f.state(); got.Changes != "set N=1 for a; added b ()" {
-		t.Errorf("the step is %+v", got.Step)
-	}
-	must(t, f.rollback(Previous()))
-	if got := f.state(); got.Generation != 1 {
-		t.Errorf("generation %d is in force", got.Generation)
 	}
 }

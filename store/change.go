@@ -1,84 +1,152 @@
 package store
 
 import (
-	"cmp"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"rocmup/home"
+	"rocmup/internal/fault"
 	"rocmup/internal/set"
 	"rocmup/rocm"
 )
 
-// discardPatience is how long an interrupted change spends on removing its
-// trees. Ctrl-C must be quick, and the next change removes the rest.
-const discardPatience = 400 * time.Millisecond
-
-// Change is a new generation in the making. Nobody sees any of it before Commit. The caller must Close it.
+// Change is the one way to change a home. It collects edits while the caller works, without the lock on the state, and
+// applies them to the state as it is at the commit. Nobody sees any of it before that.
 type Change struct {
-	store *Store
-	ctx   context.Context
-	// stateLock is nil while trees are being made, and treesLock is nil in a change that makes none.
-	stateLock, treesLock *lock
-	description          string
-	base, next           home.State
+	store       *Store
+	ctx         context.Context
+	description string
+	// base is the state as it was last read, and next is that with the edits.
+	base, next home.State
+	edits      []edit
+	// relied holds, by name, the files that toolchains had when the caller decided something by them.
+	relied map[string]string
+	// isStale says that one of those has other files now, so the caller must decide again.
+	isStale   bool
+	hasStaged bool
+	treesLock *lock
+	// made is the generation of the change's last commit, if any, and origin the state that a rollback of it returns to.
+	made   int
+	origin home.State
 }
 
-// Begin starts a change that may make trees. It waits for other such changes, but use, set, uninstall and rollback do
-// not wait for it. The description is the command less "rocmup", as the history and those who wait will show it.
-func (s *Store) Begin(ctx context.Context, description string) (*Change, error) {
-	if err := errors.Join(s.checkShim(), s.home.CheckExecutable()); err != nil {
-		return nil, err
+// Transition is the state before and after a change, as it applies to this user.
+type Transition struct{ Before, After home.State }
+
+// Change calls decide and commits its edits. If another process changes a toolchain that decide relied on, it starts
+// again. The description is the command less "rocmup", as the history and those who wait will show it.
+func (s *Store) Change(ctx context.Context, description string, decide func(*Change) error) (Transition, error) {
+	c := &Change{store: s, ctx: ctx, description: description}
+	defer c.close()
+	for {
+		state, err := s.home.Load()
+		if err != nil {
+			return Transition{}, err
+		}
+		c.base, c.next, c.edits, c.relied, c.isStale, c.hasStaged = state, state, nil, map[string]string{}, false, false
+		if err = decide(c); err == nil && !c.isStale {
+			err = c.commit()
+		}
+		if !c.isStale {
+			return Transition{c.base, c.next}, err
+		}
 	}
-	treesLock, err := s.lock(ctx, treesLockFile, description)
-	if err != nil {
-		return nil, err
-	}
-	c, err := s.beginBrief(ctx, description)
-	if err != nil {
-		treesLock.release()
-		return nil, err
-	}
-	c.stateLock.release()
-	c.stateLock, c.treesLock = nil, treesLock
-	s.sweepTrees()
-	return c, nil
 }
 
-// beginBrief starts a change that makes no tree. It holds the lock on the state throughout.
-func (s *Store) beginBrief(ctx context.Context, description string) (*Change, error) {
-	if err := s.checkShim(); err != nil {
+// State is the state as changed so far. A new tree is at its Prefix only after a commit.
+func (c *Change) State() home.State { return c.next }
+
+// IsStale reports whether the change has to start again. The caller should return.
+func (c *Change) IsStale() bool { return c.isStale }
+
+// Describe replaces the description, once more is known.
+func (c *Change) Describe(description string) { c.description = description }
+
+// RelyOn notes that a decision depends on the files that a toolchain has, or on its absence.
+func (c *Change) RelyOn(name string) { c.relied[name] = filesOf(c.base, name) }
+
+func filesOf(state home.State, name string) string {
+	t, _ := state.Named(name)
+	return t.Tree + t.LinkedDir
+}
+
+var errStale = errors.New("another rocmup has changed the toolchain")
+
+// replay moves the change on top of a state.
+func (c *Change) replay(state home.State) error {
+	for name, files := range c.relied {
+		switch now := filesOf(state, name); {
+		case now == files:
+		case now == "" && c.hasStaged:
+			// Starting again would bring it back.
+			return fault.Errorf("another rocmup has removed %s meanwhile", name).Next("run: rocmup list")
+		default:
+			c.isStale = true
+			return errStale
+		}
+	}
+	c.base, c.next = state, state
+	for _, edit := range c.edits {
+		c.next = c.store.home.Placed(edit.apply(c.next))
+	}
+	return nil
+}
+
+// catchUp takes the lock on the state, and moves the change on top of what others have committed.
+func (c *Change) catchUp() (*lock, error) {
+	if err := c.store.checkShim(); err != nil {
 		return nil, err
 	}
-	held, err := s.enter(ctx, description)
+	held, err := c.store.enter(c.ctx, c.description)
 	if err != nil {
 		return nil, err
 	}
-	base, err := s.home.Load()
+	latest, err := c.store.home.Load()
+	if err == nil {
+		err = c.replay(latest)
+	}
 	if err != nil {
 		held.release()
 		return nil, err
 	}
-	return &Change{store: s, ctx: ctx, stateLock: held, description: description, base: base, next: base}, nil
+	return held, nil
 }
 
-// State is the state as changed so far. A new tree is at its Prefix only after Commit.
-func (c *Change) State() home.State { return c.store.home.WithPaths(c.next) }
+// LockTrees waits for other changes that make trees. Those that make none, such as use and rollback, never wait for it.
+func (c *Change) LockTrees() (err error) {
+	if c.treesLock != nil {
+		return nil
+	}
+	s := c.store
+	if err := errors.Join(s.checkShim(), s.home.CheckExecutable()); err != nil {
+		return err
+	}
+	if c.treesLock, err = s.lock(c.ctx, treesLockFile, c.description); err != nil {
+		return err
+	}
+	s.sweepTrees()
+	held, err := c.catchUp()
+	held.release()
+	return err
+}
 
-// Describe replaces the description, once more is known than at Begin.
-func (c *Change) Describe(description string) { c.description = description }
-
-// Stage makes an empty directory for a new tree of the named toolchain. Commit
-// keeps it if a toolchain has id as its Tree.
+// Stage makes an empty directory for a new tree of the named toolchain. A commit keeps it if a toolchain has id as its Tree.
 func (c *Change) Stage(name string) (id, dir string, err error) {
 	if err := rocm.CheckName(name); err != nil {
 		return "", "", err
 	}
-	id = newTreeID(name)
+	if err := c.LockTrees(); err != nil {
+		return "", "", err
+	}
+	id, c.hasStaged = newTreeID(name), true
 	dir = staged(c.store.home.Tree(id))
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return "", "", c.store.explain(fmt.Errorf("cannot make room for %s: %w", name, err))
@@ -86,74 +154,138 @@ func (c *Change) Stage(name string) (id, dir string, err error) {
 	return id, dir, nil
 }
 
-// Put adds a toolchain, or replaces the one of that name and keeps its settings.
-func (c *Change) Put(t rocm.Toolchain) {
-	old, _ := c.next.Named(t.Name)
-	t.Settings, t.Predecessors = old.Settings, old.Predecessors
-	c.put(t)
+// Trees lists the directories of the committed trees, and of those that the change is about to commit.
+func (c *Change) Trees() []string {
+	dirs := c.store.home.Trees()
+	for _, id := range c.stagedTrees() {
+		dirs = append(dirs, staged(c.store.home.Tree(id)))
+	}
+	return dirs
 }
 
-// Succeed passes on to a toolchain what the one that it updates had: the default, and settings that it lacks.
-func (c *Change) Succeed(oldName, newName string) {
-	old, _ := c.next.Named(oldName)
-	t, installed := c.next.Named(newName)
-	if !installed || oldName == newName {
-		return
-	}
-	if c.next.Default == oldName {
-		c.next.Default = newName
-	}
-	if !slices.Contains(t.Predecessors, oldName) {
-		t.Settings = old.Settings.With(t.Settings, nil)
-		t.Predecessors = slices.Concat(t.Predecessors, set.Without(old.Predecessors, t.Predecessors), []string{oldName})
-		c.put(t)
-	}
-}
-
-func (c *Change) put(t rocm.Toolchain) {
-	c.next.Toolchains = append(c.without(t.Name), t)
-	slices.SortFunc(c.next.Toolchains, func(a, b rocm.Toolchain) int {
-		return cmp.Or(a.Version.Compare(b.Version), cmp.Compare(a.Name, b.Name))
+func (c *Change) stagedTrees() []string {
+	return set.Filter(slices.Sorted(maps.Keys(treesOf(c.next))), func(id string) bool {
+		return c.hasStaged && exists(staged(c.store.home.Tree(id)))
 	})
 }
 
-// Remove takes a toolchain out. If it was the default, the system is now.
-func (c *Change) Remove(name string) {
-	c.next.Toolchains = c.without(name)
-	if c.next.Default == name {
-		c.next.Default = rocm.System
+func (c *Change) close() {
+	if c.treesLock != nil {
+		c.store.sweepTrees()
+		c.treesLock.release()
 	}
 }
 
-func (c *Change) without(name string) []rocm.Toolchain {
-	return slices.DeleteFunc(slices.Clone(c.next.Toolchains), func(t rocm.Toolchain) bool { return t.Name == name })
+// Commit brings the edits so far into force, for a caller that must look at their result before it goes on. One
+// rollback undoes them together with the later ones, unless another process has committed in between.
+func (c *Change) Commit() error {
+	if err := c.commit(); err != nil {
+		return err
+	}
+	c.base, c.edits, c.relied, c.hasStaged = c.next, nil, map[string]string{}, false
+	return nil
 }
 
-// SetDefault takes a toolchain's name, or rocm.System.
-func (c *Change) SetDefault(name string) { c.next.Default = name }
+// commit makes no generation if nothing changes. It then only brings the files of the one in force up to date.
+func (c *Change) commit() error {
+	s := c.store
+	isReadOnly := s.home.IsReadOnly()
+	switch {
+	case isReadOnly && len(c.edits) == 0, isSame(c.base, c.next) && !exists(s.path(generationsDir)):
+		return nil
+	case isReadOnly && !slices.ContainsFunc(c.edits, func(e edit) bool { return e.choose == nil }):
+		return c.commitForUser()
+	}
+	held, err := c.catchUp()
+	if err != nil {
+		return err
+	}
+	defer held.release()
+	defer s.sweep()
+	if isSame(c.base, c.next) {
+		if !exists(s.path(home.StateLink)) {
+			return nil
+		}
+		return c.failed(s.refresh(c.base))
+	}
+	if c.made == 0 || c.made != c.base.Generation {
+		c.origin = c.base
+	}
+	c.next.WrittenIn, c.next.Step = s.home.Dir, stepAfter(c.origin, c.next, s.lastGeneration()+1, c.description)
+	if trees := c.stagedTrees(); len(trees) > 0 {
+		err = c.publish(trees)
+	} else {
+		err = s.withReserve(func() error { return c.publish(nil) })
+	}
+	if err != nil {
+		return c.failed(err)
+	}
+	c.made, c.next = c.next.Generation, s.home.Placed(c.next)
+	if err := s.flushSwitch(); err != nil {
+		return err
+	}
+	s.warnOfFilesTakenAway(c.base, c.next)
+	s.fillReserve()
+	s.archiveGenerations(c.next)
+	return nil
+}
 
-// Close discards what was not committed, and releases the locks. It does nothing the second time.
-func (c *Change) Close() {
-	stateLock, treesLock := c.stateLock, c.treesLock
-	c.stateLock, c.treesLock = nil, nil
-	closed := make(chan struct{})
-	go func() {
-		if stateLock != nil {
-			c.store.sweep()
-			stateLock.release()
-		}
-		if treesLock != nil {
-			c.store.sweepTrees()
-			treesLock.release()
-		}
-		close(closed)
-	}()
-	select {
-	case <-closed:
-	case <-c.ctx.Done():
-		select {
-		case <-closed:
-		case <-time.After(discardPatience):
+func stepAfter(parent, state home.State, number int, description string) home.Step {
+	return home.Step{
+		Generation: number, Parent: parent.Generation, Time: now(), Description: description,
+		Changes: strings.Join(Differences(parent, state), "; "),
+	}
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
+
+func (c *Change) publish(trees []string) error {
+	s := c.store
+	if err := c.next.Check(); err != nil {
+		return err
+	}
+	for _, t := range c.next.Toolchains {
+		switch dir := s.home.Tree(t.Tree); {
+		case slices.Contains(trees, t.Tree):
+			if err := writeRecord(staged(dir), t); err != nil {
+				return err
+			}
+		case t.Tree != "" && filesOf(c.base, t.Name) != t.Tree && !exists(dir):
+			return fmt.Errorf("the tree %s does not exist", dir)
 		}
 	}
+	if err := s.setUp(); err != nil {
+		return err
+	}
+	// The first change needs something to be rolled back to.
+	if !exists(s.path(home.StateLink)) {
+		empty := home.Empty()
+		empty.Step = home.Step{Time: now(), Description: "(nothing installed)"}
+		if err := s.removeGeneration(0); err != nil {
+			return err
+		}
+		if err := s.publish(empty, nil); err != nil {
+			return err
+		}
+		if err := flushDir(s.home.Dir); err != nil {
+			return err
+		}
+	}
+	return s.publish(c.next, trees)
+}
+
+func (c *Change) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.store.explain(fmt.Errorf("cannot %s, so nothing was changed: %w", c.description, err))
+}
+
+// isSame compares what two states store, where nil and empty are alike.
+func isSame(a, b home.State) bool {
+	return a.Default == b.Default && slices.EqualFunc(a.Toolchains, b.Toolchains, func(a, b rocm.Toolchain) bool {
+		first, firstErr := json.Marshal(a)
+		second, secondErr := json.Marshal(b)
+		return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
+	})
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -67,13 +68,13 @@ func TestCommitLinksRocmupOnlyWhereTheHomeHasNone(t *testing.T) {
 	f.wantFile(f.homeProgram(), "installed")
 }
 
-func TestCloseDiscards(t *testing.T) {
+func TestAChangeThatFailsLeavesNothing(t *testing.T) {
 	f := newFixture(t)
-	change, err := f.Begin(t.Context(), "install a")
-	must(t, err)
-	f.stage(change, "a")
-	change.Close()
-	change.Close()
+	_, err := f.Change(t.Context(), "install a", func(change *Change) error {
+		f.stage(change, "a")
+		return errors.New("no luck")
+	})
+	wantError(t, err, "no luck")
 	f.wantEntries(home.TreesDir, "")
 	if len(f.state().Toolchains) != 0 {
 		t.Errorf("got %+v", f.state())
@@ -90,25 +91,52 @@ func TestCommitRefusesAnImpossibleState(t *testing.T) {
 				Layout: rocm.Layout{Commands: map[string]string{"../x": "x"}}})
 		},
 	} {
-		change, err := f.Begin(t.Context(), "test")
-		must(t, err)
-		edit(change)
-		wantError(t, change.Commit(), want)
-		change.Close()
+		wantError(t, f.try("test", edit), want)
 	}
-	f.wantEntries("", "lock trees.lock")
+	f.wantEntries("", "lock")
 }
 
-func TestUseRefusesAToolchainThatChangedSinceItWasChecked(t *testing.T) {
+func TestAChangeStartsAgainIfItsToolchainHasChanged(t *testing.T) {
+	f := newFixture(t)
+	f.install("a", "a")
+	var seen []string
+	f.change("install a", func(c *Change) {
+		c.RelyOn("a")
+		if seen = append(seen, filesOf(c.State(), "a")); len(seen) == 1 {
+			must(t, f.rollback(Previous()))
+		}
+		if _, _, err := c.Stage("a"); err == nil {
+			f.stage(c, "a")
+		}
+	})
+	if len(seen) != 2 || seen[0] == seen[1] || f.state().Parent != 1 {
+		t.Errorf("the change saw %v, and made %+v", seen, f.state().Step)
+	}
+	wantError(t, f.try("install a", func(c *Change) {
+		c.RelyOn("a")
+		f.stage(c, "a")
+		f.uninstall("a")
+	}), "has removed a meanwhile")
+	f.wantEntries(home.ToolchainsDir, "")
+}
+
+func TestTheCommitsOfOneChangeAreOneStepAndTakeInNoOther(t *testing.T) {
 	f := newFixture(t)
 	f.install("a")
-	checked, _ := f.state().Named("a")
-	f.install("a")
-	_, _, err := f.Use(t.Context(), checked)
-	wantError(t, err, "changed it while it was being checked")
-	f.uninstall("a")
-	_, _, err = f.Use(t.Context(), checked)
-	wantError(t, err, "just been uninstalled")
+	for _, c := range []struct{ between, want string }{{"", "[]"}, {"1", "[FIRST=1 OTHER=1]"}} {
+		f.change("doctor --fix", func(change *Change) {
+			f.set(change, "FIRST", "1")
+			must(t, change.Commit())
+			if c.between != "" {
+				f.change("set", func(other *Change) { f.set(other, "OTHER", c.between) })
+			}
+			f.set(change, "SECOND", "1")
+		})
+		must(t, f.rollback(Previous()))
+		if got := fmt.Sprint(f.state().Toolchains[0].Settings.Assignments()); got != c.want {
+			t.Errorf("a rollback left %s, want %s", got, c.want)
+		}
+	}
 }
 
 func TestMovedHomeKeepsWorking(t *testing.T) {
@@ -130,7 +158,7 @@ func TestBeginRefusesBeforeWriting(t *testing.T) {
 	for _, name := range []string{"state/x", "shims/x", "current", "trees/oak-12345678/x", "generations/1/x", "reserve"} {
 		f := newFixture(t)
 		f.write(name, "mine")
-		_, err := f.Begin(t.Context(), "test")
+		err := f.lockTrees()
 		wantError(t, err, "rocmup did not create it")
 		_, err = f.Collect(t.Context(), Retention{})
 		wantError(t, err, "rocmup did not create it")
@@ -142,13 +170,13 @@ func TestBeginRefusesBeforeWriting(t *testing.T) {
 	f := newFixture(t)
 	spaced := f.home.Dir + " with space"
 	must(t, errors.Join(os.Mkdir(spaced, 0o755), os.Symlink(spaced, f.home.Dir)))
-	_, err := f.Begin(t.Context(), "test")
+	err := f.lockTrees()
 	wantError(t, err, "white space")
 	f.wantEntries("", "")
 
 	f = newFixture(t)
 	must(t, os.Remove(f.options.Shim))
-	_, err = f.Begin(t.Context(), "test")
+	err = f.lockTrees()
 	wantError(t, err, "rocmup-shim is missing")
 }
 

@@ -74,11 +74,14 @@ func (s *Store) contentsNow(state home.State) (contents, error) {
 func treeLink(id string) string { return filepath.Join(toHome, home.TreesDir, id) }
 
 func contentsOf(state home.State, hostICDs map[string]string) (contents, error) {
-	described, err := state.Encode()
+	described, err := state.Files()
 	if err != nil {
 		return nil, err
 	}
-	c := contents{home.StateName: {data: described}, home.ToolchainsDir: {}, home.ShimsDir: {}, home.OpenCLDir: {}}
+	c := contents{home.DetailsDir: {}, home.ToolchainsDir: {}, home.ShimsDir: {}, home.OpenCLDir: {}}
+	for path, data := range described {
+		c[path] = entry{data: data}
+	}
 	if state.Default != rocm.System {
 		c[home.CurrentLink] = entry{link: filepath.Join(home.ToolchainsDir, state.Default)}
 	}
@@ -112,8 +115,8 @@ func (c contents) addVendors(dir, library string, hostICDs map[string]string) {
 	c[filepath.Join(dir, toolchainICD)] = icd(library)
 }
 
-// paths has every directory before its entries. The ICD files come before the state file, whose WrittenIn says that
-// they are up to date.
+// paths has every directory before its entries. The details and the ICD files come before the state file, which says
+// that they are up to date.
 func (c contents) paths() []string { return slices.Sorted(maps.Keys(c)) }
 
 // write makes dir with these contents, and flushes them.

@@ -27,7 +27,7 @@ func (s *Store) Entries() []string {
 	}
 	if s.checkUnoccupied() == nil {
 		for _, number := range s.generationNumbers() {
-			paths = append(paths, s.path(generationPath(number)))
+			paths = append(paths, s.path(home.GenerationPath(number)))
 		}
 		for _, id := range slices.Concat(s.forwardingIDs(), s.treeIDs()) {
 			paths = append(paths, s.home.Tree(id))

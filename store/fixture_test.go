@@ -66,11 +66,25 @@ func (f *fixture) messages() string {
 
 func (f *fixture) change(description string, edit func(*Change)) {
 	f.t.Helper()
-	change, err := f.Begin(f.t.Context(), description)
-	must(f.t, err)
-	defer change.Close()
-	edit(change)
-	must(f.t, change.Commit())
+	must(f.t, f.try(description, edit))
+}
+
+func (f *fixture) try(description string, edit func(*Change)) error {
+	_, err := f.Change(f.t.Context(), description, func(c *Change) error {
+		edit(c)
+		return nil
+	})
+	return err
+}
+
+func (f *fixture) lockTrees() error {
+	_, err := f.Change(f.t.Context(), "test", (*Change).LockTrees)
+	return err
+}
+
+func (f *fixture) set(c *Change, name, value string) {
+	f.t.Helper()
+	must(f.t, c.Set("a", rocm.Everywhere, rocm.Overlay{Set: rocm.Settings{name: value}}))
 }
 
 // payloadSize dwarfs directories and generations.

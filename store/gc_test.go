@@ -56,8 +56,7 @@ func TestGCBoundsTheHistory(t *testing.T) {
 
 func TestGCCountsDebrisButNotARunningChange(t *testing.T) {
 	f := newFixture(t)
-	change, err := f.Begin(t.Context(), "install a")
-	must(t, err)
+	change := &Change{store: f.Store, ctx: t.Context()}
 	f.stage(change, "a")
 	running, err := f.FindGarbage(t.Context(), Retention{})
 	must(t, err)

@@ -13,8 +13,6 @@ import (
 	"rocmup/home"
 )
 
-func generationPath(number int) string { return filepath.Join(generationsDir, strconv.Itoa(number)) }
-
 func parseGeneration(name string) (int, bool) {
 	number, err := strconv.Atoi(name)
 	return number, err == nil && number >= 0 && strconv.Itoa(number) == name
@@ -42,16 +40,12 @@ func (s *Store) generationNumbers() []int {
 
 func (s *Store) lastGeneration() int { return slices.Max(append(s.generationNumbers(), 0)) }
 
-func (s *Store) readGeneration(number int) (home.State, error) {
-	return s.decodeGeneration(number, s.home.DecodeState)
-}
-
-func (s *Store) decodeGeneration(number int, decode func(path string, data []byte) (home.State, error)) (home.State, error) {
-	path, data, err := s.stateFileOf(number)
-	if err != nil {
-		return home.State{Step: home.Step{Generation: number}}, fmt.Errorf("cannot read generation %d: %w", number, err)
+// readGeneration reads a generation from its files, or else from its archive.
+func (s *Store) readGeneration(number int, extent home.Extent) (home.State, error) {
+	state, err := s.home.ReadGeneration(home.GenerationPath(number), extent)
+	if (errors.Is(err, fs.ErrNotExist) || errors.Is(err, home.ErrDamaged)) && exists(s.archivePath(number)) {
+		state, err = s.readArchive(number, extent)
 	}
-	state, err := decode(path, data)
 	state.Generation = number
 	return state, err
 }
@@ -60,7 +54,7 @@ func (s *Store) decodeGeneration(number int, decode func(path string, data []byt
 func (s *Store) generations() ([]home.State, error) {
 	var states []home.State
 	for _, number := range s.generationNumbers() {
-		switch state, err := s.decodeGeneration(number, s.home.DecodeOutline); {
+		switch state, err := s.readGeneration(number, home.Outline); {
 		case err == nil:
 			states = append(states, state)
 		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, home.ErrDamaged):
@@ -73,7 +67,7 @@ func (s *Store) generations() ([]home.State, error) {
 // removeGeneration removes the state first: without it, the rest is not a
 // generation that a rollback could find half gone.
 func (s *Store) removeGeneration(number int) error {
-	dir := s.path(generationPath(number))
+	dir := s.path(home.GenerationPath(number))
 	for _, name := range []string{archiveName, home.StateName} {
 		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -89,7 +83,7 @@ func (s *Store) publish(state home.State, trees []string) error {
 	if err != nil {
 		return err
 	}
-	generation := generationPath(state.Generation)
+	generation := home.GenerationPath(state.Generation)
 	if err := os.Symlink(generation, s.path(nextLink)); err != nil {
 		return err
 	}
@@ -155,5 +149,13 @@ func (s *Store) refresh(state home.State) error {
 	if err := s.setUp(); err != nil {
 		return err
 	}
-	return files.restore(s.path(generationPath(state.Generation)))
+	return files.restore(s.path(home.GenerationPath(state.Generation)))
+}
+
+// flushSwitch follows the rename of the state link, after which nothing can be taken back.
+func (s *Store) flushSwitch() error {
+	if err := flushDir(s.home.Dir); err != nil {
+		return s.explain(fmt.Errorf("the change is in force, but may not survive a power cut: %w", err))
+	}
+	return nil
 }

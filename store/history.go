@@ -11,6 +11,7 @@ import (
 
 	"rocmup/home"
 	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 // History is the generations that a rollback can reach.
@@ -33,25 +34,11 @@ func (s *Store) History() (History, error) {
 	if err != nil {
 		return History{}, err
 	}
-	s.describeOlderChanges(generations)
 	inForce, ok := s.linkedGeneration(home.StateLink)
 	if !ok {
 		inForce = -1
 	}
 	return History{Generations: generations, InForce: inForce}, nil
-}
-
-// describeOlderChanges works out what the first release did not record, where the parent is still there.
-func (s *Store) describeOlderChanges(generations []home.State) {
-	for i, outline := range generations {
-		if outline.Changes != "" || outline.Generation == 0 {
-			continue
-		}
-		parent, parentErr := s.readGeneration(outline.Parent)
-		if state, err := s.readGeneration(outline.Generation); err == nil && parentErr == nil {
-			generations[i].Changes = strings.Join(Differences(parent, state), "; ")
-		}
-	}
 }
 
 // Destination is where a rollback goes.
@@ -136,7 +123,7 @@ func undoing(generation int) string { return fmt.Sprintf("rollback (to generatio
 
 // wholeGeneration reads a generation, and checks that its trees are still there.
 func (s *Store) wholeGeneration(number int) (home.State, error) {
-	state, err := s.readGeneration(number)
+	state, err := s.readGeneration(number, home.Whole)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && number < s.lastGeneration():
 		return state, cannotRollBack(number, errors.New("gc has removed it"))
@@ -167,8 +154,46 @@ func (s *Store) switchTo(state home.State) error {
 		return err
 	}
 	link := s.path(home.StateLink)
-	if err := os.Symlink(generationPath(state.Generation), staged(link)); err != nil {
+	if err := os.Symlink(home.GenerationPath(state.Generation), staged(link)); err != nil {
 		return err
 	}
 	return os.Rename(staged(link), link)
+}
+
+// Differences says what changes from one state to another, as phrases: "added 6.4.4 (dev)".
+func Differences(before, after home.State) (phrases []string) {
+	for _, t := range before.Toolchains {
+		if !after.Has(t.Name) {
+			phrases = append(phrases, "removed "+t.Name)
+		}
+	}
+	for _, t := range after.Toolchains {
+		old, existed := before.Named(t.Name)
+		switch {
+		case !existed:
+			phrases = append(phrases, fmt.Sprintf("added %s (%s)", t.Name, t.Contents()))
+		case old.Contents() != t.Contents():
+			phrases = append(phrases, fmt.Sprintf("changed %s from (%s) to (%s)", t.Name, old.Contents(), t.Contents()))
+		case old.Build != t.Build:
+			phrases = append(phrases, fmt.Sprintf("changed %s from the %s build to the %s build", t.Name, old.Build, t.Build))
+		case old.Tree != t.Tree:
+			phrases = append(phrases, "replaced the files of "+t.Name)
+		}
+		phrases = append(phrases, settingDifferences(old, t)...)
+	}
+	if before.Default != after.Default {
+		phrases = append(phrases, fmt.Sprintf("switched from %s to %s", before.Default, after.Default))
+	}
+	return phrases
+}
+
+func settingDifferences(old, t rocm.Toolchain) (phrases []string) {
+	change := old.Settings.Until(t.Settings)
+	if len(change.Set) > 0 {
+		phrases = append(phrases, fmt.Sprintf("set %s for %s", strings.Join(change.Set.Assignments(), " "), t.Name))
+	}
+	if len(change.Unset) > 0 {
+		phrases = append(phrases, fmt.Sprintf("unset %s for %s", strings.Join(change.Unset, " "), t.Name))
+	}
+	return phrases
 }

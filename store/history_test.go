@@ -41,14 +41,14 @@ func TestRollbackIsTheWayOutOfADamagedState(t *testing.T) {
 	for name, damage := range map[string]func(*fixture) error{
 		"empty file": func(f *fixture) error { return os.Truncate(f.home.StateFile(), 0) },
 		"no link":    func(f *fixture) error { return os.Remove(f.path(home.StateLink)) },
-		"no dir":     func(f *fixture) error { return os.RemoveAll(f.path(generationPath(2))) },
+		"no dir":     func(f *fixture) error { return os.RemoveAll(f.path(home.GenerationPath(2))) },
 	} {
 		f := newFixture(t)
 		f.install("a", "b")
 		must(t, damage(f))
 		_, err := f.Collect(t.Context(), Retention{})
 		wantError(t, err, "rocmup verify --repair")
-		_, err = f.Begin(t.Context(), "test")
+		err = f.lockTrees()
 		wantError(t, err, "rocmup verify --repair")
 		if len(f.treeIDs()) != 2 {
 			t.Errorf("%s: trees were lost: %v", name, f.treeIDs())
@@ -63,7 +63,7 @@ func TestNewerGenerationStopsGC(t *testing.T) {
 	f := newFixture(t)
 	f.install("a", "b")
 	must(t, f.rollback(Previous()))
-	f.write("generations/2/state.json", `{"format": 2}`)
+	f.write("generations/2/state.json", `{"format": 3}`)
 	if _, err := f.Collect(t.Context(), Retention{}); !errors.Is(err, format.ErrNewer) || len(f.treeIDs()) != 2 {
 		t.Errorf("got %v, and the trees %v", err, f.treeIDs())
 	}

@@ -16,21 +16,21 @@ import (
 
 func TestWaitingNamesTheHolderAndCanBeCancelled(t *testing.T) {
 	f := newFixture(t)
-	first, err := f.Begin(t.Context(), "install 6.4")
-	must(t, err)
+	first := &Change{store: f.Store, ctx: t.Context(), description: "install 6.4"}
+	must(t, first.LockTrees())
 	ctx, cancel := context.WithCancel(t.Context())
 	f.options.Say = func(format string, args ...any) {
 		f.say(format, args...)
 		cancel()
 	}
-	if _, err := f.Begin(ctx, "use 6.2"); !errors.Is(err, context.Canceled) {
+	if _, err := f.Change(ctx, "install 6.2", (*Change).LockTrees); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	if want := fmt.Sprintf("waiting for rocmup install 6.4 (process %d on ",
 		os.Getpid()); !strings.Contains(f.messages(), want) {
 		t.Errorf("said %q, want %q", f.messages(), want)
 	}
-	first.Close()
+	first.close()
 	f.install("a")
 }
 

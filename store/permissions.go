@@ -60,7 +60,7 @@ func (s *Store) closedPaths(paths ...string) map[string]fs.FileMode {
 
 // closedInHome is closedPaths for everything that the toolchains of a state rely on.
 func (s *Store) closedInHome(state home.State) map[string]fs.FileMode {
-	paths := []string{s.home.Bin(), s.path(generationsDir), s.path(generationPath(state.Generation)), s.path(home.TreesDir)}
+	paths := []string{s.home.Bin(), s.path(generationsDir), s.path(home.GenerationPath(state.Generation)), s.path(home.TreesDir)}
 	for id := range treesOf(state) {
 		paths = append(paths, s.home.Tree(id))
 	}

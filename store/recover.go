@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"rocmup/home"
@@ -25,7 +27,7 @@ type treeRecord struct {
 }
 
 func writeRecord(dir string, t rocm.Toolchain) error {
-	t.Tree, t.Settings, t.Predecessors = "", nil, nil
+	t.Tree, t.Common, t.ByGPUs, t.Predecessors = "", nil, nil, nil
 	text, err := json.Marshal(treeRecord{Format: home.Format, Toolchain: t})
 	if err == nil {
 		err = os.MkdirAll(filepath.Join(dir, rocm.RecordDir), 0o755)
@@ -43,18 +45,9 @@ func (s *Store) readRecord(id string) (record treeRecord, found bool) {
 		return record, false
 	}
 	text, _ := os.ReadFile(path) // No text does not decode.
-	found = json.Unmarshal(text, &record) == nil && record.Format == home.Format
+	found = json.Unmarshal(text, &record) == nil && record.Format <= home.Format
 	record.Toolchain.Tree, record.written = id, info.ModTime()
 	return record, found
-}
-
-// recordOlderTrees gives a record to the trees that the first release made.
-func (s *Store) recordOlderTrees(state home.State) {
-	for _, t := range state.Toolchains {
-		if dir := s.home.Tree(t.Tree); t.Tree != "" && exists(dir) && !exists(filepath.Join(dir, recordFile)) {
-			_ = writeRecord(dir, t) // The tree works without one.
-		}
-	}
 }
 
 // Recovery is the outcome of Recover.
@@ -64,17 +57,21 @@ type Recovery struct {
 	FromTrees []string
 	// Unknown names the toolchains whose trees do not say what they hold.
 	Unknown []string
+	// Copies is the directory into which the copies that stood in place of links were moved, if there were any.
+	Copies string
 }
 
-// NeedsRecovery reports whether the state in force is lost or damaged.
+// NeedsRecovery reports whether the state in force is lost or damaged, or the home is a copy without links.
 func (s *Store) NeedsRecovery() bool {
-	_, err := s.home.LoadShared()
-	return errors.Is(err, home.ErrStateLost) || errors.Is(err, home.ErrDamaged)
+	_, err := s.home.LoadShared(home.Whole)
+	return errors.Is(err, home.ErrStateLost) || errors.Is(err, home.ErrDamaged) || s.isFlattened()
 }
 
 // Recover brings the newest whole generation into force, and adds the trees that no generation has.
 func (s *Store) Recover(ctx context.Context) (Recovery, error) {
 	const description = "verify --repair"
+	s.recovering = true
+	defer func() { s.recovering = false }()
 	release, err := s.lockAll(ctx, description)
 	if err != nil {
 		return Recovery{}, err
@@ -83,6 +80,9 @@ func (s *Store) Recover(ctx context.Context) (Recovery, error) {
 	if !s.NeedsRecovery() {
 		state, err := s.home.Load()
 		return Recovery{State: state}, err
+	}
+	if s.isFlattened() {
+		return s.restoreLinks()
 	}
 	s.sweep()
 	generations, err := s.generations()
@@ -96,29 +96,29 @@ func (s *Store) Recover(ctx context.Context) (Recovery, error) {
 			break
 		}
 	}
-	c := &Change{store: s, next: base}
-	recovery := c.adoptTrees(treesOf(slices.DeleteFunc(generations, func(g home.State) bool {
+	next := base
+	recovery := s.adoptTrees(&next, treesOf(slices.DeleteFunc(generations, func(g home.State) bool {
 		return g.Generation > base.Generation
 	})...))
-	if found && isSame(base, c.next) {
+	if found && isSame(base, next) {
 		err = s.switchTo(base)
 	} else if err = s.setUp(); err == nil {
-		c.next.WrittenIn, c.next.Step = s.home.Dir, stepAfter(base, c.next, s.lastGeneration()+1, description)
-		err = s.publish(c.next, nil)
+		next.WrittenIn, next.Step = s.home.Dir, stepAfter(base, next, s.lastGeneration()+1, description)
+		err = s.publish(next, nil)
 	}
 	if err != nil {
 		return Recovery{}, s.explain(fmt.Errorf("cannot rebuild the state: %w", err))
 	}
-	recovery.State = c.State()
+	recovery.State = s.home.Placed(next)
 	return recovery, s.flushSwitch()
 }
 
 // adoptTrees adds a tree of each toolchain from those that are not known: the fullest, and among equals the newest.
-func (c *Change) adoptTrees(known map[string]bool) (recovery Recovery) {
+func (s *Store) adoptTrees(state *home.State, known map[string]bool) (recovery Recovery) {
 	var records []treeRecord
-	for _, id := range c.store.treeIDs() {
+	for _, id := range s.treeIDs() {
 		name, _ := toolchainOf(id)
-		switch record, found := c.store.readRecord(id); {
+		switch record, found := s.readRecord(id); {
 		case known[id]:
 		case found && record.Toolchain.Name == name:
 			records = append(records, record)
@@ -130,14 +130,47 @@ func (c *Change) adoptTrees(known map[string]bool) (recovery Recovery) {
 		return cmp.Or(cmp.Compare(len(a.Toolchain.Components), len(b.Toolchain.Components)), a.written.Compare(b.written))
 	})
 	for _, record := range records {
-		if !c.next.Has(record.Toolchain.Name) {
+		if !state.Has(record.Toolchain.Name) {
 			recovery.FromTrees = append(recovery.FromTrees, record.Toolchain.Name)
 		}
-		c.Put(record.Toolchain)
+		*state = withToolchain(*state, record.Toolchain)
 	}
-	if len(recovery.FromTrees) == 1 && len(c.next.Toolchains) == 1 {
-		c.SetDefault(recovery.FromTrees[0])
+	if len(recovery.FromTrees) == 1 && len(state.Toolchains) == 1 {
+		state.Default = recovery.FromTrees[0]
 	}
-	recovery.Unknown = slices.DeleteFunc(slices.Compact(recovery.Unknown), c.next.Has)
+	recovery.Unknown = slices.DeleteFunc(slices.Compact(recovery.Unknown), state.Has)
 	return recovery
+}
+
+// isFlattened recognises a home that was copied with its links followed, as cp -rL does.
+func (s *Store) isFlattened() bool {
+	_, err := s.home.ReadGeneration(home.StateLink, home.Outline)
+	return err == nil && !s.isFixedLink(home.StateLink)
+}
+
+// restoreLinks moves the copies of a flattened home aside, since the user may have worked in them, and makes its links.
+func (s *Store) restoreLinks() (recovery Recovery, err error) {
+	if recovery.State, err = s.home.Load(); err != nil {
+		return recovery, err
+	}
+	if recovery.Copies, err = os.MkdirTemp(s.home.Dir, "copied-links-"); err != nil {
+		return recovery, s.explain(err)
+	}
+	paths := slices.Clone(fixedLinks)
+	for _, number := range s.generationNumbers() {
+		for _, name := range []string{home.ToolchainsDir, home.ShimsDir, home.CurrentLink} {
+			paths = append(paths, filepath.Join(home.GenerationPath(number), name))
+		}
+	}
+	// The state goes last: until then, a repair that was cut short starts over.
+	for _, path := range append(paths, home.StateLink) {
+		err := os.Rename(s.path(path), filepath.Join(recovery.Copies, strings.ReplaceAll(path, "/", "-")))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return recovery, s.explain(err)
+		}
+	}
+	if err := s.switchTo(recovery.State); err != nil {
+		return recovery, s.explain(err)
+	}
+	return recovery, s.flushSwitch()
 }

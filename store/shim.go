@@ -56,9 +56,10 @@ func (s *Store) copyShim() error {
 		// With the same date, the next change need not read both files.
 		return os.Chtimes(path, time.Time{}, original.ModTime())
 	})
-	// An older shim reads the same format, and must not stand in the way of an uninstall.
+	// A newer shim must not stand in the way of an uninstall.
 	if isFull(err) && exists(s.homeShim()) {
-		s.options.Say("warning: the disk is full, so the home keeps its older %s", shimName)
+		s.options.Say("warning: the disk is full, so the home keeps its older %s\n\t"+
+			"once there is room, run: rocmup verify --repair", shimName)
 		return nil
 	}
 	return err

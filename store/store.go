@@ -49,6 +49,8 @@ type Options struct {
 type Store struct {
 	home    home.Home
 	options Options
+	// recovering lets Recover lock a home that nothing else may change.
+	recovering bool
 }
 
 // Open returns the store of a home. It touches nothing.
@@ -143,7 +145,7 @@ func (s *Store) checkUsable() error {
 }
 
 func (s *Store) checkFormat() error {
-	if _, err := s.home.ReadState(s.home.StateFile()); errors.Is(err, format.ErrNewer) {
+	if _, err := s.home.ReadGeneration(home.StateLink, home.Outline); errors.Is(err, format.ErrNewer) {
 		return err
 	}
 	return nil
@@ -152,6 +154,13 @@ func (s *Store) checkFormat() error {
 // checkUnoccupied keeps rocmup from replacing, or later collecting, what
 // someone else has put under one of its names.
 func (s *Store) checkUnoccupied() error {
+	if s.isFlattened() {
+		if s.recovering {
+			return nil
+		}
+		return fault.Errorf("%s was copied with its links followed, so it cannot be changed yet", s.home.Dir).
+			Next("run: rocmup verify --repair")
+	}
 	for _, name := range slices.Concat(fixedLinks, []string{home.StateLink}) {
 		if exists(s.path(name)) && !s.isFixedLink(name) {
 			return s.occupied(s.path(name))
@@ -181,7 +190,7 @@ func (s *Store) occupied(path string) error {
 }
 
 func (s *Store) hasLostState() bool {
-	_, err := s.home.LoadShared()
+	_, err := s.home.LoadShared(home.Whole)
 	return errors.Is(err, home.ErrStateLost)
 }
 

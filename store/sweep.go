@@ -58,7 +58,7 @@ func (s *Store) removePending() error {
 	if inForce, ok := s.linkedGeneration(home.StateLink); ok && inForce >= pending || s.lastGeneration() > pending {
 		return os.Remove(s.path(nextLink))
 	}
-	if state, err := s.readGeneration(pending); err == nil {
+	if state, err := s.readGeneration(pending, home.Outline); err == nil {
 		others, err := s.generations()
 		if err != nil {
 			return err

@@ -12,45 +12,36 @@ import (
 // Uninstalled is the outcome of an uninstall.
 type Uninstalled struct {
 	// Toolchains has the one that each request selected.
-	Toolchains    []rocm.Toolchain
-	Before, After home.State
+	Toolchains []rocm.Toolchain
+	Transition
 	// Garbage is what Collect would now remove. It is nil if that cannot be told.
 	Garbage *Garbage
 }
 
 // Uninstall takes the toolchains that the requests select out of the state, all or none. Their files stay until Collect.
-func (s *Store) Uninstall(ctx context.Context, requests ...string) (Uninstalled, error) {
-	// A request that misses must not make a home, nor wait for a lock.
-	before, err := s.home.Load()
-	if err != nil {
-		return Uninstalled{}, err
-	}
-	earlier, isRepeat := s.beforeCutShortUninstall(before, requests)
-	if isRepeat {
-		before = earlier
-	}
-	toolchains, err := findAll(before, requests)
-	if err != nil {
-		return Uninstalled{}, err
-	}
-	change, err := s.beginBrief(ctx, uninstalling(toolchains))
-	if err != nil {
-		return Uninstalled{}, err
-	}
-	defer change.Close()
-	if !isRepeat {
-		before = change.State()
-	}
-	for _, t := range toolchains {
-		if !before.Has(t.Name) {
-			return Uninstalled{}, errJustUninstalled("uninstall", t.Name)
+func (s *Store) Uninstall(ctx context.Context, requests ...string) (done Uninstalled, err error) {
+	var earlier home.State
+	var isRepeat bool
+	done.Transition, err = s.Change(ctx, "uninstall", func(c *Change) (err error) {
+		if earlier, isRepeat = s.beforeCutShortUninstall(c.State(), requests); !isRepeat {
+			earlier = c.State()
 		}
-		change.Remove(t.Name)
-	}
-	if err := change.Commit(); err != nil {
+		if done.Toolchains, err = findAll(earlier, requests); err != nil {
+			return err
+		}
+		c.Describe(uninstalling(done.Toolchains))
+		for _, t := range done.Toolchains {
+			c.RelyOn(t.Name)
+			c.Remove(t.Name)
+		}
+		return nil
+	})
+	if err != nil {
 		return Uninstalled{}, err
 	}
-	done := Uninstalled{Toolchains: toolchains, Before: before, After: change.State()}
+	if isRepeat {
+		done.Before = earlier
+	}
 	if garbage, err := s.FindGarbage(ctx, Retention{}); err == nil {
 		done.Garbage = &garbage
 	} else if ctx.Err() == nil {
@@ -80,7 +71,7 @@ func (s *Store) beforeCutShortUninstall(inForce home.State, requests []string) (
 	if !s.wasCutShort(inForce.Description) {
 		return home.State{}, false
 	}
-	earlier, err := s.readGeneration(inForce.Parent)
+	earlier, err := s.readGeneration(inForce.Parent, home.Whole)
 	if err != nil {
 		return home.State{}, false
 	}

@@ -74,33 +74,44 @@ func (s *Store) saveUserHistory(own home.UserHistory) error {
 	return replace(s.home.UserFile(), entry{data: append(data, '\n')}.create)
 }
 
-func (s *Store) useForUser(ctx context.Context, t rocm.Toolchain) (before, after home.State, err error) {
-	return s.choose(ctx, "use "+t.Name, func(choice *home.Choice, state home.State) error {
-		choice.Default = t.Name
-		return checkUnchanged(state, t)
-	})
-}
-
-// choose makes a new generation of this user's choices from the one in force, unless edit changes nothing.
-func (s *Store) choose(ctx context.Context, description string, edit func(*home.Choice, home.State) error) (
-	before, after home.State, err error,
-) {
-	return s.changeUserHistory(ctx, description, func(own *home.UserHistory, state home.State) error {
-		old := own.InForce()
-		choice := home.Choice{Default: old.Default, Settings: map[string]rocm.Settings{}}
-		maps.Copy(choice.Settings, old.Settings)
-		if err := edit(&choice, state); err != nil {
+// commitForUser is Commit in a home that this user cannot write. The change becomes a generation of their own choices.
+func (c *Change) commitForUser() (err error) {
+	s := c.store
+	c.base, c.next, err = s.changeUserHistory(c.ctx, c.description, func(own *home.UserHistory, before home.State) error {
+		shared, err := s.home.LoadShared(home.Whole)
+		if err != nil {
 			return err
 		}
-		if choice.Default == old.Default && maps.EqualFunc(choice.Settings, old.Settings, maps.Equal) {
+		old := own.InForce()
+		choice := home.Choice{Default: old.Default, Variables: map[string]rocm.Overlays{}}
+		maps.Copy(choice.Variables, old.Variables)
+		for name := range old.Replacing {
+			t, _ := shared.Named(name)
+			t.Name = name
+			choice.Variables[name] = old.OverlaysOf(t)
+		}
+		unedited := choice.Over(shared)
+		if err := c.replay(unedited); err != nil {
+			return err
+		}
+		for _, edit := range c.edits {
+			edit.choose(&choice, shared)
+		}
+		after := choice.Over(shared)
+		if choice.Default == old.Default && len(Differences(unedited, after)) == 0 {
 			return nil
 		}
-		choice.Step = stepAfter(state, choice.Over(state), lastChoice(*own)+1, description)
-		own.Generation, own.Choices = choice.Generation, append(own.Choices, choice)
+		if c.made == 0 || c.made != before.Generation {
+			c.origin = before
+		}
+		c.made = lastChoice(*own) + 1
+		choice.Step = stepAfter(c.origin, after, c.made, c.description)
+		own.Format, own.Generation, own.Choices = home.Format, choice.Generation, append(own.Choices, choice)
 		// Every shim call reads this file, and no gc trims it.
 		own.Choices = own.Choices[max(0, len(own.Choices)-keptGenerations):]
 		return nil
 	})
+	return err
 }
 
 func lastChoice(own home.UserHistory) int {
@@ -137,7 +148,7 @@ func (s *Store) historyForUser() (History, error) {
 	if err != nil {
 		return History{}, err
 	}
-	shared, err := s.home.LoadShared()
+	shared, err := s.home.LoadShared(home.Whole)
 	if err != nil {
 		return History{}, err
 	}

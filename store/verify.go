@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"rocmup/home"
 	"rocmup/internal/format"
@@ -16,16 +18,16 @@ import (
 
 // Condition is how a toolchain departs from what was installed.
 type Condition struct {
-	Toolchain rocm.Toolchain
+	Toolchain rocm.Toolchain `json:"-"`
 	tree.Differences
 	// LostLibraries are those that the host provided then, and no longer has.
-	LostLibraries []string
+	LostLibraries []string `json:"lost_host_libraries"`
 	// ShadowingLibraries are those in .host that the host has gained since.
-	ShadowingLibraries []string
+	ShadowingLibraries []string `json:"shadowing_host_libraries"`
 	// Outdated is no damage. A repair would relocate the toolchain, or relocate it again after a move.
-	Outdated bool
+	Outdated bool `json:"outdated"`
 	// Fault says why the files could not be compared at all.
-	Fault string
+	Fault string `json:"fault,omitempty"`
 }
 
 // IsIntact reports whether nothing is wrong.
@@ -102,7 +104,7 @@ func (s *Store) BrokenLinks() ([]string, error) {
 	if !ok {
 		return nil, nil
 	}
-	state, err := s.readGeneration(number)
+	state, err := s.readGeneration(number, home.Whole)
 	if err != nil {
 		return nil, err
 	}
@@ -111,8 +113,11 @@ func (s *Store) BrokenLinks() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	delete(files, home.StateName)
-	broken, _ := files.differences(s.path(generationPath(number)))
+	// These have just been read, in whichever format.
+	maps.DeleteFunc(files, func(path string, _ entry) bool {
+		return path == home.StateName || strings.HasPrefix(path, home.DetailsDir)
+	})
+	broken, _ := files.differences(s.path(home.GenerationPath(number)))
 	for _, name := range fixedLinks {
 		if !s.isFixedLink(name) {
 			broken = append(broken, name)
@@ -130,10 +135,9 @@ func (s *Store) Mend(ctx context.Context) error {
 	if !exists(s.path(home.StateLink)) {
 		return nil
 	}
-	change, err := s.beginBrief(ctx, "verify --repair")
+	done, err := s.Change(ctx, "verify --repair", func(*Change) error { return s.checkUsable() })
 	if err != nil {
 		return err
 	}
-	defer change.Close()
-	return errors.Join(change.Commit(), s.openToReaders(change.next))
+	return s.openToReaders(done.After)
 }

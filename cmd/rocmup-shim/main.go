@@ -1,6 +1,5 @@
 // Command rocmup-shim stands behind every shim. It is apart from rocmup because
-// it starts on every call of hipcc, and so must link little. It ships built
-// with -tags=lean, which leaves version constraints to rocmup.
+// it starts on every call of hipcc, and so must link little.
 //
 // Nor does it need the runtime to read and watch the cgroup's CPU limit.
 //

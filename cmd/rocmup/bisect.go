@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/app/bisect"
 	"rocmup/installers"
 	"rocmup/internal/fault"
@@ -24,7 +25,6 @@ const (
 )
 
 func bisectCommand(a *cli) *cobra.Command {
-	var network networkFlags
 	var wanted requestFlags
 	var good, bad string
 	command := &cobra.Command{
@@ -45,12 +45,7 @@ differ between the last good release and the first bad one.`,
 			if good == "" || bad == "" {
 				return usageError{errors.New("bisect needs both --good and --bad")}
 			}
-			in, err := a.installer(network)
-			if err != nil {
-				return err
-			}
-			defer in.Close()
-			found, err := in.Bisect(command.Context(), good, bad, wanted.request(""),
+			found, err := a.Bisect(command.Context(), good, bad, wanted.request(),
 				func(t rocm.Toolchain) (bisect.Verdict, error) {
 					return a.judge(command.Context(), t, argv)
 				})
@@ -67,7 +62,7 @@ differ between the last good release and the first bad one.`,
 	command.Flags().StringVar(&good, "good", "", "the test passes under release `V`")
 	command.Flags().StringVar(&bad, "bad", "", "the test fails under release `V`")
 	wanted.add(a, command)
-	network.add(command)
+	a.networkFlags(command)
 	a.jsonFlag(command)
 	return command
 }
@@ -106,7 +101,7 @@ type bisectionJSON struct {
 	Differences []installers.Difference `json:"differences"`
 }
 
-func (a *cli) reportBisection(found installers.Bisection) error {
+func (a *cli) reportBisection(found app.Bisection) error {
 	var skipped []string
 	for _, release := range found.Skipped {
 		skipped = append(skipped, release.String())

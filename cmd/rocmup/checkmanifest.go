@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rocmup/installers"
+	"rocmup/installers/audit"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/rocm"
@@ -18,7 +18,6 @@ func init() { register(checkManifestCommand) }
 
 func checkManifestCommand(a *cli) *cobra.Command {
 	var from, install string
-	var network networkFlags
 	command := &cobra.Command{
 		Use:     "check-manifest [VERSION..]",
 		GroupID: groupUpkeep,
@@ -46,21 +45,21 @@ wheels in its index: every pin, for every Python and GPU that the set names.`,
   rocmup check-manifest 6.4 '>=7.11' --from amd --json
   rocmup check-manifest 6.4.4 --from jammy --install full`,
 		RunE: func(command *cobra.Command, versions []string) error {
-			installer, err := a.installer(network)
+			installer, err := a.Installer()
 			if err != nil {
 				return err
 			}
 			defer installer.Close()
-			var checks []installers.BuildCheck
+			var checks []audit.BuildCheck
 			if from != wheelsSource {
-				if checks, err = installer.CheckInstall(command.Context(), versions, from,
+				if checks, err = (audit.Auditor{Installer: installer}).Check(command.Context(), versions, from,
 					rocm.Profile(install)); err != nil {
 					return err
 				}
 			}
 			var wheels wheelChecks
 			// Neither the cache nor a directory from `rocmup mirror` holds wheels.
-			if from == wheelsSource || from == "" && len(versions) == 0 && !network.offline && network.mirror == "" {
+			if from == wheelsSource || from == "" && len(versions) == 0 && !a.Offline && a.Permissions.Mirror == "" {
 				if wheels, err = a.checkWheels(command.Context(), versions); err != nil {
 					return err
 				}
@@ -70,12 +69,12 @@ wheels in its index: every pin, for every Python and GPU that the set names.`,
 	}
 	command.Flags().StringVar(&from, "from", "", "check only the builds of this `SOURCE` or platform")
 	command.Flags().StringVar(&install, "install", "", "also unpack and check `PROFILE` of each build")
-	network.add(command)
+	a.networkFlags(command)
 	a.jsonFlag(command)
 	return command
 }
 
-func (a *cli) printChecks(checks []installers.BuildCheck, wheels wheelChecks) error {
+func (a *cli) printChecks(checks []audit.BuildCheck, wheels wheelChecks) error {
 	rows := [][]string{{"RELEASE", "SOURCE", "PLATFORM", "STATUS", "PROFILES", "LACKS"}}
 	var details []string
 	var failed int
@@ -84,7 +83,7 @@ func (a *cli) printChecks(checks []installers.BuildCheck, wheels wheelChecks) er
 			check.Version.String(), string(check.Source), check.Platform, string(check.Status),
 			plain.Join(check.Profiles), plain.Join(check.Lacks),
 		})
-		if check.Status == installers.CheckFailed {
+		if check.Status == audit.CheckFailed {
 			failed++
 		}
 		if lines := slices.Concat(check.Problems, check.Hints); len(lines) > 0 {
@@ -94,8 +93,8 @@ func (a *cli) printChecks(checks []installers.BuildCheck, wheels wheelChecks) er
 	}
 	if a.json {
 		if err := a.printJSON(struct {
-			Builds []installers.BuildCheck `json:"builds"`
-			Wheels wheelChecks             `json:"wheels"`
+			Builds []audit.BuildCheck `json:"builds"`
+			Wheels wheelChecks        `json:"wheels"`
 		}{list(checks), list(wheels)}); err != nil {
 			return err
 		}

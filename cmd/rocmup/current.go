@@ -32,7 +32,7 @@ default. The name is "system" when none applies.`,
 				Version string `json:"version"`
 				Prefix  string `json:"prefix"`
 				Reason  string `json:"reason"`
-			}{t.Name, versionText(t), t.Prefix, choice.Reason})
+			}{t.Name, t.VersionText(), t.Prefix, choice.Reason})
 		},
 	}
 	a.jsonFlag(command)

@@ -3,21 +3,19 @@ package main
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"rocmup/app"
 	"rocmup/home/project"
-	"rocmup/installers"
+	"rocmup/installers/choose"
 	"rocmup/internal/fault"
-	"rocmup/rocm"
+	"rocmup/internal/progress"
 )
 
 func init() { register(installCommand) }
 
 func installCommand(a *cli) *cobra.Command {
-	var network networkFlags
 	var wanted requestFlags
 	var dryRun bool
 	command := &cobra.Command{
@@ -42,120 +40,108 @@ The first toolchain becomes the default; later ones leave the default alone.`,
 			if a.Sysroot != "" && !dryRun {
 				return usageError{errors.New("--sysroot goes with --dry-run")}
 			}
-			requests, err := a.installRequests(wanted, args)
-			if errors.Is(err, project.ErrUnmanaged) {
-				request := wanted.request("")
-				askedForMore := a.json || request.From != "" || !request.Selection.Equal(rocm.Selection{})
-				return a.nothingToInstall(err, askedForMore, "to install a release, run: rocmup install VERSION")
-			} else if err != nil {
-				return err
-			}
-			in, err := a.installer(network)
-			if err != nil {
-				return err
-			}
-			defer in.Close()
+			request := wanted.request()
+			var err error
 			if dryRun {
-				return a.showPlans(command.Context(), in, requests)
+				err = a.showPlans(command.Context(), request, args)
+			} else {
+				err = a.install(command.Context(), request, args)
 			}
-			if len(requests) == 1 {
-				return a.install(command.Context(), in, requests)
-			}
-			return a.installAsOneStep(command.Context(), in, requests, "install "+strings.Join(args, " "))
+			return a.unlessUnmanaged(err, a.json || request.From != "" || request.Adds() || len(request.Without) > 0,
+				"to install a release, run: rocmup install VERSION")
 		},
 	}
 	wanted.add(a, command)
 	command.Flags().StringSliceVar(&wanted.without, "without", nil, "leave out, or take out, these `COMPONENTS` or GPU targets")
-	network.add(command)
-	command.Flags().BoolVar(&network.noCache, "no-cache", false, "keep none of the downloads, as for a container image")
-	command.Flags().BoolVar(&network.force, "force", false, "keep the toolchain although something that it needs cannot be had")
+	a.networkFlags(command)
+	command.Flags().BoolVar(&a.NoCache, "no-cache", false, "keep none of the downloads, as for a container image")
+	command.Flags().BoolVar(&a.Force, "force", false, "keep the toolchain although something that it needs cannot be had")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "show what would be fetched, and why")
 	a.jsonFlag(command)
 	a.sysrootFlag(command)
 	return command
 }
 
-// installAsOneStep installs several versions so that one rollback undoes them all.
-func (a *cli) installAsOneStep(ctx context.Context, in *installers.Installer, requests []installers.Request,
-	description string) error {
-	for _, request := range requests {
-		if err := in.Validate(request); err != nil {
-			return err
+func (a *cli) install(ctx context.Context, request choose.Request, versions []string) error {
+	outcomes, err := a.Install(ctx, request, versions)
+	if a.json && err == nil {
+		return printOneOrMany(a, "toolchains", outcomes)
+	}
+	for _, outcome := range outcomes {
+		if a.sayOutcome("Installed", outcome); outcome.Changed && len(request.Without) > 0 {
+			a.Say("Files that were taken out stay on the disk for rollback.\n\tto free them, run: rocmup gc")
 		}
 	}
-	_, before, _ := a.State() // The install reports what is wrong with the home.
-	if err := a.install(ctx, in, requests); err != nil {
-		return err
+	if err == nil {
+		a.sayDefault(outcomes[len(outcomes)-1])
 	}
-	s, err := a.Store()
+	return err
+}
+
+func (a *cli) showPlans(ctx context.Context, request choose.Request, versions []string) error {
+	plans, err := a.PlanInstall(ctx, request, versions)
 	if err != nil {
 		return err
 	}
-	return s.Merge(ctx, before.Generation, description)
+	if a.json {
+		return printOneOrMany(a, "releases", plans)
+	}
+	for i, plan := range plans {
+		if i > 0 {
+			a.print("")
+		}
+		a.print("%s", plan.Summary)
+		rows := [][]string{{"PACKAGE", "VERSION", "SIZE", "REASON"}}
+		for _, p := range plan.Packages {
+			rows = append(rows, []string{p.Name, p.Version, progress.Bytes(p.Size), p.Reason})
+		}
+		a.printTable(rows)
+	}
+	return nil
 }
 
-// install stops at the first failure. The toolchains before it stay.
-func (a *cli) install(ctx context.Context, in *installers.Installer, requests []installers.Request) error {
-	var results []outcomeJSON
-	for i, request := range requests {
-		outcome, err := in.Install(ctx, request)
-		if err != nil {
-			for _, later := range requests[i+1:] {
-				err = fault.Wrap(err).Next("%s was not tried", later.Version)
-			}
-			return err
-		}
-		results = append(results, outcomeAsJSON(outcome))
-		if a.json {
-			continue
-		}
-		a.sayOutcome("Installed", outcome)
-		if outcome.Changed && len(request.Selection.Without) > 0 {
-			a.Say("Files that were taken out stay on the disk for rollback.\n\tto free them, run: rocmup gc")
-		}
-		if i == len(requests)-1 {
-			a.sayDefault(outcome)
-		}
+// printOneOrMany prints a single result as it is, and several as a list under a key.
+func printOneOrMany[T any](a *cli, key string, results []T) error {
+	if len(results) == 1 {
+		return a.printJSON(results[0])
 	}
-	return printOneOrMany(a, "toolchains", results)
+	return a.printJSON(map[string][]T{key: results})
 }
 
-// frameworks maps what people try to install here to the argument of `rocmup wheels`.
-var frameworks = map[string]string{"torch": "torch", "pytorch": "torch", "torchvision": "torch", "jax": "jax"}
-
-// installRequests returns one request for each version, or the one that no version stands for.
-func (a *cli) installRequests(wanted requestFlags, versions []string) (requests []installers.Request, _ error) {
-	for _, version := range versions {
-		if framework, found := frameworks[strings.ToLower(version)]; found {
-			return nil, fault.Errorf("%s is a Python package, not a release of ROCm", version).
-				Next("run: rocmup wheels %s", framework)
-		}
-		requests = append(requests, wanted.request(version))
+// unlessUnmanaged answers for a pin of something that rocmup did not install. That fails only if flags ask for more.
+func (a *cli) unlessUnmanaged(err error, askedForMore bool, next string) error {
+	switch {
+	case !errors.Is(err, project.ErrUnmanaged):
+		return err
+	case askedForMore:
+		return fault.Wrap(err).Then(next)
 	}
-	if len(requests) > 0 {
-		return requests, nil
-	}
-	request, err := a.impliedRequest(wanted)
-	return []installers.Request{request}, err
+	a.Say("%v: there is nothing to install or lock.", err)
+	return nil
 }
 
-// impliedRequest lays the flags over the project's pin. --without is for the toolchain that applies here, if one does.
-func (a *cli) impliedRequest(wanted requestFlags) (installers.Request, error) {
-	request := wanted.request("")
-	without := request.Selection.Without
-	if choice, err := a.Selected(); len(without) > 0 && err == nil && choice.Toolchain.Tree != "" {
-		return wanted.request(choice.Toolchain.Name), nil
+// reportOutcome tells what a command did to a toolchain, and what to do next.
+func (a *cli) reportOutcome(verb string, outcome app.Outcome) error {
+	if a.json {
+		return a.printJSON(outcome)
 	}
-	here, found, err := project.Load(a.Dir)
-	if err != nil || !found {
-		return request, err
+	a.sayOutcome(verb, outcome)
+	a.sayDefault(outcome)
+	return nil
+}
+
+func (a *cli) sayOutcome(verb string, outcome app.Outcome) {
+	if outcome.Changed {
+		a.Say("%s %s (%s) in %s.", verb, outcome.Name, outcome.Contents, outcome.Prefix)
+	} else {
+		a.Say("%s (%s) is already installed.", outcome.Name, outcome.Contents)
 	}
-	_, state, _ := a.State() // The install reports what is wrong with the home.
-	if err := here.CheckInstallable(state); err != nil {
-		return request, err
+}
+
+func (a *cli) sayDefault(outcome app.Outcome) {
+	if outcome.IsDefault {
+		a.Say("It is the default.\n\tto check it, run: rocmup doctor")
+	} else {
+		a.Say("The default is %s.\n\tto switch, run: rocmup use %s", outcome.Default, outcome.Name)
 	}
-	a.Say("%s asks for ROCm %s.", here.Path, here.Version)
-	request.Version, request.From, request.Selection = here.Install(request.From, request.Selection)
-	request.Selection.Without = without
-	return request, nil
 }

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"path/filepath"
-
 	"github.com/spf13/cobra"
 
-	"rocmup/machine/host"
-	"rocmup/manifest/rocmtree"
 	"rocmup/rocm"
 )
 
@@ -34,18 +30,9 @@ Its version is read from the tree where that says, else given with --version.`,
 					return usageError{err}
 				}
 			}
-			in, err := a.installer(networkFlags{})
+			outcome, err := a.Link(command.Context(), args[0], args[1], release)
 			if err != nil {
 				return err
-			}
-			defer in.Close()
-			outcome, err := in.Link(command.Context(), args[0], a.treeToLink(args[1]), release)
-			if err != nil {
-				return err
-			}
-			if outcome.Toolchain.Version.IsZero() {
-				a.Say("warning: the tree does not say which ROCm it is, so the doctor cannot judge it against GPUs\n" +
-					"\tto say it, link it again with --version")
 			}
 			return a.reportOutcome("Linked", outcome)
 		},
@@ -53,23 +40,4 @@ Its version is read from the tree where that says, else given with --version.`,
 	command.Flags().StringVar(&versionFlag, "version", "", "say that the tree is ROCm `V`")
 	a.jsonFlag(command)
 	return command
-}
-
-// treeToLink looks into a Python environment for the ROCm that pip has installed.
-func (a *cli) treeToLink(dir string) string {
-	absolute, err := filepath.Abs(dir)
-	if err != nil {
-		return dir
-	}
-	tree, whole := rocmtree.InWheels(host.Local(), absolute)
-	// A conda environment can have a ROCm of conda's as well.
-	isConda := host.Local().IsDir(filepath.Join(absolute, "conda-meta"))
-	if tree == "" || isConda && !rocmtree.Release(host.Local(), absolute).IsZero() {
-		return dir
-	}
-	if !whole {
-		a.Say("warning: these wheels hold only ROCm's runtime, without the headers and math libraries of a full tree\n" +
-			"\tto get those, install rocm[devel] of the same version, run `rocm-sdk init`, and link it again")
-	}
-	return tree
 }

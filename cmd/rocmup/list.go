@@ -87,7 +87,7 @@ func (a *cli) printInstalled(state home.State, usage store.Usage, adoptable []st
 			bytes, frees = progress.Bytes(size.Bytes), progress.Bytes(size.Exclusive)
 		}
 		name := starred(t.Name, t.Name == state.Default)
-		rows = append(rows, []string{name, versionText(t), string(t.Source), bytes, frees, t.Contents(), t.Prefix})
+		rows = append(rows, []string{name, t.VersionText(), string(t.Source), bytes, frees, t.Contents(), t.Prefix})
 	}
 	if len(state.Toolchains) == 0 {
 		a.Say("No toolchain is installed.\n\trun: rocmup install")
@@ -111,14 +111,6 @@ func (a *cli) printInstalled(state home.State, usage store.Usage, adoptable []st
 	}
 }
 
-// versionText is empty for a linked directory whose version is unknown.
-func versionText(t rocm.Toolchain) string {
-	if t.Version.IsZero() {
-		return ""
-	}
-	return t.Version.String()
-}
-
 type listedToolchain struct {
 	Name    string      `json:"name"`
 	Version string      `json:"version"`
@@ -128,7 +120,7 @@ type listedToolchain struct {
 	Bytes   int64       `json:"bytes"`
 	// ExclusiveBytes are those that uninstalling it and gc would free.
 	ExclusiveBytes int64 `json:"exclusive_bytes"`
-	rocm.Selection
+	rocm.SpelledSelection
 	Variables rocm.Settings `json:"variables,omitempty"`
 	LinkedDir string        `json:"linked_dir,omitempty"`
 }
@@ -146,8 +138,8 @@ func installedJSON(state home.State, usage store.Usage, adoptable []string) list
 	var all []listedToolchain
 	for _, t := range state.Toolchains {
 		all = append(all, listedToolchain{
-			Name: t.Name, Version: versionText(t), Source: t.Source, Prefix: t.Prefix,
-			Default: t.Name == state.Default, Selection: t.Selection, LinkedDir: t.LinkedDir, Variables: t.Settings,
+			Name: t.Name, Version: t.VersionText(), Source: t.Source, Prefix: t.Prefix,
+			Default: t.Name == state.Default, SpelledSelection: t.Selection.Spelled(), LinkedDir: t.LinkedDir, Variables: t.Settings,
 			Bytes: usage.Toolchains[t.Name].Bytes, ExclusiveBytes: usage.Toolchains[t.Name].Exclusive,
 		})
 	}

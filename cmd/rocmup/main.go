@@ -73,7 +73,7 @@ func run(ctx context.Context, a *cli, args []string) int {
 	case errors.As(err, new(otherCommand)):
 		a.Say("rocmup: %v", err)
 		return exitUsage
-	case !a.started || errors.As(err, new(usageError)):
+	case !a.started || errors.As(err, new(usageError)) || errors.As(err, new(app.UsageError)):
 		a.Say("rocmup: %v", fault.Wrap(err).Next("run: %s --help", command.CommandPath()))
 		return exitUsage
 	default:

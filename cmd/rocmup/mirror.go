@@ -1,20 +1,14 @@
 package main
 
 import (
-	"context"
-	"errors"
-
 	"github.com/spf13/cobra"
 
-	"rocmup/home/project"
-	"rocmup/installers"
-	"rocmup/rocm"
+	"rocmup/app"
 )
 
 func init() { register(mirrorCommand) }
 
 func mirrorCommand(a *cli) *cobra.Command {
-	var network networkFlags
 	var wanted requestFlags
 	command := &cobra.Command{
 		Use:     "mirror DIR [VERSION..]",
@@ -35,69 +29,27 @@ For another machine, run "rocmup doctor --record FILE" there and give FILE to
   rocmup mirror vendor/rocm`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			in, err := a.installer(network)
+			plans, err := a.Mirror(command.Context(), args[0], wanted.request(), args[1:])
 			if err != nil {
 				return err
 			}
-			defer in.Close()
-			if len(args) == 1 {
-				return a.mirrorLock(command.Context(), in, args[0], wanted.request(""))
-			}
-			var requests []installers.Request
-			for _, version := range args[1:] {
-				requests = append(requests, wanted.request(version))
-			}
-			plans, err := in.Mirror(command.Context(), args[0], requests)
-			if err != nil {
-				return err
-			}
-			var mirrored []planJSON
 			a.Say("Wrote the mirror in %s.", args[0])
 			for _, plan := range plans {
-				mirrored = append(mirrored, planAsJSON(plan))
-				a.Say("\tto use it, run: rocmup install %s --mirror DIR", wanted.spell(plan))
+				if len(args) == 1 {
+					a.Say("\tto use it, run: rocmup sync --locked --mirror DIR")
+				} else {
+					a.Say("\tto use it, run: rocmup install %s --mirror DIR", plan.Arguments)
+				}
 			}
 			if a.json {
-				return a.printJSON(map[string][]planJSON{"releases": mirrored})
+				return a.printJSON(map[string][]app.Plan{"releases": plans})
 			}
 			return nil
 		},
 	}
 	wanted.add(a, command)
-	network.add(command)
+	a.networkFlags(command)
 	a.jsonFlag(command)
 	a.sysrootFlag(command)
 	return command
-}
-
-func (a *cli) mirrorLock(ctx context.Context, in *installers.Installer, dir string, flags installers.Request) error {
-	pin, found, err := project.Find(a.Dir)
-	switch {
-	case err != nil:
-		return err
-	case !found:
-		return usageError{errors.New("name a version after the directory, or run this in a project that has a lock file")}
-	case flags.From != "" || !flags.Selection.Equal(rocm.Selection{}):
-		return usageError{errors.New("--profile, --with, --gpu and --from need a version; without one, the lock file decides")}
-	}
-	plan, err := in.MirrorLock(ctx, dir, pin)
-	if err != nil {
-		return err
-	}
-	a.Say("Wrote the mirror of %s in %s.\n\tto use it, run: rocmup sync --locked --mirror DIR", pin.LockPath(), dir)
-	if a.json {
-		return a.printJSON(map[string][]planJSON{"releases": {planAsJSON(plan)}})
-	}
-	return nil
-}
-
-// spell gives the arguments that ask for the same plan again.
-func (f *requestFlags) spell(plan *installers.Plan) string {
-	selection := plan.Selection
-	selection.GPUs = selection.Targets()
-	text := project.Pin{Version: plan.Build.ToolchainName(), Selection: selection}.Request()
-	if f.from == plan.Build.Platform {
-		text += " --from " + f.from
-	}
-	return text
 }

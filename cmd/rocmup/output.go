@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 	"text/tabwriter"
 
@@ -49,11 +50,33 @@ func (a *cli) printJSON(result any) error {
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(result); err != nil {
+	shown := reflect.New(reflect.TypeOf(result))
+	shown.Elem().Set(reflect.ValueOf(result))
+	fillLists(shown)
+	if err := encoder.Encode(shown.Interface()); err != nil {
 		return err
 	}
 	_, err := fmt.Fprint(a.stdout, plain.JSON(text.String()))
 	return err
+}
+
+// fillLists makes every empty list of a result print as [], never as null.
+func fillLists(value reflect.Value) {
+	switch value.Kind() {
+	case reflect.Pointer:
+		fillLists(value.Elem())
+	case reflect.Struct:
+		for i := range value.NumField() {
+			fillLists(value.Field(i))
+		}
+	case reflect.Slice:
+		if value.IsNil() && value.CanSet() {
+			value.Set(reflect.MakeSlice(value.Type(), 0, 0))
+		}
+		for i := range value.Len() {
+			fillLists(value.Index(i))
+		}
+	}
 }
 
 // list makes an empty list print as [] in JSON, never as null.

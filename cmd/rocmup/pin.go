@@ -2,19 +2,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/app"
 	"rocmup/home/project"
 	"rocmup/internal/fault"
-	"rocmup/internal/plain"
-	"rocmup/machine/host"
-	"rocmup/rocm"
 )
 
 func init() { register(pinCommand) }
@@ -50,56 +44,24 @@ pin, that pin is changed. --remove deletes this directory's pin and lock file.`,
 			if remove {
 				return a.unpin()
 			}
-			targets, err := a.pinTargets(gpus)
-			if err != nil {
-				return err
-			}
-			pin, err := project.NewPin(args[0], profile, with, plain.Strings(targets))
-			if err != nil {
-				return err
-			}
-			return a.pin(pin)
+			return a.pin(args[0], profile, with, gpus)
 		},
 	}
 	command.Flags().StringVar(&profile, "profile", "", "ask for `PROFILE`: opencl, runtime, dev, ml or full")
-	command.Flags().StringSliceVar(&with, "with", nil, "ask for these `COMPONENTS` too")
+	command.Flags().StringSliceVar(&with, "with", nil, "add these `COMPONENTS`")
 	command.Flags().StringSliceVar(&gpus, "gpu", nil, "ask for these `GPUS` only, such as gfx90a or \"RX 7900 XTX\"")
 	command.Flags().BoolVar(&remove, "remove", false, "delete the pin and the lock file of this directory")
 	a.completeRequestFlags(command)
 	return command
 }
 
-// pinTargets checks the GPUs as an install would, so that the file holds only GPU targets.
-func (a *cli) pinTargets(names []string) ([]rocm.Target, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	_, known, err := a.Settings()
+func (a *cli) pin(version, profile string, with, gpus []string) error {
+	pin, installed, err := a.Pin(version, profile, with, gpus)
 	if err != nil {
-		return nil, err
-	}
-	return known.Hardware.ParseTargets(strings.Join(names, ","),
-		append(known.Hardware.Targets(host.Local().GPUs()), app.AutoGPU, rocm.AllGPUs)...)
-}
-
-func (a *cli) pin(pin project.Pin) error {
-	session, err := a.session(networkFlags{})
-	if err != nil {
-		return err
-	}
-	installed, err := session.CheckPin(pin)
-	if err != nil {
-		return err
-	}
-	dir, err := os.Getwd()
-	if err != nil {
-		return fmt.Errorf("cannot pin this directory: %w", err)
-	}
-	if pin, err = project.Write(dir, pin); err != nil {
 		return err
 	}
 	a.Say("Pinned %s in %s.", pin.Version, pin.Path)
-	if _, err := os.Stat(filepath.Join(dir, project.VersionFile)); err == nil {
+	if _, err := os.Stat(filepath.Join(a.Dir, project.VersionFile)); err == nil {
 		a.Say("It outranks the %s beside it, which can go.", project.VersionFile)
 	}
 	if fixed := a.Getenv("ROCMUP_TOOLCHAIN"); fixed != "" {

@@ -1,80 +1,84 @@
 package main
 
 import (
-	"errors"
+	"context"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/home/project"
-	"rocmup/internal/fault"
+	"rocmup/app"
 )
 
-func init() { register(syncCommand) }
+func init() {
+	register(syncCommand)
+	register(addCommand)
+}
 
 func syncCommand(a *cli) *cobra.Command {
-	var network networkFlags
-	var locked bool
+	var locked, upgrade, check bool
 	command := &cobra.Command{
-		Use:     "sync",
+		Use:     "sync [--locked | --upgrade | --check]",
 		GroupID: groupProject,
 		Short:   "Install what this project pins, and lock it",
 		Long: `Install the toolchain that the nearest pin asks for, and record its ROCm packages
-by version and hash in rocm-toolchain.lock. Where that file exists and still fits
-the pin, its packages are installed; delete it to move on to newer ones.
+by version and hash in rocm-toolchain.lock. Where that file exists, its packages
+are installed and no others, also when the pin has gained a component.
 
-With --locked the lock file is never written. If it is missing, out of date or no
-longer matches the signed index, sync fails and says what differs.`,
+If neither the cache nor the server has a locked file any more, sync fails and
+says what differs.`,
 		Example: `  rocmup sync
-  rocmup sync --locked`,
+  rocmup sync --locked
+  rocmup sync --upgrade`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			pin, found, err := project.Find(a.Dir)
-			if err != nil {
-				return err
+			mode := app.FollowLock
+			switch {
+			case locked:
+				mode = app.OnlyLocked
+			case upgrade:
+				mode = app.Upgrade
+			case check:
+				mode = app.CheckOnly
 			}
-			if !found {
-				return errors.New("there is no " + project.PinFile + " or " + project.VersionFile +
-					" here or above\n\trun: rocmup pin VERSION")
-			}
-			_, state, err := a.State()
-			if err != nil {
-				return err
-			}
-			if err := pin.CheckInstallable(state); errors.Is(err, project.ErrUnmanaged) {
-				return a.nothingToInstall(err, locked, "to lock a release, run: rocmup pin VERSION")
-			} else if err != nil {
-				return err
-			}
-			in, err := a.installer(network)
-			if err != nil {
-				return err
-			}
-			defer in.Close()
-			outcome, wroteLock, err := in.Sync(command.Context(), pin, locked)
-			if err != nil {
-				return err
-			}
-			if wroteLock {
-				a.Say("Wrote %s.", pin.LockPath())
-			}
-			if a.json {
-				return a.reportOutcome("", outcome)
-			}
-			a.Say("This project uses %s (%s).", outcome.Toolchain.Name, outcome.Toolchain.Contents())
-			return nil
+			return a.unlessUnmanaged(a.sync(command.Context(), mode), locked, "to lock a release, run: rocmup pin VERSION")
 		},
 	}
-	command.Flags().BoolVar(&locked, "locked", false, "install exactly what the lock file names, or fail")
-	network.add(command)
+	command.Flags().BoolVar(&locked, "locked", false, "fail if the lock file would have to be written")
+	command.Flags().BoolVar(&upgrade, "upgrade", false, "lock the newest release and packages that the pin allows")
+	command.Flags().BoolVar(&check, "check", false, "change nothing, and fail if anything is out of step")
+	command.MarkFlagsMutuallyExclusive("locked", "upgrade", "check")
+	a.networkFlags(command)
 	a.jsonFlag(command)
 	return command
 }
 
-// nothingToInstall answers for a pin of something that rocmup did not install. That fails only if flags ask for more.
-func (a *cli) nothingToInstall(unmanaged error, askedForMore bool, next string) error {
-	if askedForMore {
-		return fault.Wrap(unmanaged).Then(next)
+func addCommand(a *cli) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "add COMPONENT..",
+		GroupID: groupProject,
+		Short:   "Add components to this project, and install them",
+		Long: `Add components to the nearest pin, install them, and add their packages to the
+lock file. The project stays on its release and on the packages that it has.
+If the install fails, neither file changes.`,
+		Example: "  rocmup add rocblas rocfft",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, components []string) error {
+			return a.unlessUnmanaged(a.sync(command.Context(), app.FollowLock, components...), true,
+				"to lock a release, run: rocmup pin VERSION")
+		},
 	}
-	a.Say("%v: there is nothing to install or lock.", unmanaged)
+	a.networkFlags(command)
+	a.jsonFlag(command)
+	return command
+}
+
+func (a *cli) sync(ctx context.Context, mode app.SyncMode, add ...string) error {
+	outcome, err := a.Sync(ctx, mode, add...)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return a.printJSON(outcome)
+	}
+	a.Say("This project uses %s (%s).", outcome.Name, outcome.Contents)
 	return nil
 }

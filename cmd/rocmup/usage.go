@@ -28,7 +28,6 @@ var habits = map[string][]string{
 	"show":         {"to see the toolchain that applies here, run: rocmup current", "to see all, run: rocmup list"},
 	"remove":       {"to remove a toolchain, run: rocmup uninstall VERSION"},
 	"rm":           {"to remove a toolchain, run: rocmup uninstall VERSION"},
-	"add":          {"to add a component, run: rocmup install VERSION --with COMPONENT"},
 	"component":    {"to add a component, run: rocmup install VERSION --with COMPONENT"},
 	"toolchain":    {"toolchains have commands of their own, such as: rocmup list, rocmup install, rocmup uninstall"},
 	"override":     {"to choose a toolchain for this directory, run: rocmup pin VERSION"},

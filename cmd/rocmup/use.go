@@ -49,18 +49,15 @@ $XDG_STATE_HOME/rocmup.`,
 }
 
 func (a *cli) use(ctx context.Context, name string, force bool, testCommand string) error {
-	session, err := a.session(networkFlags{})
-	if err != nil {
-		return err
-	}
 	var test func(rocm.Toolchain) error
 	if testCommand != "" {
 		test = func(t rocm.Toolchain) error { return a.runTest(ctx, t, testCommand) }
 	}
-	before, after, err := session.Use(ctx, name, force, test)
+	done, err := a.Use(ctx, name, force, test)
 	if err != nil {
 		return err
 	}
+	before, after := done.Before, done.After
 	a.Say("%s", defaultText(after))
 	if before.Default != after.Default {
 		a.Say("It was %s.\n\tto go back, run: rocmup rollback", before.Default)

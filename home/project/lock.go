@@ -67,68 +67,53 @@ func (p Pin) Request() string {
 	return strings.Join(words, " ")
 }
 
-// StaleLockError says why a lock file cannot be followed, although nothing is wrong with the file.
-type StaleLockError struct {
-	Reason string
-	// Missing says that there is no file.
-	Missing bool
+// NewLock returns the lock for some packages of a toolchain.
+func NewLock(t rocm.Toolchain, gpus []rocm.Target, packages []rocm.Package) Lock {
+	lock := Lock{Toolchain: t.Name, Version: t.Version, Source: t.Source, Build: t.Build, GPUs: gpus}
+	for _, p := range packages {
+		lock.Packages = append(lock.Packages, LockedPackage{p.Name, p.Version, p.SHA256})
+	}
+	return lock
 }
 
-func (e *StaleLockError) Error() string { return e.Reason }
-
-// ReadLock reads the lock file beside a pin. One that is missing, or is not for this pin, gives a *StaleLockError.
-func (p Pin) ReadLock() (lock Lock, _ error) {
-	if _, err := os.Lstat(p.LockPath()); errors.Is(err, fs.ErrNotExist) {
-		return lock, &StaleLockError{"it does not exist", true}
+// Files returns the locked packages.
+func (l Lock) Files() (packages []rocm.Package) {
+	for _, p := range l.Packages {
+		packages = append(packages, rocm.Package{Name: p.Name, Version: p.Version, SHA256: p.SHA256})
 	}
-	err := tomlfile.DecodeFormat(p.LockPath(), lockFormat, &lock)
+	return packages
+}
+
+// ReadLock reads a lock file. It returns a zero Lock if there is none.
+func ReadLock(path string) (lock Lock, _ error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return lock, nil
+	}
+	err := tomlfile.DecodeFormat(path, lockFormat, &lock)
 	unhashed := slices.ContainsFunc(lock.Packages, func(p LockedPackage) bool { return len(p.SHA256) != sha256Digits })
 	if err == nil && (lock.Format < 1 || lock.Version.IsZero() || len(lock.Packages) == 0 || unhashed) {
-		err = fmt.Errorf("%s is incomplete", p.LockPath())
+		err = fmt.Errorf("%s is incomplete", path)
 	}
 	if err == nil && !lock.namesItsBuild() {
-		err = fmt.Errorf("%s names the toolchain %q, but its version, source and build are another's", p.LockPath(),
-			lock.Toolchain)
+		err = fmt.Errorf("%s names the toolchain %q, but its version, source and build are another's", path, lock.Toolchain)
 	}
-	if err == nil {
-		return lock, p.checkFits(lock)
-	}
-	if len(fault.Steps(err)) == 0 && !strings.Contains(err.Error(), "\n") {
+	if err != nil && len(fault.Steps(err)) == 0 {
 		err = fault.Wrap(err).Next("restore the lock file, or delete it and run: rocmup sync")
 	}
 	return lock, err
 }
 
-func (l Lock) namesItsBuild() bool {
-	return l.Toolchain == rocm.NameOf(l.Version, l.Source, l.Build)
-}
+func (l Lock) namesItsBuild() bool { return l.Toolchain == rocm.NameOf(l.Version, l.Source, l.Build) }
 
-func (p Pin) checkFits(lock Lock) error {
-	if lock.Pin != p.Request() {
-		return &StaleLockError{Reason: fmt.Sprintf("it was written for %q, and %s asks for %q", lock.Pin, p.Path, p.Request())}
-	}
-	name, err := rocm.ParseName(p.Version)
-	if err != nil || !name.Spec.Matches(lock.Version) {
-		return &StaleLockError{Reason: fmt.Sprintf("it names %s (ROCm %s), which the pin %q does not select",
-			lock.Toolchain, lock.Version, p.Version)}
-	}
-	return nil
-}
-
-// skimLock is ReadLock for shims: it parses the packages only if they look wrong. A stale lock is returned as none.
-func (p Pin) skimLock() (lock Lock, text string, err error) {
-	text, _ = tomlfile.ReadText(p.LockPath()) // ReadLock says what is wrong.
+// readLockHead is ReadLock for shims: it parses the packages only if they look wrong, and returns the file's text.
+func readLockHead(path string) (lock Lock, text string, err error) {
+	text, _ = tomlfile.ReadText(path) // ReadLock says what is wrong.
 	head, _, _ := strings.Cut(text, packageTable)
 	packages := strings.Count(text, packageTable)
 	if packages == 0 || packages != len(hashesIn(text)) || strings.Contains(text, "\n=======") ||
-		tomlfile.DecodeText(p.LockPath(), head, &lock) != nil || lock.Format != lockFormat ||
-		!lock.namesItsBuild() || p.checkFits(lock) != nil {
-		lock, err = p.ReadLock()
+		tomlfile.DecodeText(path, head, &lock) != nil || lock.Format != lockFormat || !lock.namesItsBuild() {
+		lock, err = ReadLock(path)
 	}
-	if _, stale := errors.AsType[*StaleLockError](err); stale {
-		return Lock{}, "", nil
-	}
-	lock.Packages = nil
 	return lock, text, err
 }
 
@@ -152,7 +137,7 @@ func (p Pin) WriteLock(lock Lock) error {
 	if err := encoder.Encode(lock); err != nil {
 		return err
 	}
-	old, _ := p.ReadLock() // A stale one is returned too.
+	old, _ := ReadLock(p.LockPath()) // Only its format matters.
 	if err := replaceFile(p.LockPath(), text.Bytes(), old.Format == lockFormat); err != nil {
 		return fault.Errorf("cannot write the lock file: %w", err).
 			Next("make %s writable, then run: rocmup sync", filepath.Dir(p.Path))

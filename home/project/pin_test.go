@@ -10,6 +10,7 @@ import (
 
 	"rocmup/internal/fault"
 	"rocmup/rocm"
+	_ "rocmup/rocm/constraint"
 )
 
 func writePinFile(t *testing.T, dir, name, text string) string {

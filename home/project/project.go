@@ -11,6 +11,7 @@ import (
 
 	"rocmup/home"
 	"rocmup/internal/fault"
+	"rocmup/internal/plain"
 	"rocmup/internal/set"
 	"rocmup/rocm"
 )
@@ -18,8 +19,11 @@ import (
 // Project is a pin with its lock file. It alone decides what the two mean.
 type Project struct {
 	Pin
-	// Lock is zero unless the lock file was written for the pin as it is now. It has no Packages.
+	// Lock is zero unless the lock file has a release that the pin allows. It then holds the project there, even if the
+	// pin has changed otherwise. Only LoadWhole reads its Packages.
 	Lock Lock
+	// Unlocked says why the lock file is not for the pin as it is now.
+	Unlocked error
 	// lockText is the whole lock file.
 	lockText string
 }
@@ -34,61 +38,112 @@ type NotInstalledError struct {
 	Locked bool
 }
 
-func (e *NotInstalledError) Error() string { return e.Summary + "\n\t" + e.Next }
-func (e *NotInstalledError) Unwrap() error { return home.ErrNotInstalled }
+func (e *NotInstalledError) Error() string { return e.Summary }
+func (e *NotInstalledError) Unwrap() error { return fault.Wrap(home.ErrNotInstalled).Then(e.Next) }
 
-// Load reads the nearest pin in the absolute directory dir or above it, and its lock file.
+// Load reads the nearest pin in the absolute directory dir or above it, and the head of its lock file.
 func Load(dir string) (p Project, found bool, err error) {
 	if p.Pin, found, err = Find(dir); found {
-		p.Lock, p.lockText, err = p.skimLock()
+		p.Lock, p.lockText, err = readLockHead(p.LockPath())
+	}
+	return p.compared(), found, err
+}
+
+// LoadWhole is Load with the locked packages.
+func LoadWhole(dir string) (p Project, found bool, err error) {
+	if p, found, err = Load(dir); err == nil && p.IsLocked() {
+		p.Lock, err = ReadLock(p.LockPath())
 	}
 	return p, found, err
+}
+
+// compared judges the lock file by the pin.
+func (p Project) compared() Project {
+	name, err := rocm.ParseName(p.Version)
+	switch {
+	case !p.IsLocked():
+		p.Unlocked = cmp.Or(p.Unlocked, errors.New("it does not exist"))
+	case err != nil || !name.Spec.Matches(p.Lock.Version) || !name.Allows(p.Lock.Source, p.Lock.Build):
+		p.Unlocked = fmt.Errorf("it names %s (ROCm %s), which the pin %q does not select", p.Lock.Toolchain, p.Lock.Version, p.Version)
+		p.Lock = Lock{}
+	case p.Lock.Pin != p.Request():
+		p.Unlocked = fmt.Errorf("it was written for %q, and %s asks for %q", p.Lock.Pin, p.Path, p.Request())
+	}
+	return p
 }
 
 // IsLocked reports whether a lock file narrows the pin.
 func (p Project) IsLocked() bool { return p.Lock.Toolchain != "" }
 
+// LockIsCurrent reports whether the lock file was written for the pin as it is now.
+func (p Project) LockIsCurrent() bool { return p.Unlocked == nil }
+
+// Adding returns the project as it would be with more components.
+func (p Project) Adding(components []string) (Project, error) {
+	more, err := NewPin(p.Version, "", components, nil)
+	p.Selection.With = slices.Concat(p.Selection.With, more.Selection.With.Without(p.Selection.With))
+	return p.compared(), err
+}
+
 // Toolchain returns the installed toolchain that the project asks for, set to build for the project's GPUs. A lock
-// file outranks a newer patch that also fits the pin.
-func (p Project) Toolchain(h home.Home, state home.State) (t rocm.Toolchain, err error) {
-	switch {
-	case p.Version == rocm.System:
+// file outranks a newer patch that also fits the pin. A toolchain that lacks something of the project's is an error.
+func (p Project) Toolchain(h home.Home, state home.State) (rocm.Toolchain, error) {
+	if p.Version == rocm.System {
 		return rocm.Toolchain{Name: rocm.System}, nil
-	case p.IsLocked():
-		t, err = p.lockedToolchain(h, state)
-	default:
-		if t, err = state.Find(p.Version); errors.Is(err, home.ErrNotInstalled) {
-			err = &NotInstalledError{
-				Wanted: p.Version, Summary: p.Path + " asks for ROCm " + p.Version + ", which is not installed",
-				Next: p.HowToInstall(),
-			}
-		} else if err != nil {
-			err = fmt.Errorf("%s: %w", p.Path, err)
-		}
 	}
+	targets, err := p.buildTargets()
 	if err != nil {
 		return rocm.Toolchain{}, err
 	}
-	return t.BuildingFor(p.buildTargets()), nil
+	absent := &NotInstalledError{Wanted: p.Version, Next: p.HowToInstall()}
+	file, why := p.Path, "which is not installed"
+	if p.IsLocked() {
+		absent, file = &NotInstalledError{Wanted: p.Lock.Toolchain, Next: "run: rocmup sync", Locked: true}, p.LockPath()
+	}
+	t, err := state.Find(absent.Wanted)
+	if err == nil {
+		t, err = state.Details(t)
+	}
+	switch {
+	case errors.Is(err, home.ErrNotInstalled), p.IsLocked() && err == nil && t.Name != p.Lock.Toolchain:
+	case err != nil:
+		return rocm.Toolchain{}, fmt.Errorf("%s: %w", p.Path, err)
+	default:
+		if why = p.shortfall(t, h.Tree(t.Tree), targets); why == "" {
+			return t.BuildingFor(targets), nil
+		}
+		absent.Next = "run: rocmup sync"
+	}
+	absent.Summary = file + " asks for ROCm " + absent.Wanted + ", " + why
+	return rocm.Toolchain{}, absent
 }
 
-func (p Project) lockedToolchain(h home.Home, state home.State) (rocm.Toolchain, error) {
-	t, installed := state.Named(p.Lock.Toolchain)
-	var fault string
+// shortfall says what the project asks for that a toolchain does not have, or nothing.
+func (p Project) shortfall(t rocm.Toolchain, tree string, targets []rocm.Target) string {
 	switch {
-	case !installed:
-		fault = "which is not installed"
-	case t.Build != p.Lock.Build:
-		fault = "as built for " + p.Lock.Build + ", and the installed one is " + cmp.Or(t.LinkedDir, "built for "+t.Build)
-	case !p.isUnpackedIn(h.Tree(t.Tree)):
-		fault = "with packages that the installed one does not have"
-	default:
-		return t, nil
+	case p.IsLocked() && t.Build != p.Lock.Build:
+		return "as built for " + p.Lock.Build + ", and the installed one is " + cmp.Or(t.LinkedDir, "built for "+t.Build)
+	case t.Tree == "":
+		return "" // What a linked directory has is not known.
+	case p.IsLocked() && !p.isUnpackedIn(tree):
+		return "with packages that the installed one does not have"
+	case p.Selection.Profile != "" && t.Profiles != nil && !t.Profiles.Has(p.Selection.Profile):
+		return fmt.Sprintf("with the profile %s, and %s has only %s", p.Selection.Profile, t.Name, t.Contents())
 	}
-	return t, &NotInstalledError{
-		Wanted: p.Lock.Toolchain, Summary: p.LockPath() + " asks for ROCm " + p.Lock.Toolchain + ", " + fault,
-		Next: "run: rocmup sync", Locked: true,
+	if lacking := p.Selection.With.Without(t.Components).Without(t.Implied); len(lacking) > 0 {
+		return fmt.Sprintf("with %s, which %s does not have", plain.Join(lacking), t.Name)
 	}
+	// The libraries of such a toolchain may report success, and compute nothing.
+	if p.LockIsCurrent() {
+		targets = slices.Concat(targets, p.Lock.GPUs)
+	}
+	if lacking := rocm.SetOf(targets...).Without(set.Filter(targets, t.Selection.Kernels.Has)); len(lacking) > 0 {
+		receipt, _ := rocm.ReadReceipt(tree) // A tree without one is for `rocmup verify` to report.
+		if lacking = set.Filter(lacking, receipt.Lacks); len(lacking) > 0 {
+			return fmt.Sprintf("for %s, and %s lacks the kernels for that", plain.Join(lacking), t.Name)
+		}
+	}
+	return ""
 }
 
 // isUnpackedIn reports whether a tree's receipt has every locked hash. Shims call it, so neither file is parsed.
@@ -98,41 +153,21 @@ func (p Project) isUnpackedIn(tree string) bool {
 	return err != nil || len(set.Without(hashesIn(p.lockText), hashesIn(string(receipt)))) == 0
 }
 
-// buildTargets are the pin's GPUs. Only a lock file can say what `auto` came to.
-func (p Project) buildTargets() (targets []rocm.Target) {
+// buildTargets are the pin's GPUs. Only a lock file can say what `auto`, or a name from a site manifest, came to.
+func (p Project) buildTargets() (targets rocm.Set[rocm.Target], _ error) {
 	gpus := p.Selection.GPUs
-	if p.IsLocked() && len(gpus) > 0 {
+	if p.LockIsCurrent() && len(gpus) > 0 {
 		gpus = p.Lock.GPUs
 	}
-	for _, gpu := range gpus {
-		if processor, _, _ := strings.Cut(string(gpu), ":"); strings.HasPrefix(processor, "gfx") {
-			targets = append(targets, rocm.Target(processor))
+	for _, gpu := range gpus.Without([]rocm.Target{rocm.AutoGPU, rocm.AllGPUs}) {
+		processor, _, _ := strings.Cut(string(gpu), ":")
+		if !strings.HasPrefix(processor, "gfx") {
+			return nil, fault.Errorf("%s: %q is no GPU target or product", p.Path, gpu).
+				Next("correct it, as in gpus = [\"gfx1100\"], or run: rocmup sync")
 		}
+		targets = append(targets, rocm.Target(processor))
 	}
-	return set.Union(targets)
-}
-
-// Needs returns what a toolchain must have for the pin. Its GPUs are build targets only in the project, so the
-// toolchain is asked for their kernels alone; without GPUs, for the kernels of all.
-func (p Pin) Needs() rocm.Selection {
-	needs := rocm.Selection{Profile: p.Selection.Profile, With: p.Selection.With, Kernels: p.Selection.GPUs}
-	if len(needs.Kernels) == 0 {
-		needs.Kernels = []rocm.Target{rocm.AllGPUs}
-	}
-	return needs
-}
-
-// Install lays the flags of an install without a version over the project, and returns what to install.
-func (p Project) Install(from string, flags rocm.Selection) (version, source string, _ rocm.Selection) {
-	needs := p.Needs()
-	needs.Profile, needs.With = cmp.Or(flags.Profile, needs.Profile), slices.Concat(needs.With, flags.With)
-	if needs.GPUs = flags.GPUs; len(flags.GPUs) > 0 {
-		needs.Kernels = p.Selection.GPUs
-	}
-	if p.IsLocked() && from == "" {
-		return p.Lock.Version.String(), p.Lock.Build, needs
-	}
-	return p.Version, from, needs
+	return rocm.SetOf(targets...), nil
 }
 
 // ErrUnmanaged is wrapped by the error for a pin of `system` or of a linked directory.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -14,8 +15,8 @@ import (
 	"rocmup/internal/tomlfile"
 )
 
-// Write pins dir to a version, and to the parts of the selection that are set.
-// Comments and other keys of a file that is there stay. It returns the whole pin.
+// Write pins dir to a version, and to the parts of the selection that are set. Components are added to those that it
+// has. Comments and other keys of a file that is there stay. It returns the whole pin.
 func Write(dir string, wanted Pin) (Pin, error) {
 	selection := wanted.Selection
 	path := filepath.Join(dir, PinFile)
@@ -27,7 +28,10 @@ func Write(dir string, wanted Pin) (Pin, error) {
 	if selection.Profile != "" {
 		text = tomlfile.Set(text, "profile", tomlfile.Quote(string(selection.Profile)))
 	}
-	text = setList(text, "components", selection.With)
+	there, _ := parse(path, text) // What is wrong with it shows below.
+	if len(selection.With) > 0 {
+		text = setList(text, "components", slices.Concat(there.Selection.With, selection.With.Without(there.Selection.With)))
+	}
 	text = setList(text, "gpus", selection.GPUs)
 	pin, err := parse(path, text)
 	if err != nil {

@@ -2,6 +2,7 @@ package choose
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -49,7 +50,7 @@ func (c Chooser) Build(spec rocm.Spec, from string, selection rocm.Selection) (m
 }
 
 func (c Chooser) suits(build manifest.Build, gpus []rocm.Target) bool {
-	if len(gpus) == 0 || slices.Contains(gpus, rocm.AllGPUs) {
+	if len(gpus) == 0 {
 		gpus = c.MachineTargets()
 	}
 	return c.Manifest.Hardware.Suits(build.Release.Version, gpus...) && (build.Signed || build.Source == rocm.TheRock)
@@ -177,4 +178,56 @@ func (c Chooser) PackageType() manifest.Format { return cmp.Or(c.Host.Distro.For
 // OldestGlibc returns the build that runs on the most machines.
 func OldestGlibc(builds []manifest.Build) manifest.Build {
 	return slices.MinFunc(builds, func(a, b manifest.Build) int { return a.Glibc.Compare(b.Glibc) })
+}
+
+// BuildOf finds the build that an installed toolchain or a lock file names.
+func (c Chooser) BuildOf(v rocm.Version, source rocm.Source, platform string) (manifest.Build, error) {
+	releases, err := c.Manifest.Matching(rocm.Exactly(v))
+	if err != nil {
+		releases = []manifest.Release{{Version: v}} // A site manifest had it.
+	}
+	for _, build := range c.Manifest.Builds(releases[0]) {
+		if build.Source == source && build.Platform == platform {
+			return build, nil
+		}
+	}
+	if moving, found := c.movingBuild(platform); found {
+		return c.MovedTo(moving, v), nil
+	}
+	return manifest.Build{}, fault.Errorf("the manifest has no %s build of ROCm %s from %q", platform, v, source).
+		Next("upgrade rocmup, or restore the site manifest that had it")
+}
+
+// Describe names a build in a sentence.
+func Describe(build manifest.Build) string {
+	made := "AMD's build for " + build.Platform
+	switch build.Source {
+	case rocm.Distro:
+		made = "the build in " + build.Platform
+	case rocm.TheRock:
+		made = "TheRock's tarball"
+	}
+	return fmt.Sprintf("ROCm %s (%s)", build.Release.Version, made)
+}
+
+// movingBuild returns the build that --from names in a distro release which is still in development. The manifest has
+// the version that it had last, and its index has the one of today.
+func (c Chooser) movingBuild(from string) (manifest.Build, bool) {
+	for _, build := range c.Offered(c.Manifest.Releases, from) {
+		if build.Moves && from != "" {
+			return build, true
+		}
+	}
+	return manifest.Build{}, false
+}
+
+// MovedTo returns a moving build as it is at another version. Its compiler is unknown then.
+func (c Chooser) MovedTo(build manifest.Build, v rocm.Version) manifest.Build {
+	if v != build.Release.Version {
+		build.Release, build.LLVM = manifest.Release{Version: v}, 0
+		if releases, err := c.Manifest.Matching(rocm.Exactly(v)); err == nil {
+			build.Release = releases[0]
+		}
+	}
+	return build
 }

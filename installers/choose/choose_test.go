@@ -9,7 +9,6 @@ import (
 	"rocmup/internal/fault"
 	"rocmup/machine/host"
 	"rocmup/manifest"
-	"rocmup/rocm"
 )
 
 // chooserOn chooses for a machine given as "ID VERSION_ID GLIBC [PCI device]".
@@ -53,9 +52,9 @@ func TestChoose(t *testing.T) {
 		{debian12, Request{Version: "5.2"}, "5.2.3-debian debian-12"},
 		{debian12, Request{Version: "5.2.0"}, "5.2.0 ubuntu"},
 		{debian12, Request{Version: "5.2", From: "amd"}, "5.2.3 ubuntu"},
-		{debian12, Request{Version: "5.2", Selection: rocm.Selection{Profile: "opencl"}}, "5.2.3 ubuntu"},
-		{debian12, Request{Version: "5.2", Selection: rocm.Selection{Profile: "full"}}, "5.2.3 ubuntu"},
-		{debian12, Request{Version: "5.2-debian", Selection: rocm.Selection{Profile: "full"}}, "5.2.3-debian debian-12"},
+		{debian12, Request{Version: "5.2", Profile: "opencl"}, "5.2.3 ubuntu"},
+		{debian12, Request{Version: "5.2", Profile: "full"}, "5.2.3 ubuntu"},
+		{debian12, Request{Version: "5.2-debian", Profile: "full"}, "5.2.3-debian debian-12"},
 		{debian12, Request{Version: "5"}, "5.7.3 jammy"},
 		{debian12, Request{Version: "6.4"}, "6.4.4 jammy"},
 		{debian12, Request{Version: "3.1"}, "3.1.1 xenial"},
@@ -65,7 +64,7 @@ func TestChoose(t *testing.T) {
 		{debian12, Request{Version: "5.7", From: "distro"}, "only 5.2.3; that of debian-13 needs glibc 2.41"},
 		{debian12, Request{Version: "6.4", From: "noble"},
 			"needs glibc 2.39, and this machine has 2.36; it can run the builds for jammy, el8, el9"},
-		{debian12, Request{Version: "5.2", From: "distro", Selection: rocm.Selection{Profile: "opencl"}}, "has no opencl"},
+		{debian12, Request{Version: "5.2", From: "distro", Profile: "opencl"}, "has no opencl"},
 		{debian12 + " 66af", Request{}, "6.3.4 jammy"},
 		{debian12 + " 6921", Request{}, "10.2.0 debian12"},
 		{debian13, Request{Version: "5.7"}, "5.7.1-debian debian-13"},
@@ -88,7 +87,7 @@ func TestChoose(t *testing.T) {
 		{"alpine 3.22 musl", Request{Version: "6.4"}, "need glibc, and alpine has musl"},
 		{"slackware 15 2.33", Request{Version: "5.7"}, "5.7.3 focal"},
 	} {
-		chosen, err := chooserOn(t, known, c.machine).Goal(c.request)
+		chosen, err := chooserOn(t, known, c.machine).Pick(c.request)
 		got := chosen.Build.ToolchainName() + " " + chosen.Build.Platform
 		if err != nil {
 			got = fault.Text(err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
@@ -13,103 +12,92 @@ import (
 	"rocmup/rocm"
 )
 
-// autoGPU stands for the machine's GPUs.
-const autoGPU rocm.Target = "auto"
-
-// Normalise checks a selection, spells it in one way, and replaces `auto`.
-func (c Chooser) Normalise(typed rocm.Selection) (selection rocm.Selection, err error) {
-	selection.Profile, selection.With = rocm.Profile(strings.ToLower(string(typed.Profile))), lowerCase(typed.With)
-	if _, err := c.Manifest.Expand(selection); err != nil {
-		return selection, err
-	}
-	if selection.GPUs, err = c.parseTargets(typed.GPUs); err != nil {
-		return selection, err
-	}
-	if selection.Kernels, err = c.parseTargets(typed.Kernels); err != nil {
-		return selection, err
-	}
-	return c.parseWithout(selection, typed)
-}
-
-func lowerCase[S ~string](typed []S) (names []S) {
-	for _, name := range typed {
-		if name = S(strings.ToLower(strings.TrimSpace(string(name)))); name != "" {
-			names = append(names, name)
-		}
-	}
-	return set.Union(names)
-}
-
-func (c Chooser) parseTargets(typed []rocm.Target) ([]rocm.Target, error) {
-	machine := c.MachineTargets()
-	targets, err := c.Manifest.Hardware.ParseTargets(plain.Join(typed), append(machine, autoGPU, rocm.AllGPUs)...)
-	if err != nil {
-		return nil, fault.Wrap(err).Next("for this machine's GPUs, use --gpu auto")
-	}
-	if !slices.Contains(targets, autoGPU) {
-		return set.Union(targets), nil
-	}
-	if len(machine) == 0 {
-		return nil, fault.Errorf("--gpu auto found no AMD GPU on this machine").
-			Next("name the GPUs instead, as in: --gpu gfx90a,gfx1100")
-	}
-	return set.Union(set.Without(targets, []rocm.Target{autoGPU}), machine), nil
-}
-
-// MachineTargets lists the targets of the machine's GPUs.
-func (c Chooser) MachineTargets() []rocm.Target {
-	return c.Manifest.Hardware.Targets(c.Machine.GPUs())
-}
-
-// Components returns what a normalised selection comes to in a build.
-func (c Chooser) Components(build manifest.Build, selection rocm.Selection) []rocm.Component {
+// Components returns what a selection comes to in a build.
+func (c Chooser) Components(build manifest.Build, selection rocm.Selection) rocm.Set[rocm.Component] {
 	// A site manifest may have dropped an installed toolchain's profile, which then selects nothing.
 	profile, _ := c.Manifest.Expand(selection)
 	return c.Manifest.Contents(build).Select(profile)
 }
 
-// merge returns a selection with all of an installed one and of a request. That is the installed one, if it lacks nothing.
-func (c Chooser) merge(build manifest.Build, installed, request rocm.Selection) rocm.Selection {
-	merged := installed
-	merged.GPUs = set.Union(installed.GPUs, request.GPUs)
-	have := c.Components(build, installed)
-	profile := rocm.Selection{Profile: request.Profile, Without: installed.Without}
-	if request.Profile != "" && len(set.Without(c.Components(build, profile), have)) > 0 {
-		merged.Profile = request.Profile
+// askedFor is Components for a wish, in which no profile means none.
+func (c Chooser) askedFor(build manifest.Build, wish rocm.Selection) rocm.Set[rocm.Component] {
+	if wish.Profile == "" {
+		return wish.With
 	}
-	merged.With = set.Union(merged.With, set.Without(slices.Concat(have, request.With), c.Components(build, merged)))
-	kernels := request.Kernels
-	if len(kernels)+len(merged.GPUs) == 0 && len(installed.Kernels) > 0 {
-		// The kernels that projects have asked for must not limit a request that names no GPU.
-		merged.Kernels = []rocm.Target{rocm.AllGPUs}
-		kernels = c.FitKernels(build, merged).Kernels
-	}
-	merged.Kernels = set.Union(installed.Kernels, kernels)
-	if len(installed.Targets())+len(merged.GPUs) == 0 && !c.splitsByGPU(build) {
-		merged.Kernels = nil // It has them all.
-	}
-	return c.simplify(build, merged)
+	return c.Components(build, wish)
 }
 
-// simplify spells a selection's kernels in the shortest way, so that equal selections compare equal.
-func (c Chooser) simplify(build manifest.Build, selection rocm.Selection) rocm.Selection {
-	selection.Kernels = set.Without(selection.Kernels, selection.GPUs)
-	if slices.Contains(selection.Kernels, rocm.AllGPUs) {
-		if selection.Kernels = nil; len(selection.GPUs) > 0 || c.splitsByGPU(build) {
-			selection.Kernels = []rocm.Target{rocm.AllGPUs}
-		}
+// revise returns the selection of a toolchain, which may be new, once a wish has been granted.
+func (c Chooser) revise(build manifest.Build, base Installed, wish Wish) (rocm.Selection, error) {
+	s := rocm.Selection{Profile: cmp.Or(wish.Profile, manifest.DefaultProfile), With: wish.With}
+	if base.Name != "" {
+		s = c.addComponents(build, base, wish.Selection)
 	}
-	return selection
+	if !wish.carried {
+		s.With, s.Without = s.With.Without(wish.Without), s.Without.With(wish.Without)
+	}
+	return c.reviseGPUs(build, base, s, wish)
 }
 
-// FitKernels narrows a project's wish for all kernels to the machine's GPUs, where each GPU is a download of its own.
-func (c Chooser) FitKernels(build manifest.Build, selection rocm.Selection) rocm.Selection {
-	if slices.Contains(selection.Kernels, rocm.AllGPUs) && c.splitsByGPU(build) {
-		if selection.Kernels = nil; len(c.perGPU(build, c.Components(build, selection))) > 0 {
-			selection.Kernels = c.MachineTargets()
-		}
+// addComponents spells the union as the installed selection, if that lacks nothing.
+func (c Chooser) addComponents(build manifest.Build, base Installed, wish rocm.Selection) rocm.Selection {
+	s, omitted := base.Selection, base.Receipt.OmittedComponents
+	s.Without = s.Without.Without(c.askedFor(build, wish))
+	held := c.Components(build, s)
+	profile := rocm.Selection{Profile: wish.Profile, Without: s.Without.With(wish.Without)}
+	if wish.Profile != "" && !held.Covers(c.Components(build, profile)) {
+		s.Profile, s.Without = wish.Profile, s.Without.With(wish.Without.Without(held))
 	}
-	return selection
+	s.With = s.With.With(held.Without(omitted).With(wish.With).Without(c.Components(build, s).Without(omitted)))
+	return s
+}
+
+func (c Chooser) reviseGPUs(build manifest.Build, base Installed, s rocm.Selection, wish Wish) (rocm.Selection, error) {
+	perGPU := c.perGPU(build, c.Components(build, s))
+	// A toolchain has every GPU by default. Until it holds something of one, the first choice of GPUs narrows that.
+	if !base.Receipt.HasGPUCode() && len(base.Receipt.Packages) > 0 && s.Kernels.IsOpen() && !s.SaidAll &&
+		(len(wish.GPUs) > 0 && len(s.GPUs) == 0 && !wish.carried || len(perGPU) > 0) {
+		s.Kernels = rocm.GPUsOf(s.GPUs...)
+	}
+	wantsDefault := wish.anyGPU || wish.Kernels.IsEmpty() && len(s.GPUs) == 0 && !wish.onlyTakesOut && !s.Kernels.IsOpen()
+	s.GPUs, s.Kernels = s.GPUs.With(wish.GPUs), s.Kernels.With(wish.Kernels).With(rocm.GPUsOf(wish.GPUs...))
+	if wish.SaidAll {
+		s.GPUs, s.SaidAll = nil, c.splitsByGPU(build)
+	}
+	machine := rocm.SetOf(c.MachineTargets()...).Without(wish.WithoutGPUs)
+	switch {
+	case !wantsDefault && !s.Kernels.IsEmpty():
+	case len(perGPU) == 0 && (s.Kernels.IsEmpty() || !c.splitsByGPU(build)):
+		s.Kernels = rocm.EveryGPU()
+	case len(perGPU) == 0:
+	case s.Kernels.IsEmpty() && len(machine) == 0:
+		what := plain.Join(perGPU)
+		if len(c.Manifest.Contents(build).Whole) > 0 {
+			what = "a file"
+		}
+		return s, fault.Errorf("%s has %s for each GPU separately, and no AMD GPU was found", Describe(build), what).
+			Next("name the GPUs, as in: --gpu gfx90a,gfx1100")
+	case s.Kernels.IsEmpty() && !wish.anyGPU:
+		s.GPUs, s.Kernels = machine, rocm.GPUsOf(machine...)
+	default:
+		s.Kernels = s.Kernels.With(rocm.GPUsOf(machine...))
+	}
+	if s.GPUs, s.Kernels = s.GPUs.Without(wish.WithoutGPUs), s.Kernels.Without(wish.WithoutGPUs); s.Kernels.IsEmpty() {
+		return s, fault.Errorf("cannot take %s out of %s: it would have no GPU left", plain.Join(wish.WithoutGPUs), base.Name).
+			Next("name the GPUs to have instead, with --gpu")
+	}
+	return s, nil
+}
+
+// kernelsHeld adds to a selection's kernels those that its tree has for no reason that the selection gives. Format 1
+// did not record that a toolchain which gained a build target kept the kernels of every GPU.
+func (c Chooser) kernelsHeld(build manifest.Build, s rocm.Selection, receipt rocm.Receipt) rocm.GPUSet {
+	unexplained := receipt.KernelTargets().Without(receipt.OmittedGPUs).
+		Without(c.Manifest.Hardware.KernelTargets(build, s.Targets()))
+	if s.Kernels.IsOpen() || len(unexplained) == 0 || c.splitsByGPU(build) {
+		return s.Kernels
+	}
+	return rocm.EveryGPU().Without(receipt.OmittedGPUs)
 }
 
 func (c Chooser) splitsByGPU(build manifest.Build) bool {
@@ -125,21 +113,9 @@ func (c Chooser) perGPU(build manifest.Build, components []rocm.Component) []roc
 	})
 }
 
-// WithDefaults fills in the default profile, and the machine's GPUs if the build needs some and none was named.
-func (c Chooser) WithDefaults(goal Goal) (Goal, error) {
-	goal.Selection = c.simplify(goal.Build, goal.Selection)
-	goal.Selection.Profile = cmp.Or(goal.Selection.Profile, manifest.DefaultProfile)
-	perGPU := c.perGPU(goal.Build, c.Components(goal.Build, goal.Selection))
-	if len(goal.Selection.Targets()) > 0 || len(perGPU) == 0 {
-		return goal, nil
-	}
-	if goal.Selection.GPUs = set.Without(c.MachineTargets(), goal.Selection.WithoutGPUs); len(goal.Selection.GPUs) > 0 {
-		return goal, nil
-	}
-	what := plain.Join(perGPU)
-	if len(c.Manifest.Contents(goal.Build).Whole) > 0 {
-		what = "a file"
-	}
-	return goal, fault.Errorf("%s has %s for each GPU separately, and no AMD GPU was found", Describe(goal.Build), what).
-		Next("name the GPUs, as in: --gpu gfx90a,gfx1100")
+// Profiles lists those that a toolchain of these components has whole, apart from what the build could not give.
+func (c Chooser) Profiles(build manifest.Build, components, omitted rocm.Set[rocm.Component]) rocm.Set[rocm.Profile] {
+	return set.Filter(slices.Sorted(maps.Keys(c.Manifest.Profiles)), func(profile rocm.Profile) bool {
+		return components.With(omitted).Covers(c.Components(build, rocm.Selection{Profile: profile}))
+	})
 }

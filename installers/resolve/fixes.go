@@ -21,7 +21,7 @@ func (r *resolver) needs(pick Pick) (needs []need) {
 		func(fix manifest.Fix) bool { return !fix.AppliesTo(pick.Name) || pick.ForHost && len(fix.Drop) == 0 })
 	// Additions come first, so that a package that is also declared elsewhere shows the fix's reason.
 	for _, fix := range fixes {
-		if fix.Add != "" && !r.isLockedOut(alternatives(fix.Add)) {
+		if fix.Add != "" {
 			needs = append(needs, need{alternatives(fix.Add), pick, "needed by " + pick.Name + ", undeclared: " + fix.Reason})
 		}
 	}
@@ -43,13 +43,6 @@ func (r *resolver) needs(pick Pick) (needs []need) {
 		}
 	}
 	return needs
-}
-
-// isLockedOut keeps a lock file valid when a later manifest would add a release package to it.
-func (r *resolver) isLockedOut(added repo.Dependency) bool {
-	return r.Closed && !slices.ContainsFunc(added, func(relation repo.Relation) bool {
-		return !r.contents.Own.Match(relation.Name) || manifest.Patterns(r.Also).Match(relation.Name)
-	})
 }
 
 // fixOf returns the last fix that drops or replaces a dependency, so a site's wins.

@@ -108,7 +108,7 @@ func (r *resolver) fetchForHost(need need, relations repo.Dependency, unmet *Unm
 func (r *resolver) fetchLibrary(soname, reason string) (found bool, err error) {
 	entry, _ := r.Manifest.HostPackage(soname, r.Host.Distro.Format)
 	library := repo.Relation{Name: soname}
-	if entry.HostOnly || r.offered(library) {
+	if entry.HostOnly || r.isMet(need{}, library) {
 		return !entry.HostOnly, nil
 	}
 	var named repo.Dependency
@@ -132,7 +132,7 @@ func (r *resolver) fetchLibrary(soname, reason string) (found bool, err error) {
 
 // takeFromSources picks the first of the relations that the first possible source has.
 func (r *resolver) takeFromSources(wanted repo.Dependency, need need, unmet *UnmetError) (bool, error) {
-	if len(wanted) == 0 || slices.ContainsFunc(wanted, r.offered) {
+	if len(wanted) == 0 || r.isAnyMet(need, wanted) {
 		return len(wanted) > 0, nil
 	}
 	isPicked := func(p *repo.Package) bool { return r.picked(p.Name) != nil }
@@ -144,8 +144,12 @@ func (r *resolver) takeFromSources(wanted repo.Dependency, need need, unmet *Unm
 			// apt's packages do not list their sonames, so one that was picked for another reason may have this one.
 			if hostrepo.IsSoname(relation.Name) {
 				providers, err := source.Index.Providing(relation.Name)
-				if err != nil || slices.ContainsFunc(providers, isPicked) {
-					return err == nil, err
+				if err != nil {
+					return false, err
+				}
+				if i := slices.IndexFunc(providers, isPicked); i >= 0 {
+					r.link(need, providers[i].Name)
+					return true, nil
 				}
 			}
 		}

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -22,10 +21,10 @@ import (
 // Plan is every file that a goal's toolchain is made from. Nothing changes it once it is made.
 type Plan struct {
 	choose.Goal
-	// Components are those that the packages give.
-	Components []rocm.Component
-	Items      []Item
-	Lacks      []Lack
+	// Components are those of the selection that the packages give, and Omitted the others. Implied came as dependencies.
+	Components, Omitted, Implied rocm.Set[rocm.Component]
+	Items                        []Item
+	Lacks                        []Lack
 	// Omissions are the optional parts of the goal that the build cannot give.
 	Omissions []Omission
 	// Restored are components that were taken out earlier, and that the others now need.
@@ -38,6 +37,14 @@ type Plan struct {
 type Item struct {
 	rocm.Package
 	Opener repo.Opener
+	// Fixed marks a package that the goal keeps or locks, and Installed one that it keeps. Its URL may be out of date.
+	Fixed, Installed bool
+}
+
+// At returns the item as it is fetched from an index's entry for its file.
+func (i Item) At(p *repo.Package) Item {
+	i.URL, i.Size, i.Opener = p.URL, p.Size, p.Opener
+	return i
 }
 
 // Omission is a component, or a part of one, that a plan goes without.
@@ -65,29 +72,40 @@ func (p Plan) Packages() (packages []rocm.Package) {
 	return packages
 }
 
-// Planner makes plans from one index, for one machine.
+// Planner makes plans for one machine.
 type Planner struct {
 	choose.Chooser
+	// Index, HostRepos and Holds are needed only for a goal whose work is choose.Resolve.
 	Index     repo.Index
 	HostRepos iter.Seq[hostrepo.Group]
 	Holds     Holds
+	// Force accepts any dependency that cannot be met.
+	Force bool
 }
 
-// Plan resolves a goal. A component that an earlier request took out comes back if something now depends on it.
-func (p Planner) Plan(goal choose.Goal) (Plan, error) {
-	plan, err := p.resolve(goal)
+// Plan lists a goal's packages. A component that an earlier request took out comes back if something now depends on it.
+func (p Planner) Plan(goal choose.Goal) (plan Plan, err error) {
+	if goal.Work == choose.Resolve {
+		plan, err = p.resolve(goal)
+	} else {
+		plan, err = p.rearrange(goal)
+	}
 	if err != nil {
 		return plan, err
 	}
-	needed := set.Filter(goal.Selection.Without, func(c rocm.Component) bool { return p.has(plan, c) })
-	if len(needed) == 0 {
-		return plan, nil
+	if !goal.Repair && (len(goal.Kept) > 0 || goal.Lock.Outdated) {
+		plan.Items = p.prune(plan)
 	}
-	refused := set.Filter(needed, func(c rocm.Component) bool { return slices.Contains(goal.TakeOut, c) })
-	if len(refused) > 0 {
+	all := slices.Collect(maps.Keys(p.Manifest.Contents(goal.Build).Components))
+	plan.Implied = p.held(goal, all, plan.Items).Without(plan.Components)
+	needed := goal.Selection.Without.Among(plan.Implied)
+	if refused := needed.Among(goal.TakesOut()); len(refused) > 0 {
 		return Plan{}, p.refuseToTakeOut(plan, refused)
 	}
-	goal.Selection.Without = set.Without(goal.Selection.Without, needed)
+	if len(needed) == 0 || goal.Work != choose.Resolve {
+		return plan, nil
+	}
+	goal.Selection.Without = goal.Selection.Without.Without(needed)
 	plan, err = p.Plan(goal)
 	plan.Restored = set.Union(plan.Restored, needed)
 	return plan, err
@@ -101,14 +119,31 @@ func (p Planner) resolve(goal choose.Goal) (Plan, error) {
 		plan.Omissions = append(plan.Omissions, Omission{Component: component})
 	}
 	gpus := p.targets(goal)
-	roots := p.roots(goal, gpus)
 	request := Request{
 		Manifest: p.Manifest, Build: goal.Build, Machine: p.Machine, Host: p.Host, Release: p.Index, Sources: p.HostRepos,
-		Holds: p.Holds, Libraries: goal.Libraries, Force: goal.Force, Closed: goal.Closed,
-		Also:     slices.Sorted(maps.Keys(goal.Pinned)),
-		Accept:   func(candidate *repo.Package) bool { return accepts(goal, candidate) },
+		Holds: p.Holds, Libraries: goal.Libraries,
+		Excuses:  func(name string) bool { return p.Force || goal.Base.Receipt.Excused.Has(name) },
+		Accept:   func(candidate *repo.Package) bool { return accepts(goal.Build, candidate) },
 		Unwanted: func(name string) bool { return len(gpus) > 0 && isForOtherGPU(name, gpus) },
+		// Where the toolchain is to have more than the lock file's project asks for, that comes from the index.
+		Closed: len(goal.Lock.Packages) > 0 && !goal.Lock.Outdated && goal.Base.Name == "",
 	}
+	fixed, err := p.fixedItems(goal)
+	if err != nil {
+		return plan, err
+	}
+	for _, item := range fixed {
+		// A build that is one file has another one for other GPUs.
+		if len(p.Manifest.Contents(goal.Build).Whole) > 0 && !item.ForHost && !slices.Contains(p.Index.Names(), item.Name) {
+			continue
+		}
+		pick, err := p.pickOf(item)
+		if err != nil {
+			return plan, &IndexError{p.Index.Location(), err}
+		}
+		request.Fixed = append(request.Fixed, pick)
+	}
+	roots := p.roots(goal, gpus)
 	for {
 		request.Roots = roots
 		result, err := Resolve(request)
@@ -145,28 +180,35 @@ func (p Plan) complete(result Result, roots []Root, profile manifest.ProfileDef,
 	if absent := set.Without(profile.Needs, p.Components); len(absent) > 0 {
 		return Plan{}, &IndexError{index.Location(), fmt.Errorf("it has no package for %s", plain.Join(set.Union(absent)))}
 	}
+	for _, omission := range p.Omissions {
+		p.Omitted = p.Omitted.With([]rocm.Component{omission.Component}).Without(p.Components)
+	}
 	for _, pick := range result.Picks {
 		item := itemOf(pick)
-		item.SHA256 = cmp.Or(item.SHA256, p.Pinned[item.Name].SHA256)
+		if !item.Installed || !item.ForHost {
+			item.Needs = append([]string{}, set.Union(item.Needs, result.Needs[pick.Name])...)
+		}
+		item.Answers = set.Union(item.Answers, result.Answers[pick.Name])
 		p.Items = append(p.Items, item)
 	}
 	return p, nil
 }
 
 func itemOf(pick Pick) Item {
-	return Item{Opener: pick.Opener, Package: rocm.Package{
-		Name: pick.Name, Version: pick.Version, URL: pick.URL, Size: pick.Size, SHA256: pick.SHA256,
-		Type:   string(pick.Opener.Type()),
-		Reason: pick.Reason, Supplies: pick.Supplies, ForHost: pick.ForHost, Replaces: pick.Replaces,
-		InstalledSize: pick.InstalledSize,
-	}}
+	if pick.fixed != nil {
+		return *pick.fixed
+	}
+	return ItemOf(pick.Package, rocm.Package{Reason: pick.Reason, Supplies: pick.Supplies, ForHost: pick.ForHost})
 }
 
-// accepts keeps a plan to its pinned packages, and to one release where an index holds several.
-func accepts(goal choose.Goal, p *repo.Package) bool {
-	if goal.Build.Shared && source.ReleaseOf(p) != goal.Build.Release.Version {
-		return false
-	}
-	pinned, isPinned := goal.Pinned[p.Name]
-	return !isPinned || p.Version == pinned.Version && (p.SHA256 == "" || p.SHA256 == pinned.SHA256)
+// ItemOf returns the item for an index's entry. The role says why it is in the plan.
+func ItemOf(p *repo.Package, role rocm.Package) Item {
+	role.Name, role.Version, role.SHA256, role.Type = p.Name, p.Version, p.SHA256, string(p.Opener.Type())
+	role.Replaces, role.InstalledSize = p.Replaces, p.InstalledSize
+	return Item{Package: role}.At(p)
+}
+
+// accepts keeps a plan to one release where an index holds several.
+func accepts(build manifest.Build, p *repo.Package) bool {
+	return !build.Shared || source.ReleaseOf(p) == build.Release.Version
 }

@@ -13,6 +13,7 @@ import (
 	"rocmup/installers/choose"
 	"rocmup/installers/source/hostrepo"
 	"rocmup/installers/source/repo"
+	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/manifest"
 	"rocmup/rocm"
@@ -33,14 +34,14 @@ type Request struct {
 	// Unwanted matches dependencies to leave out, such as other GPUs' kernels.
 	Unwanted func(name string) bool
 	Roots    []Root
-	// Also names release packages to take if the roots do not reach them. With Closed, no fix adds any other.
-	Also   []string
+	// Fixed are picked before anything else, and never replaced. With Closed, the roots must be among them.
+	Fixed  []Pick
 	Closed bool
 	// Libraries are those that a staged tree lacked. Holds looks for them inside packages.
 	Libraries []choose.Library
 	Holds     Holds
-	// Force turns a dependency that cannot be met into a Lack.
-	Force bool
+	// Excuses, if set, says of a dependency that it may go unmet.
+	Excuses func(name string) bool
 }
 
 // Root is a package that was asked for, by any of its names.
@@ -63,6 +64,8 @@ type Pick struct {
 	ForHost bool
 	// Supplies is the library for whose sake it was added, if no package declares it.
 	Supplies string
+	// fixed is set for one of Request.Fixed.
+	fixed *Item
 }
 
 // Lack is something that the host should have, and that no source could give.
@@ -70,6 +73,8 @@ type Lack struct {
 	Package manifest.HostPackage
 	// By is the package that asks for it.
 	By string
+	// Excuse is the dependency's name, if it would have failed the plan without Request.Excuses.
+	Excuse string
 }
 
 // Result is a closed set of packages.
@@ -78,6 +83,8 @@ type Result struct {
 	// Found says of each root whether the index had it.
 	Found []bool
 	Lacks []Lack
+	// Needs holds, by a pick's name, the picks that meet its dependencies, and Answers the roots' names that it provides.
+	Needs, Answers map[string][]string
 	// SearchFailure says why a library could not be looked for everywhere, or not be taken.
 	SearchFailure error
 }
@@ -96,7 +103,8 @@ func Resolve(request Request) (Result, error) {
 	}
 	// Every restart adds a bound that was not there, and an index has only so many.
 	for {
-		r.result, r.offers, r.dead = Result{}, map[string][]int{}, map[string]error{}
+		r.result = Result{Needs: map[string][]string{}, Answers: map[string][]string{}}
+		r.offers, r.dead = map[string][]int{}, map[string]error{}
 		if err := r.resolveRoots(); !errors.Is(err, errRestart) {
 			return r.result, err
 		}
@@ -121,6 +129,9 @@ type resolver struct {
 // resolveRoots picks every root before any dependency, so that a root serves
 // where it is one of several alternatives.
 func (r *resolver) resolveRoots() error {
+	for _, pick := range r.Fixed {
+		r.add(pick)
+	}
 	for _, root := range r.Roots {
 		found, err := r.pickRoot(root)
 		if err != nil {
@@ -138,15 +149,6 @@ func (r *resolver) resolveRoots() error {
 			return err
 		}
 	}
-	for _, name := range r.Also {
-		if r.picked(name) != nil {
-			continue
-		}
-		if _, err := r.take(r.Release, repo.Relation{Name: name}, need{reason: "it is locked"}, false,
-			&UnmetError{}); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
@@ -159,12 +161,20 @@ func (r *resolver) pickRoot(root Root) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if len(candidates) > 0 {
-			if r.picked(candidates[0].Name) == nil {
-				r.add(Pick{Package: candidates[0], Reason: root.Reason})
-			}
-			return true, nil
+		if r.Closed {
+			candidates = set.Filter(candidates, func(p *repo.Package) bool { return r.picked(p.Name) != nil })
 		}
+		if len(candidates) == 0 {
+			continue
+		}
+		best := candidates[0]
+		if r.picked(best.Name) == nil {
+			r.add(Pick{Package: best, Reason: root.Reason})
+		}
+		if !strings.EqualFold(best.Name, name) {
+			r.result.Answers[best.Name] = append(r.result.Answers[best.Name], name)
+		}
+		return true, nil
 	}
 	if root.Optional {
 		return false, nil
@@ -172,21 +182,44 @@ func (r *resolver) pickRoot(root Root) (bool, error) {
 	return false, &AbsentError{Root: root}
 }
 
-// expand meets every dependency of a pick.
+// expand meets every dependency of a pick. One of an installed package may go unmet: the toolchain has done without.
 func (r *resolver) expand(pick Pick) error {
 	for _, need := range r.needs(pick) {
+		if pick.fixed != nil && r.isSettled(need) {
+			continue
+		}
 		err := r.meet(need)
-		if unmet, isUnmet := errors.AsType[*UnmetError](err); isUnmet && r.Force && !pick.ForHost {
-			r.result.Lacks = append(r.result.Lacks, Lack{manifest.HostPackage{Name: unmet.Dependency.String()}, pick.Name})
-		} else if err != nil {
+		lack, name := Lack{Package: manifest.HostPackage{Name: need.String()}, By: pick.Name}, need.Dependency[0].Name
+		switch _, isUnmet := errors.AsType[*UnmetError](err); {
+		case isUnmet && !pick.ForHost && r.Excuses != nil && r.Excuses(name):
+			lack.Excuse = name
+			r.result.Lacks = append(r.result.Lacks, lack)
+		case isUnmet && pick.fixed != nil && pick.fixed.Installed:
+			r.result.Lacks = append(r.result.Lacks, lack)
+		case err != nil:
 			return err
 		}
 	}
 	return nil
 }
 
+// isSettled reports whether a dependency of a fixed package is left as it is. Its relations are those of the index of
+// today, so they bind no version and bring no release package, except that of a GPU which is being added.
+func (r *resolver) isSettled(need need) bool {
+	if slices.ContainsFunc(need.Dependency, func(relation repo.Relation) bool {
+		return r.isMet(need, repo.Relation{Name: relation.Name})
+	}) {
+		return true
+	}
+	return slices.ContainsFunc(need.Dependency, func(relation repo.Relation) bool {
+		named, _ := r.Release.Named(relation.Name) // A damaged entry is nobody's concern here.
+		isOfRelease := r.contents.Own.Match(relation.Name) || r.holdsOnlyROCm() && len(named) > 0
+		return isOfRelease && (r.Closed || !gpuSuffix.MatchString(relation.Name))
+	})
+}
+
 func (r *resolver) meet(need need) error {
-	if slices.ContainsFunc(need.Dependency, r.offered) {
+	if r.isAnyMet(need, need.Dependency) {
 		return nil
 	}
 	unmet := &UnmetError{Package: need.by.Name, Dependency: need.Dependency}
@@ -231,7 +264,15 @@ func (r *resolver) take(index repo.Index, relation repo.Relation, need need, for
 	}
 	for _, candidate := range candidates {
 		if earlier := r.picked(candidate.Name); earlier != nil {
-			if strings.EqualFold(candidate.Name, relation.Name) {
+			isNamed := strings.EqualFold(candidate.Name, relation.Name)
+			switch {
+			case earlier.fixed != nil && (forHost || !isNamed):
+				r.link(need, earlier.Name)
+				return true, nil
+			case earlier.fixed != nil:
+				unmet.reject(relation, "the toolchain has version "+earlier.Version+", and the server has moved on")
+				unmet.Command = "rocmup update " + r.Build.ToolchainName()
+			case isNamed:
 				key := strings.ToLower(relation.Name)
 				r.bounds[key] = append(r.bounds[key], relation)
 				return false, errRestart
@@ -240,6 +281,9 @@ func (r *resolver) take(index repo.Index, relation repo.Relation, need need, for
 		}
 		err := r.try(Pick{Package: candidate, Reason: need.reason, ForHost: forHost})
 		deeper, isUnmet := errors.AsType[*UnmetError](err)
+		if err == nil {
+			r.link(need, candidate.Name)
+		}
 		if !isUnmet {
 			return err == nil, err
 		}
@@ -278,17 +322,32 @@ func (r *resolver) add(pick Pick) {
 	r.result.Picks = append(r.result.Picks, pick)
 }
 
-func (r *resolver) picked(name string) *repo.Package {
+func (r *resolver) picked(name string) *Pick {
 	for _, place := range r.offers[strings.ToLower(name)] {
 		if pick := r.result.Picks[place]; strings.EqualFold(pick.Name, name) {
-			return pick.Package
+			return &pick
 		}
 	}
 	return nil
 }
 
-func (r *resolver) offered(relation repo.Relation) bool {
-	return slices.ContainsFunc(r.offers[strings.ToLower(relation.Name)], func(place int) bool {
-		return satisfies(r.result.Picks[place].Package, relation)
-	})
+// isMet reports whether a pick satisfies a relation, and then records that the need is for that one.
+func (r *resolver) isMet(need need, relation repo.Relation) bool {
+	for _, place := range r.offers[strings.ToLower(relation.Name)] {
+		if pick := r.result.Picks[place]; satisfies(pick.Package, relation) {
+			r.link(need, pick.Name)
+			return true
+		}
+	}
+	return false
+}
+
+func (r *resolver) isAnyMet(need need, relations repo.Dependency) bool {
+	return slices.ContainsFunc(relations, func(relation repo.Relation) bool { return r.isMet(need, relation) })
+}
+
+func (r *resolver) link(need need, name string) {
+	if need.by.Package != nil {
+		r.result.Needs[need.by.Name] = append(r.result.Needs[need.by.Name], name)
+	}
 }

@@ -1,12 +1,15 @@
 package resolve
 
 import (
-	"maps"
+	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rocmup/installers/choose"
+	"rocmup/installers/source"
+	"rocmup/installers/source/repo"
 	"rocmup/internal/set"
 	"rocmup/manifest"
 	"rocmup/rocm"
@@ -19,7 +22,7 @@ func (p Planner) roots(goal choose.Goal, targets []rocm.Target) []Root {
 	return set.Filter(roots, func(root Root) bool {
 		isUnwanted := slices.ContainsFunc(unwanted, func(other Root) bool { return slices.Equal(other.Names, root.Names) })
 		isForDroppedGPU := len(targets) == 0 && gpuSuffix.MatchString(root.Names[0]) &&
-			!isForOtherGPU(root.Names[0], goal.Selection.WithoutGPUs)
+			!isForOtherGPU(root.Names[0], goal.Selection.Kernels.Exceptions())
 		return !isForDroppedGPU && (root.gives != nil || !isUnwanted)
 	})
 }
@@ -45,10 +48,7 @@ func (p Planner) rootsOf(goal choose.Goal, components []rocm.Component, targets 
 					if i == 0 { // A component's first package is the component; the others are its extras.
 						root.gives = []rocm.Component{component}
 					}
-					if !goal.Closed || !root.Optional ||
-						slices.ContainsFunc(slices.Collect(maps.Keys(goal.Pinned)), manifest.Patterns(names).Match) {
-						roots = append(roots, root)
-					}
+					roots = append(roots, root)
 				}
 			}
 		}
@@ -90,10 +90,71 @@ func (p Planner) GPUs(build manifest.Build) []rocm.Target {
 	})
 }
 
-// targets lists the GPUs whose packages a goal takes. None means that it names none.
+// targets lists the GPUs whose packages a goal takes. It is empty for a build whose packages serve all.
 func (p Planner) targets(goal choose.Goal) []rocm.Target {
-	if gpus := goal.Selection.Targets(); !slices.Contains(gpus, rocm.AllGPUs) {
-		return gpus
+	if !goal.Selection.Kernels.IsOpen() {
+		return goal.Selection.Targets()
 	}
-	return set.Without(p.GPUs(goal.Build), goal.Selection.WithoutGPUs)
+	return set.Without(p.GPUs(goal.Build), goal.Selection.Kernels.Exceptions())
+}
+
+// numberMark ends a name whose number changes between releases, as a soname's does.
+const numberMark = "{n}"
+
+// fillNumbers replaces each name that has a numberMark with the index's. It takes the one that another root depends on,
+// as hipcc does on the device libraries of its LLVM, and else the highest.
+func fillNumbers(roots []Root, index repo.Index) {
+	for i, root := range roots {
+		stem, numbered := strings.CutSuffix(root.Names[0], numberMark)
+		if !numbered {
+			continue
+		}
+		var numbers []int
+		for _, name := range index.Names() {
+			if rest, found := strings.CutPrefix(name, stem); found {
+				if number, err := strconv.Atoi(rest); err == nil {
+					numbers = append(numbers, number)
+				}
+			}
+		}
+		slices.Sort(numbers)
+		for _, number := range numbers {
+			roots[i].Names = []string{stem + strconv.Itoa(number)}
+			if isDependedOn(roots[i].Names[0], roots, index) {
+				break
+			}
+		}
+	}
+}
+
+func isDependedOn(name string, roots []Root, index repo.Index) bool {
+	for _, root := range roots {
+		packages, _ := index.Named(root.Names[0]) // Resolving reports a damaged entry.
+		for _, p := range packages {
+			if slices.ContainsFunc(p.Depends, func(d repo.Dependency) bool { return d[0].Name == name }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// ReleaseIn returns the release that a distro's index has, which goes by the version of its HIP runtime.
+func ReleaseIn(chooser choose.Chooser, build manifest.Build, index repo.Index) (newest rocm.Version, _ error) {
+	goal := choose.Goal{Pick: choose.Pick{Build: build}, Selection: rocm.Selection{Profile: "runtime"}}
+	for _, root := range (Planner{Chooser: chooser, Index: index}).roots(goal, nil) {
+		packages, err := index.Named(root.Names[0])
+		if err != nil {
+			return newest, err
+		}
+		for _, p := range packages {
+			if release := source.ReleaseOf(p); slices.Contains(root.gives, "hip") && release.Compare(newest) > 0 {
+				newest = release
+			}
+		}
+	}
+	if newest.IsZero() {
+		return newest, &IndexError{index.Location(), errors.New("it has no HIP runtime")}
+	}
+	return newest, nil
 }

@@ -2,13 +2,16 @@ package resolve
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
 	"rocmup/installers/choose"
 	"rocmup/installers/source/hostrepo"
 	"rocmup/installers/source/repo"
+	"rocmup/internal/fetch"
 	"rocmup/internal/set"
 	"rocmup/manifest"
 )
@@ -24,9 +27,34 @@ const (
 // Holds reports whether a package has a library. It may download the package.
 type Holds func(item Item, soname string) bool
 
+// Downloading returns the Holds that fetches a package and reads its list of files. One that cannot be read has none.
+func Downloading(ctx context.Context, client *fetch.Client) Holds {
+	return func(item Item, soname string) bool {
+		file, err := client.Get(ctx, item.File())
+		if err != nil {
+			return false
+		}
+		payload, err := item.Opener.Open(file)
+		if err != nil {
+			return false
+		}
+		defer payload.Close()
+		for ctx.Err() == nil {
+			header, err := payload.Next()
+			if err != nil || path.Base(header.Name) == soname {
+				return err == nil
+			}
+		}
+		return false
+	}
+}
+
 // supply adds the package that has a library which the staged tree lacked: from the release's repository, else from the
 // host's sources. A library that nobody has is left to the check of the tree.
 func (r *resolver) supply(library choose.Library) (err error) {
+	if library.Package != "" && r.picked(library.Package) != nil {
+		return nil
+	}
 	soname, before := library.Soname, len(r.result.Picks)
 	need := need{reason: library.Reason}
 	delete(r.offers, strings.ToLower(soname)) // Whichever package claims to have it keeps it where it is not found.
@@ -64,7 +92,10 @@ func (r *resolver) takeFromRelease(library choose.Library, need need) (bool, err
 	if err != nil {
 		return false, err
 	}
-	names := []string{library.Package}
+	var names []string
+	if r.holdsOnlyROCm() || r.contents.Own.Match(library.Package) {
+		names = append(names, library.Package)
+	}
 	for _, p := range providers {
 		if r.contents.Own.Match(p.Name) || r.holdsOnlyROCm() && !r.bundles(p) && !r.contents.LeftOut.Match(p.Name) {
 			names = append(names, p.Name)

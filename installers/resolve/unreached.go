@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"rocmup/installers/choose"
 	"rocmup/installers/source/repo"
 	"rocmup/internal/set"
 	"rocmup/manifest"
@@ -33,7 +32,7 @@ func (p Planner) Unreached(build manifest.Build, plans ...Plan) (names []string,
 			return nil, err
 		}
 		if slices.ContainsFunc(packages, func(candidate *repo.Package) bool {
-			return accepts(choose.Goal{Build: build}, candidate)
+			return accepts(build, candidate)
 		}) {
 			names = append(names, name)
 		}

@@ -7,6 +7,7 @@ import (
 	"rocmup/installers/resolve"
 	"rocmup/internal/fault"
 	"rocmup/internal/progress"
+	"rocmup/rocm"
 	"rocmup/store"
 )
 
@@ -40,7 +41,7 @@ func (s Stager) SizeOf(items []resolve.Item) Size {
 	for _, item := range items {
 		total.files += item.Size
 		total.unpacked += item.InstalledSize
-		if !s.Client.Cached(item.File()) {
+		if !item.Installed && !s.Client.Cached(item.File()) {
 			total.toDownload += item.Size
 		}
 	}
@@ -49,13 +50,13 @@ func (s Stager) SizeOf(items []resolve.Item) Size {
 
 // checkSpace refuses before the download what cannot fit. Where kernel files are left out, no index says how much
 // remains, so only the download is counted.
-func (s *staging) checkSpace(dir string, size Size) error {
+func (s *Staging) checkSpace(dir string, size Size) error {
 	if strings.HasPrefix(dir, s.Home.Cache+"/") {
 		dir = s.Home.Cache
 	} else if strings.HasPrefix(dir, s.Home.Dir+"/") {
 		dir = s.Home.Dir
 	}
-	if len(s.kept)+len(s.dropped) > 0 {
+	if !s.plan.Selection.Kernels.Covers(rocm.EveryGPU()) {
 		size.unpacked = 0
 	}
 	if store.SameFileSystem(dir, s.Home.Cache) {

@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"rocmup/doctor"
 	"rocmup/home"
+	"rocmup/installers/choose"
 	"rocmup/installers/resolve"
 	"rocmup/installers/stage/relocate"
 	"rocmup/installers/stage/shape"
@@ -30,22 +32,19 @@ type Stager struct {
 	Machine  *host.Machine
 	Client   *fetch.Client
 	Progress *progress.Reporter
-	Purpose  Purpose
 }
 
-// Purpose is what a tree is made for, as the verb that the user sees.
-type Purpose string
-
-// The purposes. A repair trusts nothing of the old tree that it has not read, and a check makes a tree to throw away.
-const (
-	Install Purpose = "Installing"
-	Repair  Purpose = "Repairing"
-	Check   Purpose = "Checking"
-)
+// Site is where trees are made: a store.Change, or a directory that is thrown away.
+type Site interface {
+	// Stage makes an empty directory for a tree of the named toolchain.
+	Stage(name string) (id, dir string, err error)
+	// Trees lists the trees with which a new one may share files.
+	Trees() []string
+}
 
 // Tree is a finished tree that is not yet committed.
 type Tree struct {
-	// Toolchain lacks only its Tree, which the store gives.
+	Dir       string
 	Toolchain rocm.Toolchain
 	Receipt   rocm.Receipt
 	// Findings are what the doctor says of the tree. An error among them means that it would not work.
@@ -55,90 +54,102 @@ type Tree struct {
 	UserFiles   tree.UserFiles
 }
 
-// staging is a tree in the making.
-type staging struct {
+// Staging is a tree in the making.
+type Staging struct {
 	Stager
+	// Wanted are the packages that the older tree could not give. The caller may correct where they come from.
+	Wanted []resolve.Item
+
+	site    Site
 	plan    resolve.Plan
 	layout  manifest.Layout
 	builder *tree.Builder
+	id, dir string
+	// oldDir is the older tree, and inventory is its own.
+	oldDir    string
+	inventory tree.Inventory
 	// packages are those of the plan, with what unpacking has shown of them.
 	packages []rocm.Package
-	// kept holds the GPUs whose kernel files go in, or nothing if all do. Those of dropped stay out.
-	kept, dropped []rocm.Target
 }
 
-// Build fills the empty directory dir. Packages that the tree in oldDir has intact are linked from there.
-func (s Stager) Build(ctx context.Context, plan resolve.Plan, dir, oldDir string) (_ Tree, err error) {
-	name := plan.Build.ToolchainName()
+// Begin starts a plan's tree with the packages that the tree in oldDir, if any, has intact.
+func (s Stager) Begin(ctx context.Context, site Site, plan resolve.Plan, oldDir string) (_ *Staging, err error) {
+	making := &Staging{Stager: s, site: site, plan: plan, layout: s.Manifest.LayoutOf(plan.Build), oldDir: oldDir,
+		packages: plan.Packages()}
+	if making.id, making.dir, err = site.Stage(plan.Name()); err != nil {
+		return nil, err
+	}
+	if making.builder, err = tree.NewBuilder(making.dir); err != nil {
+		return nil, err
+	}
+	making.builder.TrustDates = !plan.Repair
+	if oldDir != "" {
+		making.inventory, _ = tree.ReadInventory(oldDir) // Without one, nothing is reused.
+	}
+	return making, making.reuse(ctx)
+}
+
+// Finish fetches and unpacks the wanted packages, shapes the tree, and has the doctor check it. The verb says to the
+// user what that is for.
+func (s *Staging) Finish(ctx context.Context, verb string) (Tree, error) {
+	plan, dir, oldDir, inventory := s.plan, s.dir, s.oldDir, s.inventory
 	t := rocm.Toolchain{
-		Name: name, Version: plan.Build.Release.Version, Source: plan.Build.Source, Build: plan.Build.Platform,
-		Selection: plan.Selection, Components: plan.Components, Prefix: s.Home.Prefix(name),
+		Name: plan.Name(), Version: plan.Build.Release.Version, Source: plan.Build.Source, Build: plan.Build.Platform,
+		Selection: plan.Selection, Components: plan.Components, Implied: plan.Implied, Tree: s.id,
+		Prefix: s.Home.Prefix(plan.Name()),
 	}
-	old, _ := rocm.ReadReceipt(oldDir) // Without one, nothing is reused.
-	making := &staging{Stager: s, plan: plan, layout: s.Manifest.LayoutOf(plan.Build), packages: plan.Packages()}
-	making.kept, making.dropped = making.keptTargets(old), making.droppedTargets()
-	if making.builder, err = tree.NewBuilder(dir); err != nil {
-		return Tree{}, err
-	}
-	making.builder.TrustDates = s.Purpose != Repair
-	inventory, _ := tree.ReadInventory(oldDir) // Without one, nothing is reused.
-	if err := making.unpackAll(ctx, dir, oldDir, old, inventory); err != nil {
+	if err := s.unpackWanted(ctx, verb); err != nil {
 		return Tree{}, err
 	}
 	// Merging keeps one core busy, and another can look through the old tree meanwhile.
 	var additions []string
 	var merging errgroup.Group
-	if s.Purpose == Install {
+	if !plan.Repair {
 		merging.Go(func() (err error) {
 			additions, err = inventory.Additions(oldDir)
 			return err
 		})
 	}
-	merging.Go(making.builder.Merge)
+	merging.Go(s.builder.Merge)
 	if err := merging.Wait(); err != nil {
 		return Tree{}, err
 	}
-	targets, unbuildable := making.buildTargets()
+	targets, unbuildable := s.buildTargets()
 	shaped := t
 	shaped.Selection.GPUs = targets
-	if err := shape.Finish(making.builder, dir, making.layout, shaped); err != nil {
+	if err := shape.Finish(s.builder, dir, s.layout, shaped); err != nil {
 		return Tree{}, err
 	}
-	aliased, err := making.linkAliases(dir)
+	aliased, err := s.linkAliases(dir)
 	if err != nil {
 		return Tree{}, err
 	}
-	t.Layout = shape.Describe(dir, making.layout, shaped)
-	staged := relocate.Tree{Builder: making.builder, Dir: dir, Manifest: s.Manifest, Build: plan.Build, Toolchain: t}
+	t.Layout = shape.Describe(dir, s.layout, shaped)
+	staged := relocate.Tree{Builder: s.builder, Dir: dir, Manifest: s.Manifest, Build: plan.Build, Toolchain: t}
 	if err := staged.Apply(ctx); err != nil {
 		return Tree{}, err
 	}
-	if s.Purpose != Check {
-		if _, err := making.builder.Share(ctx, s.Home.Trees()); err != nil {
-			return Tree{}, err
-		}
+	if _, err := s.builder.Share(ctx, s.site.Trees()); err != nil {
+		return Tree{}, err
 	}
 	findings, hostLibraries := doctor.CheckStaged(s.Machine, s.Manifest, t, dir)
 	var userFiles tree.UserFiles
-	if s.Purpose == Install {
-		if userFiles, err = making.builder.Carry(ctx, oldDir, additions); err != nil {
+	if !plan.Repair {
+		if userFiles, err = s.builder.Carry(ctx, oldDir, additions); err != nil {
 			return Tree{}, err
 		}
 	}
-	receipt, err := making.seal(rocm.Receipt{
+	receipt, err := s.seal(rocm.Receipt{
 		HostLibraries: set.Union(hostLibraries, aliased), Prefix: staged.AbsolutePrefix(),
-		Forced: plan.Force && len(doctor.Errors(findings))+len(plan.Lacks) > 0,
+		Excused: excuses(plan, findings), OmittedComponents: plan.Omitted,
 	})
-	return Tree{Toolchain: t, Receipt: receipt, Findings: findings, Unbuildable: unbuildable, UserFiles: userFiles}, err
+	return Tree{Dir: dir, Toolchain: t, Receipt: receipt, Findings: findings, Unbuildable: unbuildable,
+		UserFiles: userFiles}, err
 }
 
 // seal completes the receipt, and writes it and the inventory.
-func (s *staging) seal(receipt rocm.Receipt) (rocm.Receipt, error) {
+func (s *Staging) seal(receipt rocm.Receipt) (rocm.Receipt, error) {
 	receipt.Format, receipt.Packages = rocm.ReceiptFormat, s.packages
-	for _, omission := range s.plan.Omissions {
-		receipt.OmittedComponents = set.Union(receipt.OmittedComponents,
-			set.Without([]rocm.Component{omission.Component}, s.plan.Components))
-	}
 	receipt.OmittedGPUs = slices.DeleteFunc(receipt.KernelTargets(), s.keeps)
 	text, err := json.MarshalIndent(receipt, "", "  ")
 	if err != nil {
@@ -148,4 +159,21 @@ func (s *staging) seal(receipt rocm.Receipt) (rocm.Receipt, error) {
 		return receipt, err
 	}
 	return receipt, s.builder.Finish()
+}
+
+// Excuse is the name under which --force excuses a finding.
+func Excuse(finding doctor.Finding) string { return cmp.Or(finding.MissingLibrary, string(finding.ID)) }
+
+// excuses lists all that a tree lacks. If it is committed nevertheless, that is what was excused.
+func excuses(plan resolve.Plan, findings []doctor.Finding) (names rocm.Set[string]) {
+	for _, finding := range doctor.Errors(findings) {
+		names = append(names, Excuse(finding))
+	}
+	for _, lack := range plan.Lacks {
+		names = append(names, lack.Excuse)
+	}
+	if plan.Work != choose.Resolve {
+		names = append(names, plan.Base.Receipt.Excused...) // Without the index, no dependency has been looked at.
+	}
+	return rocm.SetOf(names...).Without([]string{""})
 }

@@ -21,28 +21,27 @@ import (
 	"rocmup/store/tree"
 )
 
-func (s *staging) unpackAll(ctx context.Context, dir, oldDir string, old rocm.Receipt, inventory tree.Inventory) error {
-	wanted, err := s.reuse(ctx, oldDir, old, inventory)
-	if err != nil {
-		return err
+func (s *Staging) unpackWanted(ctx context.Context, verb string) error {
+	size := s.SizeOf(s.Wanted)
+	if len(s.Wanted) > 0 {
+		s.Progress.Say("%s %s: %s", verb, choose.Describe(s.plan.Build), size)
 	}
-	size := s.SizeOf(wanted)
-	if len(wanted) > 0 {
-		s.Progress.Say("%s %s: %s", s.Purpose, choose.Describe(s.plan.Build), size)
-	}
-	if err := s.checkSpace(dir, size); err != nil {
+	if err := s.checkSpace(s.dir, size); err != nil {
 		return err
 	}
 	task := s.Progress.Start("unpacking", size.unpacked)
 	defer task.Done()
-	return s.Client.GetAll(ctx, filesOf(wanted), func(i int, path string) error {
-		return s.unpack(ctx, wanted[i], path, task)
+	return s.Client.GetAll(ctx, filesOf(s.Wanted), func(i int, path string) error {
+		return s.unpack(ctx, s.Wanted[i], path, task)
 	})
 }
 
-// reuse links the packages that an older tree has intact, and returns the rest.
-func (s *staging) reuse(ctx context.Context, oldDir string, old rocm.Receipt,
-	inventory tree.Inventory) (wanted []resolve.Item, err error) {
+// reuse links the packages that the older tree has intact, and wants the rest.
+func (s *Staging) reuse(ctx context.Context) error {
+	var old rocm.Receipt
+	if s.oldDir != "" {
+		old, _ = rocm.ReadReceipt(s.oldDir) // Without one, nothing is reused.
+	}
 	had := rocm.ByName(old.Packages)
 	changes := func(target rocm.Target) bool { return s.keeps(target) == slices.Contains(old.OmittedGPUs, target) }
 	reused := make([]bool, len(s.plan.Items))
@@ -52,27 +51,29 @@ func (s *staging) reuse(ctx context.Context, oldDir string, old rocm.Receipt,
 		was, found := had[item.Name]
 		if found && was.SHA256 == item.SHA256 && was.ForHost == item.ForHost && !slices.ContainsFunc(was.Kernels, changes) {
 			group.Go(func() (err error) {
-				reused[i], err = s.builder.Reuse(ctx, oldDir, inventory, item.Name)
+				reused[i], err = s.builder.Reuse(ctx, s.oldDir, s.inventory, item.Name)
 				return err
 			})
 		}
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return err
 	}
 	for i, item := range s.plan.Items {
 		if reused[i] {
 			s.packages[i].Kernels = had[item.Name].Kernels
 		} else {
-			wanted = append(wanted, item)
+			item.Installed = false
+			s.Wanted = append(s.Wanted, item)
 		}
 	}
-	return wanted, nil
+	return nil
 }
 
-func (s *staging) unpack(ctx context.Context, item resolve.Item, path string, task *progress.Task) error {
+func (s *Staging) unpack(ctx context.Context, item resolve.Item, path string, task *progress.Task) error {
 	record := &s.packages[slices.IndexFunc(s.plan.Items, func(other resolve.Item) bool { return other.Name == item.Name })]
-	record.Kernels = nil
+	*record = item.Package
+	record.URL, record.Kernels = fetch.Redact(item.URL), nil
 	open := func() (tree.Payload, error) { return s.open(item, path) }
 	payload, err := open()
 	if err == nil {
@@ -95,7 +96,7 @@ func (s *staging) unpack(ctx context.Context, item resolve.Item, path string, ta
 }
 
 // placer says where a package's files go, and records the GPUs that it has files for.
-func (s *staging) placer(record *rocm.Package) func(string) (string, bool) {
+func (s *Staging) placer(record *rocm.Package) func(string) (string, bool) {
 	if record.ForHost {
 		return shape.PlaceForHost
 	}

@@ -10,13 +10,11 @@ import (
 // Build compiles a checkout's two programs into the absolute directory dir.
 // Further flags for go build win over the usual ones.
 func Build(checkout, dir string, flags ...string) error {
-	for program, tags := range map[string]string{"rocmup": "", "rocmup-shim": "lean"} {
-		args := append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-tags=" + tags, "-o", dir + "/"}, flags...)
-		build := exec.Command("go", append(args, "./cmd/"+program)...)
-		build.Dir, build.Env = checkout, append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("cannot build %s: %w\n%s", program, err, output)
-		}
+	args := append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir + "/"}, flags...)
+	build := exec.Command("go", append(args, "./cmd/...")...)
+	build.Dir, build.Env = checkout, append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot build rocmup: %w\n%s", err, output)
 	}
 	return nil
 }

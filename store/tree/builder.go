@@ -30,6 +30,8 @@ const (
 	recordsDir = ".rocmup"
 	// asideDir holds files whose place is taken, until Merge decides.
 	asideDir = recordsDir + "/aside"
+	// originalsDir holds the packages' files that rocmup has replaced or removed, so that a later tree needs no package.
+	originalsDir = recordsDir + "/originals"
 	// Files from this size on are few, and most of a tree's bytes.
 	earlyWriteback = 1 << 20
 )

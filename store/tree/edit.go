@@ -1,12 +1,14 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path"
+	"path/filepath"
 	"syscall"
 
 	"rocmup/internal/checksum"
@@ -25,7 +27,7 @@ type Item struct {
 func (b *Builder) Items() []Item {
 	items := make([]Item, 0, len(b.entries))
 	for _, at := range b.sortedPaths() {
-		if e := b.entries[at]; e.Kind != kindDir {
+		if e := b.entries[at]; e.Kind != kindDir && !isRecord(at) {
 			items = append(items, Item{Path: at, IsLink: e.Kind == kindLink, Executable: e.Executable, Size: e.Size})
 		}
 	}
@@ -108,13 +110,14 @@ func (b *Builder) Move(from, to, destination string) error {
 	if err != nil {
 		return err
 	}
-	b.entries[to].Packages, b.entries[to].Unpacked = old.Packages, &origin{Path: old.Path, Destination: old.Destination}
+	b.entries[to].Packages = old.Packages
+	b.entries[to].Unpacked = cmp.Or(old.Unpacked, &origin{Path: old.Path, Destination: old.Destination})
 	delete(b.entries, from)
 	delete(b.links, from)
 	return nil
 }
 
-// Remove deletes a file or a link. Its package cannot be reused afterwards.
+// Remove takes a file or a link out of the prefix.
 func (b *Builder) Remove(name string) error {
 	if err := b.remove(name); err != nil {
 		return fmt.Errorf("cannot remove %q from the toolchain: %w", name, err)
@@ -130,15 +133,22 @@ func (b *Builder) remove(at string) error {
 	if old.Kind == kindDir {
 		return errors.New("it is a directory")
 	}
-	b.PreventReuse(at)
+	if len(old.Packages) > 0 {
+		return b.Move(at, path.Join(originalsDir, at), string(old.Destination))
+	}
 	delete(b.links, at)
 	delete(b.entries, at)
 	return b.root.Remove(at)
 }
 
-// PreventReuse makes a later tree unpack a file's package again.
-func (b *Builder) PreventReuse(name string) {
-	for _, pkg := range b.entries[name].Packages {
-		b.packages[pkg].Whole = false
-	}
+// KeepOriginal makes a later tree start from a file as it is now, and not from what edits make of it.
+func (b *Builder) KeepOriginal(ctx context.Context, name string) error {
+	return b.put(name, func(at string, c *content) error {
+		original := b.entries[path.Join(originalsDir, at)]
+		if original == nil {
+			return errors.New("it is no file of a package")
+		}
+		*c = content{Kind: kindFile, Executable: original.Executable}
+		return b.copyFile(ctx, filepath.Join(b.root.Name(), string(original.Path)), at, c)
+	})
 }

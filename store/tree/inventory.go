@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	inventoryFormat = 1
+	inventoryFormat = 2
 	// inventoryFile is a line of JSON for the header, then one for each entry.
 	inventoryFile = recordsDir + "/inventory.jsonl"
 	// entriesInBatch is how many one core encodes at a time.
@@ -41,7 +42,7 @@ type inventoryHeader struct {
 
 type packageRecord struct {
 	Replaces []string `json:"replaces,omitempty"`
-	// Whole is false once any of its files has been replaced. It cannot be reused then.
+	// Whole is false once another package has replaced one of its files. It cannot be reused then.
 	Whole bool `json:"whole"`
 }
 
@@ -162,7 +163,7 @@ func decodeInventory(text []byte) (Inventory, error) {
 	if err := format.Check(header.Format, inventoryFormat); err != nil {
 		return Inventory{}, err
 	}
-	if err != nil || header.Format != inventoryFormat {
+	if err != nil || header.Format < 1 {
 		return Inventory{}, errors.New("it is damaged")
 	}
 	if header.Entries < 0 || header.Entries > len(lines)-1 {
@@ -194,4 +195,14 @@ func (i Inventory) Files(pkg string) []string {
 		}
 	}
 	return names
+}
+
+// Holder returns a package that has a file or a link of this name in any directory, or nothing.
+func (i Inventory) Holder(name string) string {
+	for _, e := range i.entries {
+		if e.Kind != kindDir && len(e.Packages) > 0 && path.Base(string(e.Path)) == name {
+			return e.Packages[0]
+		}
+	}
+	return ""
 }

@@ -81,7 +81,7 @@ func TestInventoryFormats(t *testing.T) {
 	if diff := cmp.Diff([]string{"l", "x\xe9"}, inventory.Files("a")); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
-	if _, err := decodeInventory([]byte(`{"packages":[],"format":2}`)); !errors.Is(err, format.ErrNewer) {
+	if _, err := decodeInventory([]byte(`{"packages":[],"format":3}`)); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("a newer format gave %v", err)
 	}
 	for size := range len(format1) - 1 {

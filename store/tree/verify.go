@@ -18,7 +18,11 @@ import (
 )
 
 // Differences are the paths, sorted, at which a tree departs from its inventory.
-type Differences struct{ Changed, Missing, Extra []string }
+type Differences struct {
+	Changed []string `json:"changed"`
+	Missing []string `json:"missing"`
+	Extra   []string `json:"extra"`
+}
 
 // None reports whether the tree is as it was made.
 func (d Differences) None() bool { return len(d.Changed)+len(d.Missing)+len(d.Extra) == 0 }

@@ -45,17 +45,15 @@ func Toolchain(name, gpu string, moreCommands ...string) testkit.Option {
 func commit(w *testkit.World, added rocm.Toolchain) {
 	w.T.Helper()
 	options := store.Options{Shim: filepath.Join(testkit.Binaries(w.T), "rocmup-shim")}
-	change, err := store.Open(home.Home{Dir: w.Home}, options).Begin(w.T.Context(), "link "+added.Name)
-	w.Must(err)
-	defer change.Close()
-	if len(change.State().Toolchains) == 0 {
-		change.SetDefault(added.Name)
-	}
-	change.Put(added)
-	// Commit copies the shim. A fork meanwhile would make running it fail with ETXTBSY.
+	// The commit copies the shim. A fork meanwhile would make running it fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	w.Must(change.Commit())
+	_, err := store.Open(home.Home{Dir: w.Home}, options).Change(w.T.Context(), "link "+added.Name, func(c *store.Change) error {
+		c.Put(added)
+		c.DefaultIfFirst(added.Name)
+		return nil
+	})
+	w.Must(err)
 }
 
 // Output is what a toolchain's hipcc prints when it runs with that toolchain's variables.

@@ -23,8 +23,10 @@ func (t Tree) pointAtData(ctx context.Context, items []tree.Item) error {
 			if file, _ := t.Builder.Resolve(name); file != name {
 				continue
 			}
-			// The next tree unpacks the library again, since the home may have moved by then.
-			t.Builder.PreventReuse(name)
+			// The next tree may have another prefix.
+			if err := t.Builder.KeepOriginal(ctx, name); err != nil {
+				return err
+			}
 			err := t.Builder.Edit(ctx, name, func(file *os.File) error {
 				return replaceString(file, data, t.Toolchain.Path(unpacked))
 			})

@@ -1,0 +1,206 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/home"
+	"rocmup/home/project"
+	"rocmup/installers"
+	"rocmup/installers/choose"
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
+	"rocmup/machine/host"
+	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/store"
+)
+
+// project returns the project of the working directory with all of its lock file, if its pin names a release.
+func (s *Session) project() (here project.Project, found bool, err error) {
+	if here, found, err = project.LoadWhole(s.Dir); err != nil || !found {
+		return here, found, err
+	}
+	_, state, _ := s.State() // The change reports what is wrong with the home.
+	return here, true, here.CheckInstallable(state)
+}
+
+// requestOf lays flags over what a pin asks for. The pin's GPUs are build targets only in the project, so the toolchain
+// is asked for their kernels alone.
+func requestOf(pin project.Pin, flags choose.Request) choose.Request {
+	flags.Version, flags.Profile = pin.Version, cmp.Or(flags.Profile, pin.Selection.Profile)
+	flags.With, flags.ProjectGPUs = slices.Concat(pin.Selection.With, flags.With), pin.Selection.GPUs
+	flags.ForProject = true
+	return flags
+}
+
+// pinnedGoal is the goal of an install without a version.
+func (s *Session) pinnedGoal(ctx context.Context, in *installers.Installer, here project.Project, flags choose.Request) goalIn {
+	s.Say("%s asks for ROCm %s.", here.Path, here.Version)
+	if len(flags.With) > 0 {
+		s.Say("This adds to the toolchain, and not to the project.\n\tto have it wherever the project is synced, "+
+			"run: rocmup add %s", strings.Join(plain.Strings(flags.With), " "))
+	}
+	request := requestOf(here.Pin, flags)
+	if here.IsLocked() {
+		request.Profile = cmp.Or(request.Profile, manifest.DefaultProfile)
+		// What the flags add is beyond the lock file.
+		if flags.Adds() {
+			here.Unlocked = errors.New("flags add to it")
+		}
+	}
+	return func(state home.State) (choose.Goal, error) { return in.ProjectGoal(ctx, state, here, request) }
+}
+
+// SyncMode says what a sync may do to the lock file.
+type SyncMode int
+
+const (
+	// FollowLock keeps the locked packages, and writes the lock file if it is missing or the pin has changed.
+	FollowLock SyncMode = iota
+	// OnlyLocked never writes it.
+	OnlyLocked
+	// Upgrade writes it anew, for the newest release that the pin allows.
+	Upgrade
+	// CheckOnly changes nothing, and fails if a sync would.
+	CheckOnly
+)
+
+// Sync installs what the project asks for, and locks it. Components to add go into the pin once they are installed.
+func (s *Session) Sync(ctx context.Context, mode SyncMode, add ...string) (outcome Outcome, _ error) {
+	here, found, err := s.project()
+	switch {
+	case err != nil:
+		return outcome, err
+	case !found:
+		failure := fault.Errorf("there is no %s or %s here or above", project.PinFile, project.VersionFile).
+			Next("run: rocmup pin VERSION")
+		if len(add) > 0 {
+			failure = failure.Next("or, to add to a toolchain: rocmup install VERSION --with %s", plain.Command(strings.Join(add, ",")))
+		}
+		return outcome, failure
+	case (mode == OnlyLocked || mode == CheckOnly) && !here.LockIsCurrent():
+		return outcome, fault.Errorf("cannot follow %s: %w", here.LockPath(), here.Unlocked).Next("to write it, run: rocmup sync")
+	}
+	if here, err = here.Adding(add); err != nil {
+		return outcome, err
+	}
+	in, err := s.downloader()
+	if err != nil {
+		return outcome, err
+	}
+	defer in.Close()
+	request, goalOf := requestOf(here.Pin, choose.Request{}), in.ProjectGoal
+	if request.Profile = cmp.Or(request.Profile, manifest.DefaultProfile); mode == Upgrade {
+		goalOf = in.UpgradeGoal
+	}
+	if mode == CheckOnly {
+		return s.checkSynced(ctx, in, here, request)
+	}
+	done, err := s.change(ctx, "sync", func(change *store.Change) error {
+		goal, err := goalOf(ctx, change.State(), here, request)
+		if err != nil {
+			return err
+		}
+		outcome.Name = goal.Name()
+		change.Describe("sync " + goal.Name())
+		if outcome.Changed, err = in.Install(ctx, change, goal); outcome.Changed {
+			change.DefaultIfFirst(goal.Name())
+		}
+		return err
+	})
+	if err != nil {
+		return outcome, err
+	}
+	if t, _ := done.After.Named(outcome.Name); mode == Upgrade || !here.LockIsCurrent() {
+		err = s.writeProject(ctx, in, here, t, request, len(add) > 0)
+	}
+	return outcomeOf(done.After, outcome.Name, outcome.Changed), err
+}
+
+func (s *Session) checkSynced(ctx context.Context, in *installers.Installer, here project.Project, request choose.Request) (
+	Outcome, error,
+) {
+	h, state, err := s.State()
+	if err != nil {
+		return Outcome{}, err
+	}
+	if _, err := here.Toolchain(h, state); err != nil {
+		return Outcome{}, err
+	}
+	goal, err := in.ProjectGoal(ctx, state, here, request)
+	if err == nil && goal.Work != choose.Nothing {
+		err = fault.Errorf("%s has %s, and the project needs %s", goal.Name(), goal.Base.Selection, goal.Selection).
+			Next("run: rocmup sync")
+	}
+	return outcomeOf(state, here.Lock.Toolchain, false), err
+}
+
+func (s *Session) writeProject(ctx context.Context, in *installers.Installer, here project.Project, t rocm.Toolchain,
+	request choose.Request, pinChanged bool,
+) error {
+	lock, err := in.LockOf(ctx, t, request)
+	if err != nil {
+		return err
+	}
+	if pinChanged {
+		if here.Pin, err = project.Write(filepath.Dir(here.Path), here.Pin); err != nil {
+			return err
+		}
+		s.Say("Wrote %s.", here.Path)
+	}
+	if err := here.WriteLock(lock); err != nil {
+		return err
+	}
+	s.Say("Wrote %s.", here.LockPath())
+	if here.IsLocked() {
+		for _, difference := range installers.Differences(here.Lock.Files(), lock.Files()) {
+			s.Say("  %s", difference)
+		}
+	}
+	return nil
+}
+
+// Pin writes a pin into the working directory, unless nothing could ever satisfy it. Its components are added to those
+// of the pin that is there. It reports whether a toolchain for it is installed.
+func (s *Session) Pin(version, profile string, components, gpus []string) (pin project.Pin, installed bool, _ error) {
+	_, known, err := s.Settings()
+	if err != nil {
+		return pin, false, err
+	}
+	// The GPUs are checked as an install would, so that the file holds only GPU targets.
+	targets, err := known.Hardware.ParseTargets(strings.Join(gpus, ","),
+		append(known.Hardware.Targets(host.Local().GPUs()), rocm.AutoGPU, rocm.AllGPUs)...)
+	if err != nil {
+		return pin, false, err
+	}
+	if pin, err = project.NewPin(version, profile, components, plain.Strings(targets)); err != nil {
+		return pin, false, err
+	}
+	if _, err := known.Expand(rocm.Selection{Profile: pin.Selection.Profile, With: pin.Selection.With}); err != nil {
+		return pin, false, err
+	}
+	_, err = s.Find(pin.Version)
+	if name, noName := rocm.ParseName(pin.Version); noName == nil && errors.Is(err, home.ErrNotInstalled) {
+		_, err = known.Matching(name.Spec)
+	}
+	if err != nil {
+		return pin, false, err
+	}
+	if s.Dir == "" {
+		return pin, false, errors.New("cannot pin this directory: it has been deleted")
+	}
+	if pin, err = project.Write(s.Dir, pin); err != nil {
+		return pin, false, err
+	}
+	h, state, _ := s.State() // Find has read it.
+	here, _, err := project.Load(s.Dir)
+	if err == nil {
+		_, err = here.Toolchain(h, state)
+	}
+	return pin, err == nil, nil
+}

@@ -1,0 +1,220 @@
+package installers
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"rocmup/home"
+	"rocmup/home/project"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/source"
+	"rocmup/internal/fault"
+	"rocmup/internal/fetch"
+	"rocmup/internal/set"
+	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/store"
+	"rocmup/store/tree"
+)
+
+// This file has the goal of each command. Choosing needs no network; only a version that the manifest cannot know does.
+
+// Goal returns what a request asks of a home in some state. If no version was named and AMD's server is out of reach,
+// that is the distro's build.
+func (in *Installer) Goal(ctx context.Context, state home.State, request choose.Request) (choose.Goal, error) {
+	pick, err := in.pick(ctx, state, request)
+	if err != nil {
+		return choose.Goal{}, err
+	}
+	goal, err := in.Chooser.Goal(pick, choose.Lock{}, state)
+	if err != nil || request.Version+request.From != "" || goal.Work != choose.Resolve || goal.Build.Source == rocm.Distro {
+		return goal, err
+	}
+	if _, err := in.index(ctx, goal); fetch.IsUnavailable(err) {
+		request.From = string(rocm.Distro)
+		if instead, err := in.Goal(ctx, state, request); err == nil {
+			in.sayOnce("AMD's server cannot be reached, so this takes %s.\n\tfor AMD's later, run: rocmup install %s",
+				choose.Describe(instead.Build), goal.Build.Release.Version.Series())
+			return instead, nil
+		}
+	}
+	return goal, nil
+}
+
+func (in *Installer) pick(ctx context.Context, state home.State, request choose.Request) (choose.Pick, error) {
+	pick, err := in.Chooser.Pick(request)
+	if t, found := in.Chooser.Meant(request, pick, state); found {
+		there, whyNot := in.Chooser.Pick(request.For(t))
+		if whyNot == nil {
+			return there, nil
+		}
+		in.sayOnce("This cannot be added to %s: %s.\n\tit takes %s instead, as a toolchain beside it", t.Name,
+			whyNot.Error(), choose.Describe(pick.Build))
+	}
+	if err != nil {
+		return pick, err
+	}
+	return in.fixVersion(ctx, pick)
+}
+
+// fixVersion asks the index for the version where the manifest cannot know it.
+func (in *Installer) fixVersion(ctx context.Context, pick choose.Pick) (choose.Pick, error) {
+	release, goal := pick.Build.Release, choose.Goal{Pick: pick}
+	if pick.Build.Moves {
+		// A failure is left to the plan, since a toolchain that is installed already needs no index.
+		if now, err := in.releaseToday(ctx, goal); err == nil && now != release.Version && pick.Spec.Matches(now) {
+			in.sayOnce("%s has moved on from ROCm %s to %s, so this takes %[3]s.", pick.Build.Platform, release.Version, now)
+			pick.Build = in.Chooser.MovedTo(pick.Build, now)
+		}
+		return pick, nil
+	}
+	if release.Unlisted {
+		in.sayOnce("ROCm %s is newer than this rocmup's manifest, which ends at %s; trying it by that release's rules",
+			release.Version.Series(), in.Chooser.Manifest.Newest().Version)
+	}
+	if !release.Unlisted || pick.Spec.IsExact() || !pick.Build.Shared {
+		return pick, nil
+	}
+	index, err := in.index(ctx, goal)
+	if err == nil {
+		pick.Build.Release.Version, err = source.NewestPatch(index, release.Version)
+	}
+	if err != nil {
+		return pick, in.explain(ctx, goal, err)
+	}
+	return pick, nil
+}
+
+// UpdateGoal is the newest patch of a toolchain's series, or its newest packages, with all that it has.
+func (in *Installer) UpdateGoal(ctx context.Context, state home.State, t rocm.Toolchain) (choose.Goal, error) {
+	build, old, err := in.installed(t, "update")
+	if err != nil {
+		return choose.Goal{}, err
+	}
+	pick, err := in.fixVersion(ctx, in.newestPatch(build, t.Selection))
+	if err != nil {
+		return choose.Goal{}, err
+	}
+	return in.Chooser.UpdateGoal(pick, old, state)
+}
+
+func (in *Installer) newestPatch(build manifest.Build, selection rocm.Selection) choose.Pick {
+	return in.Chooser.Newest(build, rocm.SeriesOf(build.Release.Version), choose.Wish{Selection: selection})
+}
+
+// RepairGoal is a toolchain as it was installed, with the libraries that the host has lost since.
+func (in *Installer) RepairGoal(ctx context.Context, t rocm.Toolchain) (choose.Goal, error) {
+	build, old, err := in.installed(t, "repair")
+	if err != nil {
+		return choose.Goal{}, err
+	}
+	if found, err := tree.Verify(ctx, old.Dir); err != nil || slices.Contains(found.Changed, rocm.ReceiptFile) {
+		old.Receipt = rocm.Receipt{}
+	}
+	goal := in.Chooser.RepairGoal(build, old)
+	superseded, _ := store.Superseded(in.Chooser.Machine, old.Dir, old.Receipt)
+	goal.Kept = set.Filter(goal.Kept, func(p rocm.Package) bool { return !slices.Contains(superseded, p.Name) })
+	// An earlier rocmup knew of fewer dependencies.
+	if t.Layout.Revision < rocm.LayoutRevision {
+		if _, err := in.Planner(ctx, goal); err == nil {
+			goal.Work = choose.Resolve
+		}
+	}
+	return goal, nil
+}
+
+func (in *Installer) installed(t rocm.Toolchain, verb string) (build manifest.Build, _ choose.Installed, err error) {
+	if t.Source == rocm.Linked {
+		return build, choose.Installed{}, fault.Errorf("cannot %s %s: it is a linked directory, which rocmup never writes to",
+			verb, t.Name).Next("after changing %s yourself, run: rocmup link %s %[1]s", t.LinkedDir, t.Name)
+	}
+	if build, err = in.Chooser.BuildOf(t.Version, t.Source, t.Build); err != nil {
+		return build, choose.Installed{}, err
+	}
+	installed, err := in.Chooser.Installed(t)
+	return build, installed, err
+}
+
+// ProjectGoal is what a project needs, and what the request adds to that. A lock file holds the project at its
+// packages. Without one it stays on the installed toolchain that its pin selects, so that this is no upgrade.
+func (in *Installer) ProjectGoal(ctx context.Context, state home.State, p project.Project, request choose.Request) (
+	choose.Goal, error,
+) {
+	if !p.IsLocked() || request.From != "" {
+		if t, err := state.Find(p.Version); err == nil && t.Tree != "" && request.From == "" {
+			if goal, err := in.Goal(ctx, state, request.For(t)); err == nil {
+				return goal, nil
+			}
+		}
+		return in.Goal(ctx, state, request)
+	}
+	if p.LockIsCurrent() && len(p.Lock.GPUs) > 0 {
+		request.ProjectGPUs = p.Lock.GPUs
+	}
+	pick := choose.Pick{ExactPlatform: true}
+	var err error
+	if pick.Wish, err = in.Chooser.Wish(request); err != nil {
+		return choose.Goal{}, err
+	}
+	switch pick.Build, err = in.Chooser.BuildOf(p.Lock.Version, p.Lock.Source, p.Lock.Build); {
+	case err != nil:
+	case !in.Chooser.Host.CanRun(pick.Build):
+		err = errors.New(choose.Describe(pick.Build) + " " + in.Chooser.NeedsGlibc(pick.Build))
+	case !in.Chooser.Reaches(pick.Build):
+		err = errors.New(choose.Describe(pick.Build) + " cannot be had on " + in.Chooser.HostName())
+	default:
+		return in.Chooser.Goal(pick, choose.Lock{Packages: p.Lock.Files(), Outdated: !p.LockIsCurrent()}, state)
+	}
+	return choose.Goal{}, fault.Errorf("cannot follow %s: %w", p.LockPath(), err).Then(howToUpgrade)
+}
+
+const howToUpgrade = "to lock the project anew, with what the server has now, run: rocmup sync --upgrade"
+
+// UpgradeGoal is the newest release that a project's pin allows, with the packages that it has today. It stays on the
+// lock file's platform if it can, since other machines may depend on that.
+func (in *Installer) UpgradeGoal(ctx context.Context, state home.State, p project.Project, request choose.Request) (
+	choose.Goal, error,
+) {
+	pick, err := in.Chooser.Pick(request)
+	if err != nil {
+		return choose.Goal{}, err
+	}
+	request.From = p.Lock.Build
+	if same, err := in.Chooser.Pick(request); err == nil && same.Build.Release.Version == pick.Build.Release.Version {
+		pick = same
+	}
+	if pick, err = in.fixVersion(ctx, pick); err != nil {
+		return choose.Goal{}, err
+	}
+	goal, err := in.Chooser.Goal(pick, choose.Lock{}, state)
+	return goal.Renewed(), err
+}
+
+// LockOf returns the lock file for a project's request, from the packages of the toolchain that meets it.
+func (in *Installer) LockOf(ctx context.Context, t rocm.Toolchain, request choose.Request) (project.Lock, error) {
+	build, installed, err := in.installed(t, "lock")
+	if err != nil {
+		return project.Lock{}, err
+	}
+	wish, err := in.Chooser.Wish(request)
+	if err != nil {
+		return project.Lock{}, err
+	}
+	// The selection is the project's alone, as on a machine that has nothing.
+	alone, err := in.Chooser.Goal(choose.Pick{Build: build, Wish: wish}, choose.Lock{}, home.State{})
+	if err != nil {
+		return project.Lock{}, err
+	}
+	goal := in.Chooser.RepairGoal(build, installed)
+	if !installed.Receipt.KnowsNeeds() {
+		goal.Work = choose.Resolve
+	}
+	plan, err := in.plan(ctx, goal)
+	if err != nil {
+		return project.Lock{}, in.explain(ctx, goal, err)
+	}
+	plan.Goal, plan.Items = alone, set.Filter(plan.Items, func(item resolve.Item) bool { return item.Installed })
+	return project.NewLock(t, alone.Selection.Targets(), resolve.Planner{Chooser: in.Chooser}.Closure(plan)), nil
+}

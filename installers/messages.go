@@ -1,0 +1,222 @@
+package installers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"rocmup/doctor"
+	"rocmup/home/project"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/stage"
+	"rocmup/internal/fault"
+	"rocmup/internal/fetch"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+	"rocmup/manifest"
+	"rocmup/rocm"
+	"rocmup/store/tree"
+)
+
+// warnOfHardware tells, before any download, of GPUs that the release cannot serve.
+func (in *Installer) warnOfHardware(build manifest.Build) {
+	for _, finding := range doctor.CheckHardware(in.Chooser.Machine, in.options.Manifest, build.Release.Version) {
+		in.sayOnce("%s", finding)
+	}
+}
+
+func (in *Installer) say(format string, args ...any) { in.options.Progress.Say(format, args...) }
+
+// sayOnce is for what a command would else repeat, because it plans more than once.
+func (in *Installer) sayOnce(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !in.said[text] {
+		in.said[text] = true
+		in.say("%s", text)
+	}
+}
+
+// Summary says in a line what a plan is and what it takes.
+func (in *Installer) Summary(plan resolve.Plan) string {
+	return choose.Describe(plan.Build) + ": " + in.Stager.SizeOf(plan.Items).String()
+}
+
+// Arguments are those of the `rocmup install` that asks for a goal.
+func Arguments(goal choose.Goal) string {
+	selection := goal.Selection
+	if selection.GPUs = selection.Targets(); selection.Profile == manifest.DefaultProfile {
+		selection.Profile = ""
+	}
+	text := project.Pin{Version: goal.Build.Release.Version.String(), Selection: selection}.Request()
+	if without := selection.TakenOut(); len(without) > 0 {
+		text += " --without " + strings.Join(without, ",")
+	}
+	return text + " --from " + goal.Build.Platform
+}
+
+// explain adds the release and a way around to a failure.
+func (in *Installer) explain(ctx context.Context, goal choose.Goal, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	verb := "install"
+	if goal.Repair {
+		verb = "repair"
+	}
+	failure := fault.Errorf("cannot %s %s: %w", verb, choose.Describe(goal.Build), err)
+	unmet, isUnmet := errors.AsType[*resolve.UnmetError](err)
+	_, isUnresolved := errors.AsType[*resolve.IndexError](err)
+	_, isReplaced := errors.AsType[ReplacedError](err)
+	switch {
+	case (isReplaced || isUnresolved && !isUnmet) && len(goal.Lock.Packages) > 0:
+		return failure.Then(howToUpgrade, "or, to keep the locked files, add --mirror with a mirror that was made before the change")
+	case isReplaced:
+		return failure.Next("to take what the server has now, run: %s", in.renewal(goal))
+	case isUnmet && unmet.Deepest().Command != "":
+		return failure.Next("run: %s", unmet.Deepest().Command)
+	case isUnmet:
+		failure = failure.Next("if it is not really needed, add --force, or drop it with a [[fix]] in a site manifest")
+	case isUnresolved:
+		failure = failure.Next("choose other components with --profile, --with and --gpu, or correct the name in a site manifest")
+	case !errors.Is(err, fetch.ErrNotFound) && !errors.Is(err, fetch.ErrUnreachable) || in.Client.MirrorRoot() != "":
+		return failure
+	}
+	return failure.Then(in.otherWays(goal)...)
+}
+
+// renewal is the command that gives a toolchain the packages which its release has today.
+func (in *Installer) renewal(goal choose.Goal) string {
+	if in.newestPatch(goal.Build, goal.Selection).Build.ToolchainName() == goal.Name() {
+		return "rocmup update " + goal.Name()
+	}
+	return "rocmup uninstall " + goal.Name() + " && rocmup install " + Arguments(goal)
+}
+
+func (in *Installer) otherWays(failed choose.Goal) (advice []string) {
+	if failed.Build.Release.Unlisted {
+		advice = append(advice, "the nearest known release is "+in.Chooser.Manifest.Newest().Version.String())
+	}
+	distro, err := in.Chooser.Build(rocm.Spec{}, string(rocm.Distro), failed.Wish.Selection)
+	if err == nil && failed.Build.Source != rocm.Distro &&
+		in.Chooser.Manifest.Hardware.Suits(distro.Release.Version, in.Chooser.MachineTargets()...) {
+		advice = append(advice, fmt.Sprintf("%s has ROCm %s too; run: rocmup install %s", in.Chooser.HostName(),
+			distro.Release.Version, Arguments(choose.Goal{Pick: choose.Pick{Build: distro}, Selection: failed.Wish.Selection})))
+	}
+	return append(advice, fmt.Sprintf("for other builds and releases, run: rocmup info %s, or rocmup list --available",
+		failed.Build.Release.Version))
+}
+
+func (in *Installer) tellOfTree(plan resolve.Plan, tree stage.Tree) {
+	for _, finding := range tree.Findings {
+		in.say("%s", finding)
+	}
+	in.tellOfUserFiles(tree.UserFiles, plan.Base.Dir)
+	if !slices.Equal(tree.Receipt.OmittedGPUs, plan.Base.Receipt.OmittedGPUs) || plan.Name() != plan.Base.Name ||
+		!slices.Equal(plan.Selection.Targets(), plan.Base.Selection.Targets()) {
+		in.tellOfKernels(plan.Build, tree)
+	}
+	in.tellOfNoTarget(tree.Toolchain, plan.Base.Toolchain)
+}
+
+// tellOfGaps says what a plan goes without.
+func (in *Installer) tellOfGaps(plan resolve.Plan) {
+	for _, lack := range plan.Lacks {
+		next := "install it with your package manager"
+		if command := in.Chooser.Host.CommandFor(lack.Package); command != "" {
+			next = "run: " + command
+		}
+		in.sayOnce("warning: this machine lacks %s, which %s needs and rocmup cannot supply\n\t%s",
+			lack.Package.Name, lack.By, next)
+	}
+	if len(plan.Restored) > 0 {
+		in.sayOnce("Putting back %s, which the other components need.", plain.Join(plan.Restored))
+	}
+	for _, name := range in.options.Manifest.IdleCancels() {
+		in.sayOnce("warning: a site manifest cancels %q, which no fix has\n"+
+			"\tfor the fixes, run: rocmup info VERSION", name)
+	}
+	for _, line := range describeOmissions(plan) {
+		in.say("%s", line)
+	}
+}
+
+func describeOmissions(plan resolve.Plan) (lines []string) {
+	var absent []string
+	byGPU := map[rocm.Target][]rocm.Component{}
+	for _, o := range plan.Omissions {
+		switch {
+		case o.GPU == "" && len(plan.Base.Receipt.Packages) > 0 && plan.Base.Receipt.OmittedComponents.With(plan.Base.Components).Has(o.Component):
+			// It was said when the toolchain first went without it.
+		case o.Unmet != nil:
+			lines = append(lines, fmt.Sprintf("warning: going without %s, since %v", o.Component, o.Unmet))
+		case !slices.Contains(plan.Components, o.Component):
+			absent = append(absent, string(o.Component))
+		case o.GPU != "":
+			byGPU[o.GPU] = set.Union(byGPU[o.GPU], []rocm.Component{o.Component})
+		default:
+			absent = append(absent, fmt.Sprintf("%s (part of %s)", o.Package, o.Component))
+		}
+	}
+	if len(absent) > 0 {
+		lines = append(lines, fmt.Sprintf("Left out, because this build does not have them: %s.",
+			plain.Join(set.Union(absent))))
+	}
+	for _, gpu := range slices.Sorted(maps.Keys(byGPU)) {
+		lines = append(lines, fmt.Sprintf("warning: %s goes without %s: this build has no package for that GPU", gpu,
+			plain.Join(byGPU[gpu])))
+	}
+	return lines
+}
+
+// tellOfNoTarget warns, when a toolchain first gets a compiler, that the compiler has nothing to build for.
+func (in *Installer) tellOfNoTarget(t, old rocm.Toolchain) {
+	hasCompiler := func(t rocm.Toolchain) bool { return slices.Contains(t.Components, "hipcc") }
+	if hasCompiler(t) && !hasCompiler(old) && len(t.Selection.Targets())+len(in.Chooser.MachineTargets()) == 0 {
+		in.say("No AMD GPU was found, so hipcc has no GPU target to build for.\n"+
+			"\tpass --offload-arch to it, or run: rocmup install %s --gpu GFX", t.Name)
+	}
+}
+
+func (in *Installer) tellOfUserFiles(files tree.UserFiles, oldDir string) {
+	if len(files.Carried) > 0 {
+		in.say("Kept your own files in the toolchain: %s.", firstFew(files.Carried))
+	}
+	if len(files.Replaced) > 0 {
+		in.say("warning: you had changed, deleted or added %s; the toolchain now has the package's files there\n"+
+			"\tyours are in %s until gc", firstFew(files.Replaced), oldDir)
+	}
+}
+
+func firstFew(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return plain.Join(names)
+	}
+	return fmt.Sprintf("%s and %d more", plain.Join(names[:shown]), len(names)-shown)
+}
+
+func (in *Installer) tellOfKernels(build manifest.Build, tree stage.Tree) {
+	if len(tree.Receipt.OmittedGPUs) == 0 {
+		return
+	}
+	in.say("Left out the kernel files of %s.", plain.Join(tree.Receipt.OmittedGPUs))
+	lacksKernels := func(gpu rocm.Target) bool {
+		usable := in.options.Manifest.Hardware.RunnableCode(build, gpu)
+		return len(set.Without(usable, tree.Receipt.KernelTargets())) == len(usable)
+	}
+	if lacking := set.Filter(tree.Toolchain.Selection.Targets(), lacksKernels); len(lacking) > 0 {
+		in.say("warning: this release has no kernel files for %s\n\trun: rocmup doctor %s", plain.Join(lacking),
+			tree.Toolchain.Name)
+	}
+}
+
+func joinLines[T fmt.Stringer](items []T, separator string) string {
+	lines := make([]string, len(items))
+	for i, item := range items {
+		lines[i] = item.String()
+	}
+	return strings.Join(lines, separator)
+}

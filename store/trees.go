@@ -1,0 +1,90 @@
+package store
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"rocmup/home"
+)
+
+// treeID is a toolchain's name and a random suffix.
+var treeID = regexp.MustCompile(`^(.+)-[0-9a-f]{8}$`)
+
+func newTreeID(name string) string {
+	var suffix [4]byte
+	rand.Read(suffix[:])
+	return fmt.Sprintf("%s-%x", name, suffix)
+}
+
+// toolchainOf returns the name of the toolchain that a tree was made for. It
+// is false for what rocmup did not make.
+func toolchainOf(id string) (string, bool) {
+	match := treeID.FindStringSubmatch(id)
+	if match == nil {
+		return "", false
+	}
+	return match[1], true
+}
+
+func treesOf(states ...home.State) map[string]bool {
+	ids := map[string]bool{}
+	for _, state := range states {
+		for _, t := range state.Toolchains {
+			if t.Tree != "" {
+				ids[t.Tree] = true
+			}
+		}
+	}
+	return ids
+}
+
+// treeIDs lists the committed trees, also those that no generation needs.
+func (s *Store) treeIDs() []string {
+	return slices.DeleteFunc(entryNames(s.path(home.TreesDir)), func(id string) bool {
+		_, isTree := toolchainOf(id)
+		return !isTree || isStaged(id) || s.isForwarding(id)
+	})
+}
+
+// A forwarding link takes the place of a collected tree whose toolchain has a newer one. Some tools store real paths,
+// as CMake does for the archiver, and a build directory keeps working through the link.
+
+func forwardingDestination(name string) string { return filepath.Join("..", home.ToolchainsDir, name) }
+
+func (s *Store) isForwarding(id string) bool {
+	name, _ := toolchainOf(id)
+	destination, _ := os.Readlink(s.home.Tree(id)) // A tree is no link.
+	return destination == forwardingDestination(name)
+}
+
+func (s *Store) forwardingIDs() []string {
+	return slices.DeleteFunc(entryNames(s.path(home.TreesDir)), func(id string) bool { return !s.isForwarding(id) })
+}
+
+// forward links the collected trees to their toolchains, and removes the links of toolchains that are gone.
+func (s *Store) forward(garbage Garbage) error {
+	kept := map[string]bool{}
+	for id := range garbage.keptTrees {
+		name, _ := toolchainOf(id)
+		kept[name] = true
+	}
+	for _, id := range s.forwardingIDs() {
+		if name, _ := toolchainOf(id); !kept[name] {
+			if err := os.Remove(s.home.Tree(id)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, tree := range garbage.Trees {
+		if kept[tree.Toolchain] {
+			if err := os.Symlink(forwardingDestination(tree.Toolchain), tree.Dir); err != nil && !isFull(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
