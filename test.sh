@@ -18,10 +18,18 @@ if [ $# -gt 0 ]; then
 fi
 install_go_tool gotest.tools/gotestsum v1.13.0
 
+# Root keeps the tests' files in memory if there is enough: TEST_TMPFS is the size, or empty for the disk.
+if [ $# -gt 0 ]; then gigabytes=16; else gigabytes=2; fi
+if [ "$(awk '$1 == "MemAvailable:" { print int($2 / 1048576) }' /proc/meminfo)" -ge $((gigabytes + 3)) ]; then
+	export TEST_TMPFS="${TEST_TMPFS-${gigabytes}g}"
+fi
+# A namespace takes the mounts of a killed run with it.
+if unshare --mount true 2>/dev/null; then isolated='unshare --mount'; else isolated=''; fi
+
 # Most tests wait for programs that they start, so more run at once than there are cores. scripts/lint.sh runs go vet.
 run_tests() {
-	gotestsum --format pkgname --format-hide-empty-pkg --jsonfile "$tools/last-run.json" ${summary:+"$summary"} -- \
-		-vet=off -count=1 -timeout 30m -parallel 4 "$@"
+	$isolated gotestsum --format pkgname --format-hide-empty-pkg --jsonfile "$tools/last-run.json" \
+		${summary:+"$summary"} -- -vet=off -count=1 -timeout 30m -parallel 4 "$@"
 }
 
 case ${1-} in

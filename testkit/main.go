@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"rocmup/release/programs"
 )
 
@@ -23,6 +25,10 @@ func Main(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(scratch)
+	// test.sh sets this where there is memory to spare. Every install flushes its file system, which is slow on a disk.
+	if size := os.Getenv("TEST_TMPFS"); size != "" && unix.Mount("tmpfs", scratch, "tmpfs", 0, "mode=755,size="+size) == nil {
+		defer func() { _ = unix.Unmount(scratch, unix.MNT_DETACH) }()
+	}
 	m.Run()
 }
 
