@@ -102,7 +102,7 @@ func (s *Session) Settings() (config.Config, *manifest.Manifest, error) {
 	if err != nil {
 		return config.Config{}, nil, err
 	}
-	settings, err := config.Load(h.Config())
+	settings, err := config.Load(h.Config(), s.Say)
 	if err != nil {
 		return config.Config{}, nil, err
 	}

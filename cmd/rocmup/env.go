@@ -84,7 +84,7 @@ func (a *cli) printEnv(args []string, options shims.ScriptOptions) error {
 	if err == nil && choice.Toolchain.Tree != "" {
 		err = in.Home.CheckExecutable()
 	}
-	settings, configErr := config.Load(in.Home.Config())
+	settings, configErr := config.Load(in.Home.Config(), func(string, ...any) {}) // Not at every prompt.
 	options.KeepLibraryPath = configErr == nil && !settings.LibraryPath
 	if failure := errors.Join(err, configErr); failure != nil && (len(args) > 0 || a.json) {
 		return failure

@@ -48,7 +48,7 @@ func (a *cli) writeModules(dir string, formats []shims.ModuleFormat) error {
 	if err != nil {
 		return err
 	}
-	settings, err := config.Load(in.Home.Config())
+	settings, err := config.Load(in.Home.Config(), a.Say)
 	if err != nil {
 		return err
 	}

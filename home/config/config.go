@@ -12,7 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/tomlfile"
 )
@@ -30,11 +32,17 @@ type Config struct {
 	Timeouts fetch.Timeouts    `toml:"timeouts"`
 }
 
-// Load reads the settings at path. Without a file they are the defaults.
-func Load(path string) (Config, error) {
+// Load reads the settings at path. Without a file they are the defaults. So they are, after a warning, if the file is
+// another user's secret, as it may be in a shared home.
+func Load(path string, warn func(format string, args ...any)) (Config, error) {
 	config := Config{LibraryPath: true}
 	text, err := tomlfile.ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) {
+		return config, nil
+	}
+	if errors.Is(err, fs.ErrPermission) && isAnotherUsers(path) {
+		warn("warning: %v", fault.Errorf("using the default settings, since you may not read %s", path).
+			Next("ask its owner to move any logins to ~/.netrc, and to make it readable"))
 		return config, nil
 	}
 	if err != nil {
@@ -56,6 +64,11 @@ func Load(path string) (Config, error) {
 		}
 	}
 	return config, nil
+}
+
+func isAnotherUsers(path string) bool {
+	var file syscall.Stat_t
+	return syscall.Stat(path, &file) == nil && int(file.Uid) != os.Geteuid()
 }
 
 // checkPlaces explains a setting that was added at the end of the file, and so fell into its last table.

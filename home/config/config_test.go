@@ -19,11 +19,11 @@ func load(t *testing.T, dir, text string) (Config, error) {
 	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	return Load(path)
+	return Load(path, t.Errorf)
 }
 
 func TestWithoutAFileTheDefaultsHold(t *testing.T) {
-	got, err := Load(filepath.Join(t.TempDir(), "config.toml"))
+	got, err := Load(filepath.Join(t.TempDir(), "config.toml"), t.Errorf)
 	if err != nil || !cmp.Equal(got, Config{LibraryPath: true}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
