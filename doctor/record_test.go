@@ -74,7 +74,7 @@ func TestRecordingHasWhatAPlanNeeds(t *testing.T) {
 	recorded := replay(t, Request{Machine: original, Manifest: known()}, nil)
 	describe := func(m *host.Machine) []any {
 		source, repository := aptconf.Sources(m)[0], rpmconf.Repositories(m)[0]
-		keyrings, _ := aptconf.Keys(m, source)
+		keyrings, _ := aptconf.ReadSettings(m).Keys(source)
 		return []any{
 			m.OSRelease(), m.Glibc(), m.HasLibrary("libmine.so.1"), m.HasLibrary("libnuma.so.1"),
 			m.HasLibrary("libgone.so"), m.DpkgPackages(),

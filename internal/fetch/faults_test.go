@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -135,11 +136,39 @@ func TestNoProxyAppliesToThePackageManagersProxy(t *testing.T) {
 	}
 	t.Setenv("no_proxy", "other.example, .site.example")
 	proxy := &url.URL{Scheme: "http", Host: "proxy.example:3142"}
-	routes := newClient(t, Options{Access: func(*url.URL) Access { return Access{Proxy: proxy} }}).transport
+	routes := newClient(t, Options{Access: func(*url.URL) Access {
+		return Access{Proxy: func() (*url.URL, bool, error) { return proxy, true, nil }}
+	}}).transport
 	for server, proxied := range map[string]bool{"far.example": true, "deb.site.example": false, "127.0.0.1:80": false} {
 		got, err := routes.proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: server}})
 		if err != nil || (got != nil) != proxied {
 			t.Errorf("%s goes through %v (%v)", server, got, err)
+		}
+	}
+}
+
+func TestLoginsComeFromNetrcForTheirServerOnly(t *testing.T) {
+	server, other := serve(t, whole), serve(t, whole)
+	t.Setenv("NETRC", t.TempDir()+"/netrc")
+	write(t, os.Getenv("NETRC"), []byte("machine "+server.Listener.Addr().String()+
+		"\n login me\n password a#b^c\ndefault login all password everyone\n"))
+	for asked, want := range map[*script]string{server: "a#b^c", other: ""} {
+		wantFile(t, newClient(t, Options{}), pinned(asked.URL+"/a"), payload)
+		if _, got, _ := asked.requests[0].BasicAuth(); got != want {
+			t.Errorf("sent the password %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAProxyThatCannotBeUnderstoodIsAnError(t *testing.T) {
+	t.Setenv("no_proxy", "")
+	t.Setenv("NO_PROXY", "")
+	for _, address := range []string{"http://me:hunter2@", "http://me:hunter2@proxy:port", "ftp://me:hunter2@proxy",
+		"http://me:hunter2", "http://pro xy:3128"} {
+		t.Setenv("HTTP_PROXY", address)
+		_, err := newClient(t, Options{}).transport.proxy(&http.Request{URL: &url.URL{Scheme: "http", Host: "a.test"}})
+		if wantError(t, err, nil, "http_proxy"); strings.Contains(err.Error(), "hunter") {
+			t.Errorf("the password shows in %q", err)
 		}
 	}
 }

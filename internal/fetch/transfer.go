@@ -191,9 +191,10 @@ func judge(request *http.Request, answer *http.Response, err error) *failure {
 	case status == http.StatusNotFound, status == http.StatusForbidden, status == http.StatusGone:
 		f.kind = ErrNotFound
 	case status == http.StatusUnauthorized:
-		f.advice = "check the user and password in the server's URL; apt's auth.conf is used only if you can read it"
+		f.advice = "check the user and password in ~/.netrc or the server's URL; " +
+			"apt's auth.conf is used only if you can read it"
 	case status == http.StatusProxyAuthRequired:
-		f.kind, f.advice = ErrUnreachable, "check the user and password in http_proxy"
+		f.kind, f.advice = ErrUnreachable, "check the proxy's login in http_proxy or the package manager's settings"
 	case status >= http.StatusInternalServerError:
 		f.kind, f.transient = ErrUnreachable, true
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:

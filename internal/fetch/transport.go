@@ -14,18 +14,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bgentry/go-netrc/netrc"
 	"golang.org/x/net/http/httpproxy"
 )
-
-// Access is how the host's package manager reaches a URL.
-type Access struct {
-	// Proxy is nil for a direct connection.
-	Proxy *url.URL
-	// User is sent if the URL has no user.
-	User *url.Userinfo
-	// TLS holds a client certificate or a private authority. Each distinct pointer gets a pool of connections.
-	TLS *tls.Config
-}
 
 // transport makes one request, and ends it if the server falls silent. It applies Access anew to each, so that a
 // redirect never carries one server's login to another.
@@ -33,6 +24,7 @@ type transport struct {
 	access func(*url.URL) Access
 	// variables are http_proxy, https_proxy and no_proxy.
 	variables httpproxy.Config
+	logins    logins
 	// Nothing bounds a transfer that keeps moving: ROCm has files of several GB.
 	connect, stall, firstAnswer time.Duration
 	// reached holds the hosts that have answered. Only those are worth waiting for.
@@ -46,6 +38,7 @@ func newTransport(options Options) *transport {
 	set := options.Timeouts
 	t := &transport{
 		access:    options.Access,
+		logins:    sync.OnceValue(func() *netrc.Netrc { return readNetrc(options.Progress) }),
 		variables: *httpproxy.FromEnvironment(),
 		// This outlasts one silent name server, which the resolver leaves after 5 s.
 		connect: cmp.Or(time.Duration(set.Connect), 7*time.Second),
@@ -65,9 +58,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
 	request = request.Clone(ctx)
 	access := t.access(request.URL)
-	if access.User != nil && request.URL.User == nil {
-		password, _ := access.User.Password()
-		request.SetBasicAuth(access.User.Username(), password)
+	if login := cmp.Or(access.User, t.logins.of(request.URL)); login != nil && request.URL.User == nil {
+		password, _ := login.Password()
+		request.SetBasicAuth(login.Username(), password)
 	}
 	silence := t.firstAnswer
 	if t.hasReached(request.URL) {
@@ -125,32 +118,6 @@ func (t *transport) close() {
 	defer t.mu.Unlock()
 	for _, pool := range t.pools {
 		pool.CloseIdleConnections()
-	}
-}
-
-// proxy follows the variables, and where they name no proxy, the package manager. no_proxy applies to both.
-func (t *transport) proxy(request *http.Request) (*url.URL, error) {
-	if proxy, err := t.variables.ProxyFunc()(request.URL); proxy != nil || err != nil {
-		return proxy, err
-	}
-	proxy := t.access(request.URL).Proxy
-	if proxy == nil {
-		return nil, nil
-	}
-	configured := httpproxy.Config{HTTPProxy: proxy.String(), HTTPSProxy: proxy.String(), NoProxy: t.variables.NoProxy}
-	return configured.ProxyFunc()(request.URL)
-}
-
-func checkTunnel(_ context.Context, proxy *url.URL, _ *http.Request, answer *http.Response) error {
-	if answer.StatusCode == http.StatusOK {
-		return nil
-	}
-	return &failure{
-		cause:        fmt.Sprintf("cannot reach the server: the proxy %s answered %s", proxy.Host, statusText(answer)),
-		kind:         ErrUnreachable,
-		advice:       "check https_proxy and its password, or name a mirror under [mirrors] in config.toml",
-		transient:    answer.StatusCode >= http.StatusInternalServerError,
-		noConnection: true,
 	}
 }
 

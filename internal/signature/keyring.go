@@ -16,7 +16,11 @@ import (
 )
 
 // Keyring is a set of public keys, perhaps with several copies of one. The zero value is empty.
-type Keyring struct{ entities openpgp.EntityList }
+type Keyring struct {
+	entities openpgp.EntityList
+	// RefusesSHA1 makes a signature need a stronger hash. A ring that is made from this one does not inherit it.
+	RefusesSHA1 bool
+}
 
 // The OpenPGP packet types that matter here.
 const (

@@ -176,7 +176,7 @@ func TestVersion3Signature(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ring := Keyring{openpgp.EntityList{entity}}
+	ring := Keyring{entities: openpgp.EntityList{entity}}
 	for id, algorithm := range map[byte]crypto.Hash{2: crypto.SHA1, 8: crypto.SHA256} {
 		fields := binary.BigEndian.AppendUint32([]byte{0}, uint32(entity.PrimaryKey.CreationTime.Unix()))
 		digest := algorithm.New()

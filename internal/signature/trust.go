@@ -30,6 +30,8 @@ func (t *Trust) Verify(ctx context.Context, check func(Keyring) error) error {
 	case errors.Is(err, ErrBad), errors.Is(err, ErrRevoked):
 		return fault.Wrap(err).
 			Next("the file may be damaged or forged: try again later, or use another server or mirror")
+	case errors.Is(err, ErrWeak):
+		return fault.Wrap(err).Next("apt refuses it too: ask the repository's maintainer to sign with SHA-256")
 	default:
 		return err
 	}

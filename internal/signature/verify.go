@@ -23,6 +23,8 @@ var (
 	ErrExpired = errors.New("the signature was made after its key expired")
 	// ErrRevoked means that the key's owner has withdrawn it.
 	ErrRevoked = errors.New("the signature is by a revoked key")
+	// ErrWeak means that the signature is good, but was made with a hash that the ring refuses.
+	ErrWeak = errors.New("the signature was made with SHA-1, which is too weak")
 	// ErrBad means that the data is not what was signed, or that the signature is unusable.
 	ErrBad = errors.New("bad signature")
 )
@@ -83,7 +85,10 @@ func (k Keyring) VerifyDetached(signed io.Reader, sig []byte) error {
 	}
 	var err error
 	for _, a := range slices.Backward(attempts) {
-		if err = a.judge(); err == nil {
+		if err = a.judge(); err == nil && k.RefusesSHA1 && a.digest.Size() <= crypto.SHA1.Size() {
+			err = ErrWeak
+		}
+		if err == nil {
 			break
 		}
 	}

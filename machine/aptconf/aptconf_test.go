@@ -49,8 +49,10 @@ func TestBothSyntaxesOfAptSourcesAgree(t *testing.T) {
 	} {
 		machine := aptMachine(t, map[string]string{"etc/apt/" + name: text,
 			"etc/apt/sources.list.d/old.list.save": "deb http://off.example x main"})
-		if diff := cmp.Diff(want, Sources(machine), cmpopts.IgnoreFields(Source{}, "File"), cmpopts.EquateEmpty()); diff != "" {
-			t.Errorf("%s:\n%s", name, diff)
+		for _, got := range [][]Source{Sources(machine), Settings{}.parseSources(name, []byte(PublicSources(name, text)))} {
+			if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Source{}, "File"), cmpopts.EquateEmpty()); diff != "" {
+				t.Errorf("%s:\n%s", name, diff)
+			}
 		}
 	}
 }
@@ -65,7 +67,7 @@ func TestAptKeys(t *testing.T) {
 	})
 	var got []string
 	for _, source := range Sources(machine) {
-		keyrings, fingerprints := Keys(machine, source)
+		keyrings, fingerprints := ReadSettings(machine).Keys(source)
 		got = append(got, string(keyrings[0])+strings.Join(fingerprints, ""))
 	}
 	if diff := cmp.Diff([]string{"global", "ownABCD", "-----BEGIN PGP PUBLIC KEY BLOCK-----\n\nabc\n"}, got); diff != "" {
@@ -84,11 +86,11 @@ func TestAptSettings(t *testing.T) {
 		"https://far.example": "proxy.example:3142", "http://near.example": ""} {
 		target, _ := url.Parse(address)
 		got := ""
-		proxy, decided := settings.Proxy(target)
+		proxy, decided, err := settings.Proxy(target)
 		if proxy != nil {
 			got = proxy.Host
 		}
-		if !decided || got != want {
+		if err != nil || !decided || got != want {
 			t.Errorf("%s goes through %q (decided: %t), want %q", address, got, decided, want)
 		}
 	}
@@ -101,7 +103,8 @@ func FuzzAptConfiguration(f *testing.F) {
 	f.Add("deb [a=b] http://x s main\nTypes: deb\nURIs: u\nSuites: s\n\nA { B \"c\"; };")
 	f.Fuzz(func(t *testing.T, text string) {
 		parseSettings(text)
-		for _, source := range append(parseSources("a.list", []byte(text)), parseSources("a.sources", []byte(text))...) {
+		for _, source := range append(new(Settings).parseSources("a.list", []byte(text)),
+			new(Settings).parseSources("a.sources", []byte(text))...) {
 			if source.Suite == "" {
 				t.Errorf("%q gives a source with no suite", text)
 			}

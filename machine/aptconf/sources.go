@@ -4,12 +4,15 @@ package aptconf
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"rocmup/internal/deb822"
+	"rocmup/internal/fetch"
 	"rocmup/machine/host"
 )
 
@@ -28,38 +31,74 @@ type Source struct {
 	// IgnoreExpiry and IgnoreDate turn off Check-Valid-Until and Check-Date.
 	IgnoreExpiry bool `json:"-"`
 	IgnoreDate   bool `json:"-"`
+	// MinValid and MaxValid bound how long after its date a Release file holds. Zero is no bound.
+	MinValid time.Duration `json:"-"`
+	MaxValid time.Duration `json:"-"`
+	// RefusesSHA1 says that a signature needs a stronger hash.
+	RefusesSHA1 bool `json:"-"`
 }
 
+// Sources is Settings.Sources by the machine's files alone.
+func Sources(m *host.Machine) []Source { return ReadSettings(m).Sources() }
+
 // Sources lists the enabled sources of amd64 packages, in apt's order.
-func Sources(m *host.Machine) (sources []Source) {
-	settings := ReadSettings(m)
-	for _, file := range append([]string{"/etc/apt/sources.list"}, m.Glob("/etc/apt/sources.list.d/*")...) {
-		text, err := m.ReadFile(file)
-		if err != nil {
-			continue
-		}
-		for _, source := range parseSources(file, text) {
-			sources = append(sources, settings.Apply(source))
+func (s Settings) Sources() (sources []Source) {
+	parts := s.machine.Find(s.place("sourceparts", "sources.list.d"), "*")
+	for _, file := range append([]string{s.place("sourcelist", "sources.list")}, parts...) {
+		if text, err := s.machine.ReadFile(file); err == nil {
+			sources = append(sources, s.parseSources(file, text)...)
 		}
 	}
 	return sources
 }
 
-func parseSources(file string, text []byte) (sources []Source) {
+func (s Settings) parseSources(file string, text []byte) (sources []Source) {
+	for _, field := range entriesOf(file, text) {
+		sources = append(sources, s.parseEntry(file, field)...)
+	}
+	return sources
+}
+
+// entriesOf returns a function for each entry, which gives its fields by their names in the newer syntax.
+func entriesOf(file string, text []byte) (entries []func(name string) string) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	switch {
 	case strings.HasSuffix(file, ".sources"):
 		for entry := range deb822.Paragraphs(text) {
-			sources = append(sources, parseEntry(file, entry.Field)...)
+			entries = append(entries, entry.Field)
 		}
 	case strings.HasSuffix(file, ".list"):
 		for line := range strings.Lines(string(text)) {
 			fields := oneLineFields(line)
-			sources = append(sources, parseEntry(file,
-				func(name string) string { return fields[strings.ToLower(name)] })...)
+			entries = append(entries, func(name string) string { return fields[strings.ToLower(name)] })
 		}
 	}
-	return sources
+	return entries
+}
+
+// PublicSources writes a file of sources anew, with only what a plan depends on and no secret in its URLs.
+func PublicSources(file, text string) string {
+	var public strings.Builder
+	for _, field := range entriesOf(file, []byte(text)) {
+		for _, source := range (Settings{}).parseEntry(file, field) {
+			var inLine, asFields string
+			for _, name := range []string{"Signed-By", "Trusted", "Check-Valid-Until", "Check-Date", "Valid-Until-Min",
+				"Valid-Until-Max"} {
+				if value := field(name); value != "" {
+					inLine += " " + strings.ToLower(name) + "=" + strings.ReplaceAll(value, " ", ",")
+					asFields += name + ": " + strings.ReplaceAll(value, "\n", "\n ") + "\n"
+				}
+			}
+			uri, components := fetch.Redact(source.URI), strings.Join(source.Components, " ")
+			if strings.HasSuffix(file, ".list") {
+				fmt.Fprintf(&public, "deb [arch=amd64%s] %s %s %s\n", inLine, uri, source.Suite, components)
+			} else {
+				fmt.Fprintf(&public, "Types: deb\nURIs: %s\nSuites: %s\nComponents: %s\n%s\n", uri, source.Suite, components,
+					asFields)
+			}
+		}
+	}
+	return public.String()
 }
 
 // oneLineFields gives `deb [options] URI SUITE COMPONENT..` the fields of the newer syntax.
@@ -89,13 +128,20 @@ func oneLineFields(line string) map[string]string {
 	return fields
 }
 
-func parseEntry(file string, field func(name string) string) (sources []Source) {
+func (s Settings) parseEntry(file string, field func(name string) string) (sources []Source) {
 	architectures := strings.Fields(field("Architectures"))
 	if !slices.Contains(strings.Fields(field("Types")), "deb") || isOff(field("Enabled")) ||
 		len(architectures) > 0 && !slices.Contains(architectures, "amd64") {
 		return nil
 	}
+	seconds := func(name, setting string) time.Duration {
+		number, _ := strconv.ParseInt(cmp.Or(field(name), s.get(setting)), 10, 32) // apt takes anything else for 0.
+		return time.Duration(number) * time.Second
+	}
 	for uri := range strings.FieldsSeq(field("URIs")) {
+		if path, isLocal := strings.CutPrefix(uri, "copy:"); isLocal {
+			uri = "file:" + path
+		}
 		for suite := range strings.FieldsSeq(field("Suites")) {
 			sources = append(sources, Source{
 				File:         file,
@@ -103,9 +149,11 @@ func parseEntry(file string, field func(name string) string) (sources []Source) 
 				Suite:        strings.ReplaceAll(suite, "$(ARCH)", "amd64"),
 				Components:   strings.Fields(field("Components")),
 				SignedBy:     signers(field("Signed-By")),
-				Trusted:      field("Trusted") != "" && !isOff(field("Trusted")),
-				IgnoreExpiry: isOff(field("Check-Valid-Until")),
-				IgnoreDate:   isOff(field("Check-Date")),
+				Trusted:      isOn(field("Trusted")),
+				IgnoreExpiry: isOff(cmp.Or(field("Check-Valid-Until"), s.get("Acquire::Check-Valid-Until"))),
+				IgnoreDate:   isOff(cmp.Or(field("Check-Date"), s.get("Acquire::Check-Date"))),
+				MinValid:     seconds("Valid-Until-Min", "Acquire::Min-ValidTime"),
+				MaxValid:     seconds("Valid-Until-Max", "Acquire::Max-ValidTime"),
 			})
 		}
 	}
@@ -125,9 +173,11 @@ func isOff(value string) bool {
 	return slices.Contains([]string{"no", "false", "off", "0", "disable", "without"}, strings.ToLower(value))
 }
 
+func isOn(value string) bool { return value != "" && !isOff(value) }
+
 // Keys returns the contents of the keyrings that may sign a source, and the
 // fingerprints to which the source limits them. Keyrings that cannot be read are left out.
-func Keys(m *host.Machine, source Source) (keyrings [][]byte, fingerprints []string) {
+func (s Settings) Keys(source Source) (keyrings [][]byte, fingerprints []string) {
 	var paths []string
 	for _, signer := range source.SignedBy {
 		switch {
@@ -140,10 +190,10 @@ func Keys(m *host.Machine, source Source) (keyrings [][]byte, fingerprints []str
 		}
 	}
 	if len(paths) == 0 {
-		paths = TrustedKeyrings(m)
+		paths = s.TrustedKeyrings()
 	}
 	for _, path := range paths {
-		if keyring, err := m.ReadFile(path); err == nil {
+		if keyring, err := s.machine.ReadFile(path); err == nil {
 			keyrings = append(keyrings, keyring)
 		}
 	}
@@ -151,16 +201,18 @@ func Keys(m *host.Machine, source Source) (keyrings [][]byte, fingerprints []str
 }
 
 // TrustedKeyrings lists the keyrings that may sign a source without Signed-By.
-func TrustedKeyrings(m *host.Machine) []string {
-	return slices.Concat([]string{"/etc/apt/trusted.gpg"}, m.Glob("/etc/apt/trusted.gpg.d/*.gpg"),
-		m.Glob("/etc/apt/trusted.gpg.d/*.asc"))
+func (s Settings) TrustedKeyrings() []string {
+	parts := s.place("trustedparts", "trusted.gpg.d")
+	return slices.Concat([]string{s.place("trusted", "trusted.gpg")}, s.machine.Find(parts, "*.gpg"),
+		s.machine.Find(parts, "*.asc"))
 }
 
 // ReadAll reads every file that a plan for the machine needs, so that a recording holds them.
 func ReadAll(m *host.Machine, distroKeyrings []string) {
-	Keys(m, Source{SignedBy: append(TrustedKeyrings(m), distroKeyrings...)})
-	for _, source := range Sources(m) {
-		Keys(m, source)
+	s := ReadSettings(m)
+	s.Keys(Source{SignedBy: append(s.TrustedKeyrings(), distroKeyrings...)})
+	for _, source := range s.Sources() {
+		s.Keys(source)
 		if place, listed := source.MirrorList(); listed && strings.HasPrefix(place, "/") {
 			m.Value(place)
 		}

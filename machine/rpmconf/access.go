@@ -2,11 +2,13 @@ package rpmconf
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 
+	"rocmup/internal/fetch"
 	"rocmup/machine/host"
 )
 
@@ -61,7 +63,7 @@ func (r Repository) Login(m *host.Machine) *url.Userinfo {
 
 // Proxy returns the proxy that dnf is set to use for a URL. It is false
 // where dnf has no setting, and nil with true where it is told to use none.
-func Proxy(m *host.Machine) func(*url.URL) (*url.URL, bool) {
+func Proxy(m *host.Machine) func(*url.URL) (*url.URL, bool, error) {
 	main := dnfSettings(m)
 	variables := dnfVariables(m, "")
 	byHost := map[string]repoSection{}
@@ -73,25 +75,22 @@ func Proxy(m *host.Machine) func(*url.URL) (*url.URL, bool) {
 			}
 		}
 	}
-	return func(address *url.URL) (*url.URL, bool) {
+	return func(address *url.URL) (*url.URL, bool, error) {
 		section, specific := byHost[address.Host]
 		if !specific {
 			section = main
 		}
 		setting := section.value("proxy")
 		if setting == "" || setting == "_none_" {
-			return nil, specific || setting != ""
+			return nil, specific || setting != "", nil
 		}
-		if !strings.Contains(setting, "://") {
-			setting = "http://" + setting
-		}
-		proxy, err := url.Parse(setting)
+		proxy, err := fetch.ParseProxy(setting)
 		if err != nil {
-			return nil, false
+			return nil, false, fmt.Errorf("[%s] in %s: %w", section.name, section.file, err)
 		}
 		if user := cmp.Or(section.value("proxy_username"), main.value("proxy_username")); user != "" {
 			proxy.User = url.UserPassword(user, cmp.Or(section.value("proxy_password"), main.value("proxy_password")))
 		}
-		return proxy, true
+		return proxy, true, nil
 	}
 }

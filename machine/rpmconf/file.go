@@ -2,12 +2,14 @@ package rpmconf
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"strings"
 	"unicode"
 
+	"rocmup/internal/fetch"
 	"rocmup/machine/host"
 )
 
@@ -57,6 +59,34 @@ func parseRepoFile(file, content string) (sections []repoSection) {
 	return sections
 }
 
+// PublicSections writes a .repo file or dnf.conf anew, with only what a plan depends on and no secret in its URLs.
+func PublicSections(text string) string {
+	var public strings.Builder
+	for _, section := range parseRepoFile("", text) {
+		fmt.Fprintf(&public, "[%s]\n", section.name)
+		for _, key := range []string{"enabled", "priority", "skip_if_unavailable", "gpgcheck", "repo_gpgcheck",
+			"pkg_gpgcheck", "reposdir", "path", "baseurl", "metalink", "mirrorlist", "gpgkey"} {
+			for _, value := range section.values[key] {
+				words := strings.FieldsFunc(value, separatesItems)
+				for i, word := range words {
+					if key == "path" {
+						words[i] = strings.TrimPrefix(fetch.Redact("https://host/"+word), "https://host/")
+					} else if !strings.HasPrefix(word, "/") {
+						words[i] = fetch.Redact(word)
+					}
+				}
+				fmt.Fprintf(&public, "%s=%s\n", key, strings.Join(words, " "))
+			}
+		}
+		if section.value("sslclientcert") != "" {
+			public.WriteString("sslclientcert=/not-recorded\n")
+		}
+	}
+	return public.String()
+}
+
+func separatesItems(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+
 func (s repoSection) overlay(other repoSection) { maps.Copy(s.values, other.values) }
 
 func (s repoSection) value(key string) string {
@@ -68,7 +98,7 @@ func (s repoSection) value(key string) string {
 }
 
 func (s repoSection) list(key string) []string {
-	return strings.FieldsFunc(strings.Join(s.values[key], " "), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	return strings.FieldsFunc(strings.Join(s.values[key], " "), separatesItems)
 }
 
 func (s repoSection) flag(key string, unset bool) bool {

@@ -140,15 +140,15 @@ func TestDnfProxy(t *testing.T) {
 		"far.example": "http://me:p%40ss@other.example",
 	} {
 		got := ""
-		proxy, set := proxyFor(&url.URL{Host: server})
+		proxy, set, err := proxyFor(&url.URL{Host: server})
 		if proxy != nil {
 			got = proxy.String()
 		}
-		if !set || got != want {
+		if err != nil || !set || got != want {
 			t.Errorf("%s: got %q, %v; want %q", server, got, set, want)
 		}
 	}
-	if proxy, set := Proxy(rpmMachine(t, nil))(&url.URL{Host: "any.example"}); set {
+	if proxy, set, _ := Proxy(rpmMachine(t, nil))(&url.URL{Host: "any.example"}); set {
 		t.Errorf("a machine without dnf has the proxy %v", proxy)
 	}
 }

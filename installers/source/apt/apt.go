@@ -62,7 +62,7 @@ func Open(ctx context.Context, client *fetch.Client, source aptconf.Source, trus
 			return errors.Is(err, signature.ErrBad) && !errors.Is(err, fetch.ErrMismatch), err
 		}
 		err = s.readLists(ctx)
-		return errors.Is(err, fetch.ErrMismatch) || errors.Is(err, fetch.ErrNotFound), err
+		return len(s.release.files) > 0 && (errors.Is(err, fetch.ErrMismatch) || errors.Is(err, fetch.ErrNotFound)), err
 	})
 	if err != nil {
 		return nil, err
@@ -81,11 +81,7 @@ func (s *Suite) IsSignedBy(keys signature.Keyring) bool {
 func (s *Suite) readLists(ctx context.Context) error {
 	packages := newIndex(s.source.URI, fetch.Redact(s.client.Rewrite(s.url)))
 	for _, name := range s.release.lists(s.source.Components) {
-		local, file, err := s.download(ctx, name)
-		if err != nil {
-			return err
-		}
-		text, err := expand(local, file, s.release.files[name].size)
+		text, err := s.readList(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -95,10 +91,52 @@ func (s *Suite) readLists(ctx context.Context) error {
 	return nil
 }
 
+func (s *Suite) readList(ctx context.Context, name string) ([]byte, error) {
+	if len(s.release.files) == 0 {
+		return s.readUnlisted(ctx, name)
+	}
+	local, file, err := s.download(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return expand(local, file, s.release.files[name].size)
+}
+
+// readUnlisted reads a list that no Release file names, which only a source with trusted=yes may have.
+func (s *Suite) readUnlisted(ctx context.Context, name string) (text []byte, err error) {
+	for _, ending := range endings {
+		err = s.document(ctx, name+ending, func(data []byte) error {
+			list, err := archive.Decompress(bytes.NewReader(data))
+			if err != nil {
+				return err
+			}
+			defer list.Close()
+			var expanded bytes.Buffer
+			_, err = copyAtMost(&expanded, list, min(maxList, maxRatio*int64(len(data))+1<<20))
+			if text = expanded.Bytes(); err == nil && len(text) > 0 && !bytes.Contains(text, []byte("Package:")) {
+				err = errors.New("it is not a list of packages")
+			}
+			return err
+		})
+		if !fetch.IsAbsent(err) {
+			break
+		}
+	}
+	return text, err
+}
+
+// verify runs a check of a signature with the keys that the source trusts.
+func (s *Suite) verify(ctx context.Context, check func(signature.Keyring) error) error {
+	return s.trust.Verify(ctx, func(keys signature.Keyring) error {
+		keys.RefusesSHA1 = s.source.RefusesSHA1
+		return check(keys)
+	})
+}
+
 func (s *Suite) readRelease(ctx context.Context) (release, error) {
 	var parsed release
 	accept := func(text []byte) (err error) {
-		if parsed, err = parseRelease(text); err != nil {
+		if parsed, err = parseRelease(text, !s.source.Trusted); err != nil {
 			return err
 		}
 		return parsed.checkDates(s.source, time.Now())
@@ -112,7 +150,7 @@ func (s *Suite) readRelease(ctx context.Context) (release, error) {
 			return accept(withoutArmour(signed))
 		}
 		var text []byte
-		err := s.trust.Verify(ctx, func(keys signature.Keyring) (err error) {
+		err := s.verify(ctx, func(keys signature.Keyring) (err error) {
 			text, err = keys.VerifyClear(signed)
 			return err
 		})
@@ -130,10 +168,13 @@ func (s *Suite) readRelease(ctx context.Context) (release, error) {
 		}
 		return accept(text)
 	})
-	if fetch.IsAbsent(err) {
-		return parsed, inlineErr
+	switch {
+	case !fetch.IsAbsent(err):
+		return parsed, err
+	case s.source.Trusted && errors.Is(err, fetch.ErrNotFound):
+		return release{}, nil
 	}
-	return parsed, err
+	return parsed, inlineErr
 }
 
 // document fetches a file of the suite, and names it if accept refuses it.
@@ -154,7 +195,7 @@ func (s *Suite) verifyDetached(ctx context.Context, text []byte) error {
 	}
 	_, err := s.client.Document(ctx, s.url+"/Release.gpg", func(detached []byte) error {
 		s.check = func(keys signature.Keyring) error { return keys.VerifyDetached(bytes.NewReader(text), detached) }
-		return s.trust.Verify(ctx, s.check)
+		return s.verify(ctx, s.check)
 	})
 	if errors.Is(err, fetch.ErrNotFound) {
 		return fault.Errorf("it is not signed: there is no InRelease and no Release.gpg").
@@ -213,6 +254,10 @@ func copyList(to io.Writer, local string, limit int64) (int64, error) {
 		return 0, err
 	}
 	defer list.Close()
+	return copyAtMost(to, list, limit)
+}
+
+func copyAtMost(to io.Writer, list io.Reader, limit int64) (int64, error) {
 	size, err := io.Copy(to, io.LimitReader(list, limit+1))
 	if err == nil && size > limit {
 		err = fmt.Errorf("it expands past %d bytes, which is more than it should have", limit)

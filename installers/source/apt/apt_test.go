@@ -145,7 +145,7 @@ func FuzzIndex(f *testing.F) {
 	f.Add(site["dists/s/Release"])
 	f.Add(site["dists/s/main/binary-amd64/Packages"])
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if parsed, err := parseRelease(withoutArmour(text)); err == nil {
+		if parsed, err := parseRelease(withoutArmour(text), true); err == nil {
 			_ = parsed.checkDates(aptconf.Source{}, time.Now())
 			parsed.lists([]string{"main"})
 		}

@@ -30,7 +30,7 @@ type listed struct {
 	size   int64
 }
 
-func parseRelease(text []byte) (release, error) {
+func parseRelease(text []byte, needsHashes bool) (release, error) {
 	parsed := release{Paragraph: text, files: map[string]listed{}}
 	for line := range strings.Lines(parsed.Field("SHA256")) {
 		if words := strings.Fields(line); len(words) == 3 && checksum.Valid(strings.ToLower(words[0])) {
@@ -39,7 +39,7 @@ func parseRelease(text []byte) (release, error) {
 			}
 		}
 	}
-	if len(parsed.files) == 0 {
+	if len(parsed.files) == 0 && (needsHashes || parsed.Field("Date") == "") {
 		return release{}, errors.New("it is not a Release file, or has no SHA-256 hashes")
 	}
 	return parsed, nil
@@ -58,24 +58,47 @@ func (r release) checkDates(source aptconf.Source, now time.Time) error {
 	if source.IgnoreDate {
 		return nil
 	}
-	if date, ok := r.date("Date"); ok && date.After(now.Add(clockSlack)) {
+	date := parseDate(r.Field("Date"))
+	if date.After(now.Add(clockSlack)) {
 		return fault.Errorf("it is dated %s, which is in the future", date.Format(time.RFC1123)).
 			Next("check this machine's clock")
 	}
-	if until, ok := r.date("Valid-Until"); ok && now.After(until) && !source.IgnoreExpiry {
+	if source.IgnoreExpiry {
+		return nil
+	}
+	until := parseDate(r.Field("Valid-Until"))
+	if until.IsZero() && r.Field("Valid-Until") != "" {
+		return fault.Errorf("its Valid-Until, %q, is no date in UTC", r.Field("Valid-Until")).
+			Next("apt refuses it too: tell the repository's maintainer")
+	}
+	if earliest := date.Add(source.MinValid); source.MinValid > 0 && !until.IsZero() && until.Before(earliest) {
+		until = earliest
+	}
+	if latest := date.Add(source.MaxValid); source.MaxValid > 0 && !date.IsZero() && (until.IsZero() || until.After(latest)) {
+		until = latest
+	}
+	if !until.IsZero() && now.After(until) {
 		return fault.Errorf("it expired on %s, so the server is stale", until.Format(time.DateOnly)).
 			Next("check this machine's clock, or use another server; for a snapshot, set Check-Valid-Until: no in apt's source")
 	}
 	return nil
 }
 
-func (r release) date(field string) (time.Time, bool) {
-	for _, layout := range []string{"Mon, _2 Jan 2006 15:04:05 -0700", "Mon, _2 Jan 2006 15:04:05 MST"} {
-		if date, err := time.Parse(layout, r.Field(field)); err == nil {
-			return date, true
+// parseDate reads the three forms of HTTP, in UTC only, as apt does. Anything else gives the zero time.
+func parseDate(text string) time.Time {
+	text = strings.Join(strings.Fields(text), " ")
+	layouts := []string{"Mon Jan 2 15:4:5 2006"}
+	for _, zone := range []string{" GMT", " UTC", " Z", " +0000", " -0000"} {
+		if rest, found := strings.CutSuffix(text, zone); found {
+			text, layouts = rest, []string{"Mon, 2 Jan 2006 15:4:5", "Monday, 2-Jan-06 15:4:5"}
 		}
 	}
-	return time.Time{}, false
+	for _, layout := range layouts {
+		if date, err := time.Parse(layout, text); err == nil {
+			return date
+		}
+	}
+	return time.Time{}
 }
 
 // lists names the package lists of some components. A component that the suite
@@ -91,7 +114,7 @@ func (r release) lists(components []string) (names []string) {
 	}
 	for _, component := range components {
 		for _, architecture := range architectures {
-			if name := component + "/binary-" + architecture + "/Packages"; len(r.forms("", name)) > 0 {
+			if name := component + "/binary-" + architecture + "/Packages"; len(r.files) == 0 || len(r.forms("", name)) > 0 {
 				names = append(names, name)
 			}
 		}

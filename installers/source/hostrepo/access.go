@@ -6,7 +6,10 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/url"
+	"slices"
 	"sync"
+
+	"golang.org/x/net/http/httpproxy"
 
 	"rocmup/internal/fetch"
 	"rocmup/machine/aptconf"
@@ -17,13 +20,16 @@ import (
 // Access returns how a machine's package manager reaches each URL. Its settings are read on first use.
 func Access(machine *host.Machine) func(*url.URL) fetch.Access {
 	read := sync.OnceValue(func() *access {
+		settings := aptconf.AskSettings(machine)
 		return &access{
 			machine:      machine,
-			apt:          aptconf.ReadSettings(machine),
-			aptLogins:    aptconf.ReadLogins(machine),
+			apt:          settings,
+			aptSources:   settings.Sources(),
+			aptLogins:    settings.Logins(),
 			repositories: rpmconf.Repositories(machine),
 			rpmProxy:     rpmconf.Proxy(machine),
 			tls:          map[rpmconf.TLSFiles]*tls.Config{},
+			proxies:      map[string]func() route{},
 		}
 	})
 	return func(address *url.URL) fetch.Access { return read().to(address) }
@@ -32,29 +38,75 @@ func Access(machine *host.Machine) func(*url.URL) fetch.Access {
 type access struct {
 	machine      *host.Machine
 	apt          aptconf.Settings
+	aptSources   []aptconf.Source
 	aptLogins    aptconf.Logins
 	repositories []rpmconf.Repository
-	rpmProxy     func(*url.URL) (*url.URL, bool)
+	rpmProxy     func(*url.URL) (*url.URL, bool, error)
 
 	mu  sync.Mutex
 	tls map[rpmconf.TLSFiles]*tls.Config
+	// proxies are found once for each server, since that may run a command.
+	proxies map[string]func() route
+}
+
+type route struct {
+	proxy *url.URL
+	isSet bool
+	err   error
 }
 
 func (a *access) to(address *url.URL) fetch.Access {
-	proxy, decided := a.apt.Proxy(address)
-	if !decided {
-		proxy, _ = a.rpmProxy(address)
-	} else if proxy != nil && proxy.User == nil {
-		proxy.User = a.aptLogins.For(proxy)
+	// apt's own servers are reached as apt reaches them. For others, the user's variables come before its general setting.
+	isApts := slices.ContainsFunc(a.aptSources, func(source aptconf.Source) bool {
+		server, err := url.Parse(source.URI)
+		return err == nil && server.Host == address.Host
+	})
+	access := fetch.Access{
+		ProxyWins: isApts || a.apt.ProxyOfHost(address) != "",
+		Proxy: func() (*url.URL, bool, error) {
+			found := a.proxyOf(address, isApts)()
+			return found.proxy, found.isSet, found.err
+		},
 	}
 	if repository, ok := rpmconf.Serving(a.repositories, address); ok {
-		return fetch.Access{Proxy: proxy, User: repository.Login(a.machine), TLS: a.tlsFor(repository.TLS)}
+		access.User, access.TLS = repository.Login(a.machine), a.tlsFor(repository.TLS)
+		return access
 	}
-	return fetch.Access{Proxy: proxy, User: a.aptLogins.For(address), TLS: a.tlsFor(rpmconf.TLSFiles{
+	access.User, access.TLS = a.aptLogins.For(address), a.tlsFor(rpmconf.TLSFiles{
 		Authority:   a.apt.HTTPS(address, "CaInfo"),
 		Certificate: a.apt.HTTPS(address, "SslCert"),
 		Key:         a.apt.HTTPS(address, "SslKey"),
-	})}
+	})
+	return access
+}
+
+func (a *access) proxyOf(address *url.URL, isApts bool) func() route {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	server := address.Scheme + "://" + address.Host
+	if a.proxies[server] == nil {
+		a.proxies[server] = sync.OnceValue(func() route { return a.findProxy(address, isApts) })
+	}
+	return a.proxies[server]
+}
+
+func (a *access) findProxy(address *url.URL, isApts bool) route {
+	proxy, isSet, err := a.apt.Proxy(address)
+	if !isSet && err == nil {
+		proxy, isSet, err = a.rpmProxy(address)
+	}
+	// apt takes http_proxy for https too.
+	variables := httpproxy.FromEnvironment()
+	if !isSet && err == nil && isApts && variables.HTTPSProxy == "" && variables.HTTPProxy != "" {
+		if proxy, err = fetch.ParseProxy(variables.HTTPProxy); err != nil {
+			err = fmt.Errorf("http_proxy: %w", err)
+		}
+		isSet = true
+	}
+	if proxy != nil && proxy.User == nil {
+		proxy.User = a.aptLogins.For(proxy)
+	}
+	return route{proxy, isSet, err}
 }
 
 func (a *access) tlsFor(files rpmconf.TLSFiles) *tls.Config {

@@ -33,6 +33,7 @@ type aptSource struct {
 }
 
 func (r *Repositories) newAptSource(source aptconf.Source) *aptSource {
+	source.RefusesSHA1 = !r.settings().AcceptsSHA1()
 	s := &aptSource{Source: source, base: source.Suite}
 	for _, pocket := range r.archive.Pockets {
 		if base, ok := strings.CutSuffix(source.Suite, pocket); ok {
@@ -48,7 +49,7 @@ func (r *Repositories) aptSources(ctx context.Context) ([]*aptSource, error) {
 	if r.configured != nil {
 		return r.configured, nil
 	}
-	sources := slices.DeleteFunc(aptconf.Sources(r.options.Machine), func(source aptconf.Source) bool {
+	sources := slices.DeleteFunc(r.settings().Sources(), func(source aptconf.Source) bool {
 		server, err := url.Parse(source.URI)
 		return err != nil || server.Scheme == "cdrom" || server.Host != "" && r.servesROCm(server.Host)
 	})
@@ -144,7 +145,7 @@ func (r *Repositories) servers(ctx context.Context, client *fetch.Client,
 }
 
 func (r *Repositories) keysOf(source aptconf.Source) (keys signature.Keyring) {
-	keyrings, fingerprints := aptconf.Keys(r.options.Machine, source)
+	keyrings, fingerprints := r.settings().Keys(source)
 	for _, data := range keyrings {
 		if ring, err := signature.Parse(data); err == nil { // An empty or obsolete keyring holds no key.
 			keys = signature.Merge(keys, ring)

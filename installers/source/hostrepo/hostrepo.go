@@ -31,10 +31,11 @@ type Options struct {
 
 // Repositories opens each of a machine's repositories once, when it is first needed. It is not safe for concurrent use.
 type Repositories struct {
-	options Options
-	host    manifest.Host
-	archive manifest.AptArchive
-	opened  map[string]Group
+	options  Options
+	host     manifest.Host
+	archive  manifest.AptArchive
+	opened   map[string]Group
+	settings func() aptconf.Settings
 	// distroKeys returns the keys of the distro's archive, as the host has them.
 	distroKeys func() signature.Keyring
 	// configured holds the host's apt sources, and apt also those of earlier releases.
@@ -53,10 +54,11 @@ type Group struct {
 // New returns a machine's repositories. It touches no server.
 func New(options Options) *Repositories {
 	r := &Repositories{
-		options: options,
-		host:    options.Manifest.Host(options.Machine),
-		archive: options.Manifest.AptArchives(),
-		opened:  map[string]Group{},
+		options:  options,
+		host:     options.Manifest.Host(options.Machine),
+		archive:  options.Manifest.AptArchives(),
+		opened:   map[string]Group{},
+		settings: sync.OnceValue(func() aptconf.Settings { return aptconf.AskSettings(options.Machine) }),
 	}
 	r.distroKeys = sync.OnceValue(func() signature.Keyring {
 		return r.keysOf(aptconf.Source{SignedBy: r.archive.Keyrings})

@@ -111,15 +111,15 @@ func (r *Repositories) mirrorSources(ctx context.Context) ([]aptconf.Source, err
 	if err != nil {
 		return nil, err
 	}
-	machine := r.options.Machine
-	configured, settings := aptconf.Sources(machine), aptconf.ReadSettings(machine)
+	settings := r.settings()
+	configured := settings.Sources()
 	for i, source := range index.Apt {
 		isSame := func(s aptconf.Source) bool { return fetch.Conceal(s.URI) == fetch.Conceal(source.URI) }
 		if j := slices.IndexFunc(configured, isSame); j >= 0 {
 			same := configured[j]
 			source.SignedBy, source.Trusted, source.IgnoreDate = same.SignedBy, same.Trusted, same.IgnoreDate
 		} else {
-			source.SignedBy = append(aptconf.TrustedKeyrings(machine), r.archive.Keyrings...)
+			source.SignedBy = append(settings.TrustedKeyrings(), r.archive.Keyrings...)
 		}
 		index.Apt[i] = settings.Apply(source)
 	}
