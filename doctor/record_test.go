@@ -14,6 +14,7 @@ import (
 	"rocmup/machine/recording"
 	"rocmup/machine/rpmconf"
 	"rocmup/testkit/fakemachine"
+	"rocmup/testkit/fakerepo"
 )
 
 // private has every kind of secret that a recording must leave out, each with "SECRET" or a name in it.
@@ -43,14 +44,27 @@ func private(t *testing.T) machine {
 		"Package: libnuma1\nStatus: install ok installed\nMaintainer: SECRET\nVersion: 2.0\nProvides: numa\nDescription: x\n SECRET\n\n")
 	m.Write("/etc/apt/sources.list",
 		"# asked for by SECRET\ndeb [signed-by=/usr/share/keyrings/a.gpg] https://alice:SECRET@mirror.example/debian bookworm main\n")
-	m.Write("/usr/share/keyrings/a.gpg", "\x99\x02\x0d\xff key")
+	m.Write("/usr/share/keyrings/a.gpg", string(fakerepo.NewKey().Binary()))
 	m.Write("/etc/apt/apt.conf.d/80proxy",
 		"Acquire::http::Proxy \"http://me:p@ss/SECRET@proxy.example:3128\";\nAcquire::Check-Valid-Until \"false\";\n")
 	m.Write("/etc/dnf/dnf.conf", "[main]\nproxy_username=SECRET\nproxy_password = SECRET\n")
 	m.Write("/etc/dnf/vars/token", "SECRET")
 	m.Write("/etc/yum.repos.d/a.repo",
 		"[a]\nbaseurl=https://mirror.example/a?arch=x86_64&access_token=SECRET\npassword=SECRET\ngpgkey=file:///etc/pki/a.asc\n")
-	m.Write("/etc/pki/a.asc", "-----BEGIN PGP PUBLIC KEY BLOCK-----\n\n/alice/tokenA=\n")
+	m.Write("/etc/pki/a.asc", string(fakerepo.NewKey().Armored()))
+	m.Write("/etc/apt/apt.conf.d/90hook", `DPkg::Post-Invoke {"curl -H 'Authorization: Bearer SECRET' x.example";};
+		Unattended-Upgrade::Mail "SECRET@example.com";`)
+	m.Write("/etc/apt/sources.list.d/Alices-tools.sources",
+		"Types: deb\nURIs: https://ppa.example/9SECRET7/alicework?SECRET\nSuites: s\nComponents: main\nX-Owner: SECRET\n")
+	m.Write("/etc/apt/sources.list.d/list.list", "deb mirror+file:/etc/apt/servers s main # SECRET\n")
+	m.Write("/etc/apt/servers", "# SECRET\nhttps://me:SECRET@a.example/x9SECRET/debian\n")
+	m.Write("/etc/apt/preferences", "Explanation: SECRET\nPin: origin a.example\n")
+	m.Write("/etc/dnf/vars/customer", "SECRET")
+	m.Write("/etc/yum.repos.d/b.repo", "[b:alice]\nname=SECRET\nbaseurl=https://b.example/$customer/SECRET1/?id=SECRET\n")
+	m.Write("/etc/modprobe.d/gpu.conf", "# SECRET amdgpu\ninstall amdgpu /opt/SECRET\n")
+	m.Write("/etc/ld.so.conf.d/xalicex.conf", "# SECRET\n/usr/local/myalicebuild/lib\n")
+	m.Write("/usr/local/myalicebuild/lib/libalice.so.1", "")
+	m.Setenv("ROCM_LICENCE=7SECRET7", "HIP_MIRROR=https://a.example/7SECRET7/?SECRET")
 	return m
 }
 
@@ -62,7 +76,7 @@ func TestRecordingLeavesOutWhatIsPrivate(t *testing.T) {
 	for line := range strings.Lines(string(data)) {
 		for _, secret := range []string{"SECRET", "alice", "smith", "bob", "workbox", "1801979520617338022",
 			"12609507387757274807", "1901ea"} {
-			if strings.Contains(line, secret) {
+			if strings.Contains(strings.ToLower(line), strings.ToLower(secret)) {
 				t.Errorf("it holds %s: %s", secret, line)
 			}
 		}
@@ -109,7 +123,7 @@ func TestRecordingOfFormat1Opens(t *testing.T) {
 func TestWhatIsNoRecordingIsRefused(t *testing.T) {
 	m := fakemachine.Empty(t)
 	for text, want := range map[string]string{
-		`{"format": 2, "files": []}`:          "newer rocmup",
+		`{"format": 3, "files": []}`:          "newer rocmup",
 		"\ufeff```json\n{\"format\": 3}\n```": "newer rocmup",
 		`{"format": 1, "files": {"/`:          "not a whole recording",
 		`{"gpus": []}`:                        "not a recording",

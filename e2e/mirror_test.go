@@ -138,8 +138,9 @@ func TestATokenInASourcesURLStaysPrivate(t *testing.T) {
 	for _, line := range []string{"install --dry-run --json" + release, "mirror usb" + release, "install" + release} {
 		online.Line(line).OK().Omits(token)
 	}
-	online.Sh("find usb; grep -rl "+token+" usb $ROCMUP_HOME || true").OK().
-		Prints("libquux7").Omits(token, online.Home+"/")
+	online.Line("doctor --record machine.json").Omits(token)
+	online.Sh("find usb; cat machine.json; grep -rl "+token+" usb $ROCMUP_HOME || true").OK().
+		Prints("libquux7", "/xxxxx/debian").Omits(token, online.Home+"/")
 	server.Close()
 	online.Line("mirror other" + release).Exits(1).Says(server.URL + "/xxxxx/debian").Omits(token)
 

@@ -25,7 +25,9 @@ type Keyring struct {
 // The OpenPGP packet types that matter here.
 const (
 	tagSignature = 2
+	tagSecretKey = 5
 	tagPublicKey = 6
+	tagUserID    = 13
 )
 
 // Parse reads keys, binary or in any number of armoured blocks. It skips keys
@@ -138,3 +140,12 @@ func (k Keyring) Only(fingerprints ...string) Keyring {
 }
 
 func fingerprint(key *packet.PublicKey) string { return fmt.Sprintf("%X", key.Fingerprint) }
+
+// HoldsOnlyPublicKeys reports whether data is a keyring with no secret key, and with no owner's name that is private.
+func HoldsOnlyPublicKeys(data []byte, isPrivate func(name string) bool) bool {
+	packets, _ := splitPackets(data) // What is no keyring has no key.
+	return slices.ContainsFunc(packets, func(p *packet.OpaquePacket) bool { return p.Tag == tagPublicKey }) &&
+		!slices.ContainsFunc(packets, func(p *packet.OpaquePacket) bool {
+			return p.Tag == tagSecretKey || p.Tag == tagUserID && isPrivate(string(p.Contents))
+		})
+}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
-	"unicode/utf8"
 
 	"rocmup/machine/elfinfo"
 	"rocmup/machine/host"
@@ -25,7 +24,7 @@ func Start(m *host.Machine) Recorder {
 	return Recorder{Machine: host.New(t, m.IsLocal(), m.Glibc), tap: t}
 }
 
-// Finish adds which libraries exist, and returns the recording without what is private.
+// Finish adds which libraries exist, and returns the recording: the listed facts, without names.
 func (r Recorder) Finish() ([]byte, error) {
 	r.surveyLibraries()
 	unrecorded := host.New(r.tap.Source, r.IsLocal(), nil)
@@ -34,9 +33,10 @@ func (r Recorder) Finish() ([]byte, error) {
 		KernelLog: r.ReadLog(), Libraries: r.LoaderCache(), Files: r.tap.files,
 	}
 	who := identityOf(unrecorded)
-	result.scrub(who)
+	result.keepOnlyFacts(unrecorded, who)
+	result.hideNames(who)
 	data, err := json.MarshalIndent(result, "", " ")
-	return []byte(who.hideIn(string(data)) + "\n"), err
+	return append(data, '\n'), err
 }
 
 // surveyLibraries notes every library's name, and reads only those that the loader would pass over.
@@ -92,11 +92,8 @@ func (t *tap) Kind(path string) (fs.FileMode, error) {
 func (t *tap) ReadFile(path string) ([]byte, error) {
 	data, err := t.Source.ReadFile(path)
 	t.note(path, func(file *recordedFile) {
-		if errors.As(err, &file.Errno); utf8.Valid(data) {
-			file.Text = string(data)
-		} else {
-			file.Data = data
-		}
+		errors.As(err, &file.Errno)
+		file.Text = string(data)
 	})
 	return data, err
 }

@@ -1,4 +1,4 @@
-// Package recording stores what was read of a machine in a file, without what is private, and opens it again.
+// Package recording stores the facts that were read of a machine in a file, and opens it again.
 package recording
 
 import (
@@ -15,14 +15,15 @@ import (
 	"slices"
 	"syscall"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/format"
 	"rocmup/machine/elfinfo"
 	"rocmup/machine/host"
 	"rocmup/rocm"
 )
 
-// recordingFormat is the number of the recording's format.
-const recordingFormat = 1
+// recordingFormat 2 has the shape of format 1, but an earlier rocmup would take a file without facts for an empty one.
+const recordingFormat = 2
 
 // maxPreamble allows for a code fence, and maxSize is far above a machine with every package installed.
 const maxPreamble, maxSize = 64, 512 << 20
@@ -39,6 +40,9 @@ type document struct {
 	Files map[string]*recordedFile `json:"files"`
 
 	children map[string]map[string]bool
+	// While it is being made, read has each file's whole text, and serials the number of each GPU by its UUID.
+	read    map[string]string
+	serials map[string]int
 }
 
 // recordedFile exists unless it is Dangling. What was not asked of it is left out.
@@ -60,7 +64,7 @@ type recordedFile struct {
 // errNotRecorded is Object's error for a file that a recording has only by name.
 var errNotRecorded = errors.New("its contents were not recorded")
 
-const sysrootAdvice = "\n\tgive --sysroot a directory laid out like /, or a file from: rocmup doctor --record FILE"
+const sysrootAdvice = "give --sysroot a directory laid out like /, or a file from: rocmup doctor --record FILE"
 
 // Open returns the machine in a recording, or in a directory laid out like /.
 func Open(sysroot string) (m *host.Machine, err error) {
@@ -69,7 +73,7 @@ func Open(sysroot string) (m *host.Machine, err error) {
 	}
 	file, err := os.Open(sysroot)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the machine in %q: %w%s", sysroot, errors.Unwrap(err), sysrootAdvice)
+		return nil, fault.Errorf("cannot read the machine in %q: %w", sysroot, errors.Unwrap(err)).Then(sysrootAdvice)
 	}
 	defer file.Close()
 	if m, err = readRecording(file); err != nil {
@@ -89,9 +93,9 @@ func readRecording(input io.Reader) (*host.Machine, error) {
 	case r.Format > recordingFormat:
 		return nil, format.Check(r.Format, recordingFormat)
 	case err != nil:
-		return nil, fmt.Errorf("it is not a whole recording (%w)%s", err, sysrootAdvice)
+		return nil, fault.Errorf("it is not a whole recording (%w)", err).Then(sysrootAdvice)
 	case r.Format < 1 || r.Files == nil:
-		return nil, errors.New("it is not a recording" + sysrootAdvice)
+		return nil, fault.Errorf("it is not a recording").Then(sysrootAdvice)
 	}
 	r.children = map[string]map[string]bool{"/": {}}
 	maps.DeleteFunc(r.Files, func(_ string, file *recordedFile) bool { return file == nil })
