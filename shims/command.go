@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"rocmup/internal/environ"
+	"rocmup/internal/fault"
 	"rocmup/rocm"
 )
 
@@ -19,11 +20,13 @@ const shimProgram = "rocmup-shim"
 // StartError says why a command did not start.
 type StartError struct {
 	// Status is what a shell would give: 127 for not found, 126 for cannot run.
-	Status  int
-	message string
+	Status int
+	Cause  error
 }
 
-func (e *StartError) Error() string { return e.message }
+func (e *StartError) Error() string { return e.Cause.Error() }
+
+func (e *StartError) Unwrap() error { return e.Cause }
 
 const (
 	statusCannotRun = 126
@@ -54,7 +57,8 @@ func (in Installed) Command(entries []string, t rocm.Toolchain, argv []string) (
 		}
 	}
 	if _, err := os.Stat(path); own && err != nil {
-		return Command{}, &StartError{statusNotFound, fmt.Sprintf("cannot run %q: %s is gone\n\t%s", argv[0], path, mend(t))}
+		return Command{}, &StartError{statusNotFound,
+			fault.Errorf("cannot run %q: %s is gone", argv[0], path).Then(mend(t))}
 	}
 	return Command{Path: path, Args: append([]string{path}, argv[1:]...), Env: v.Entries()}, nil
 }
@@ -66,12 +70,12 @@ func (c Command) Exec() error {
 	if errors.Is(err, syscall.ENOEXEC) && isScript(c.Path) {
 		err = syscall.Exec("/bin/sh", append([]string{"/bin/sh"}, c.Args...), c.Env)
 	}
-	failure := &StartError{statusCannotRun, fmt.Sprintf("cannot run %q: %v", c.Path, err)}
+	failure := &StartError{statusCannotRun, fmt.Errorf("cannot run %q: %w", c.Path, err)}
 	if errors.Is(err, syscall.ENOENT) {
 		if _, err := os.Stat(c.Path); err != nil {
 			failure.Status = statusNotFound
 		} else {
-			failure.message = fmt.Sprintf("cannot run %q: its interpreter is missing\n\trun: rocmup doctor", c.Path)
+			failure.Cause = fault.Errorf("cannot run %q: its interpreter is missing", c.Path).Next("run: rocmup doctor")
 		}
 	}
 	return failure
@@ -115,9 +119,9 @@ func isShim(path string) bool {
 }
 
 func (in Installed) notFound(t rocm.Toolchain, name string) error {
-	message := fmt.Sprintf("cannot run %q: it is neither in ROCm %s nor on PATH", name, t.Name)
+	failure := fault.Errorf("cannot run %q: it is neither in ROCm %s nor on PATH", name, t.Name)
 	if t.Name == rocm.System {
-		message = fmt.Sprintf("cannot run %q: no toolchain is in use, and it is not on PATH", name)
+		failure = fault.Errorf("cannot run %q: no toolchain is in use, and it is not on PATH", name)
 	}
 	var owners []string
 	for _, other := range in.State.Toolchains {
@@ -126,12 +130,12 @@ func (in Installed) notFound(t rocm.Toolchain, name string) error {
 		}
 	}
 	if len(owners) > 0 {
-		message += fmt.Sprintf("\n\tit is in: %s\n\trun: rocmup run %s -- %s", strings.Join(owners, ", "),
-			owners[len(owners)-1], name)
+		failure = failure.Next("it is in: %s", strings.Join(owners, ", ")).
+			Next("run: rocmup run %s -- %s", owners[len(owners)-1], name)
 	} else if len(in.State.Toolchains) == 0 {
-		message += "\n\trun: rocmup install"
+		failure = failure.Next("run: rocmup install")
 	}
-	return &StartError{statusNotFound, message}
+	return &StartError{statusNotFound, failure}
 }
 
 func mend(t rocm.Toolchain) string {

@@ -12,6 +12,7 @@ import (
 
 const (
 	libraryPathVariable = "LD_LIBRARY_PATH"
+	targetVariable      = "HCC_AMDGPU_TARGET"
 	// systemPath stands in for a PATH without any directory of the host's: hipcc runs ld and uname.
 	systemPath = "/usr/local/bin:/usr/bin:/bin"
 )
@@ -125,9 +126,13 @@ func (in Installed) apply(v environ.Variables, t rocm.Toolchain, s settings) {
 			set(name, value)
 		}
 	}
-	for name, value := range s.kept {
-		if _, isUsers := v[name]; !isUsers {
-			set(name, value)
+	for _, name := range sortedKeys(s.kept) {
+		switch _, isUsers := v[name]; {
+		case isUsers:
+		case name == targetVariable: // Another toolchain's launcher looks for it in the record.
+			set(name, s.kept[name])
+		default:
+			v[name], r.kept = s.kept[name], append(r.kept, digestOf(name, s.kept[name]))
 		}
 	}
 	v[recordVariable] = r.String()
@@ -138,15 +143,7 @@ func (in Installed) apply(v environ.Variables, t rocm.Toolchain, s settings) {
 func (in Installed) undo(v environ.Variables, next rocm.Toolchain) {
 	r := parseRecord(v[recordVariable])
 	delete(v, recordVariable)
-	for name, value := range r.set {
-		// A value that has changed since is the user's new one.
-		if now, ok := v[name]; ok && now == value {
-			delete(v, name)
-			if own, ok := r.saved[name]; ok {
-				v[name] = own
-			}
-		}
-	}
+	r.restore(v)
 	// Module files leave no record, so this home's paths are also known by sight.
 	prefixes, vendors := in.Home.Prefix(""), in.Home.OpenCLVendors("")
 	ours := func(path string) bool {

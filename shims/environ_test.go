@@ -1,6 +1,7 @@
 package shims
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -111,6 +112,33 @@ func TestAnEntryThatTheUserTookFromThePrefixStaysWithIt(t *testing.T) {
 	v.Prepend("PATH", a.Path("llvm/bin"))
 	if !strings.Contains(through(in, v, a)["PATH"], "llvm") || strings.Contains(through(in, v, b)["PATH"], "llvm") {
 		t.Error("llvm/bin must stay under its own toolchain, and under no other")
+	}
+}
+
+func TestKeptVariablesDoNotSwellTheRecord(t *testing.T) {
+	in, a, b := twoToolchains("/h")
+	a.Settings = rocm.Settings{}
+	for i := range 40 {
+		a.Settings[fmt.Sprint("V", i)] = strings.Repeat("é", 2000)
+		a.Settings[fmt.Sprint(strings.Repeat("N", 4000), i)] = ""
+	}
+	start := environ.Variables{"PATH": "/usr/bin", "V0": "mine"}
+	v := through(in, start, a)
+	if size := len(v[recordVariable]); size > 2000 || v["V1"] != a.Settings["V1"] {
+		t.Fatalf("the record has %d bytes, and V1 has %d", size, len(v["V1"]))
+	}
+	v["V1"], start["V1"] = "changed", "changed"
+	if diff := cmp.Diff(through(in, start, b), through(in, v, b)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestARecordThatSpellsOutKeptVariablesIsUndone(t *testing.T) {
+	in, _, _ := twoToolchains("/h")
+	v := environ.Variables{"PATH": "/p/bin:/usr/bin", "A": "1", recordVariable: `1 prefix:="/p" lists:="PATH" set:A="1"`}
+	want := environ.Variables{"PATH": "/usr/bin", toolchainVariable: rocm.System}
+	if diff := cmp.Diff(want, through(in, v, system)); diff != "" {
+		t.Error(diff)
 	}
 }
 

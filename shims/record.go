@@ -1,10 +1,14 @@
 package shims
 
 import (
+	"encoding/base64"
+	"hash/fnv"
+	"slices"
 	"strconv"
 	"strings"
 
 	"rocmup/internal/environ"
+	"rocmup/internal/plain"
 	"rocmup/rocm"
 )
 
@@ -23,11 +27,47 @@ type record struct {
 	lists []string
 	// set holds the values that were given, and saved the user's own from before.
 	set, saved environ.Variables
+	// kept holds a digest for each variable of `rocmup set`. Their text could outgrow the 128 KiB that the kernel
+	// allows one variable, and then no program would start.
+	kept []digest
 	// shims is the directory that was taken off PATH, and shimsAt its place there.
 	shims   string
 	shimsAt int
 	// addedShims is the directory that was put on PATH.
 	addedShims string
+}
+
+// digest stands for a variable's name and value.
+type digest string
+
+const digestLength = 8
+
+func digestOf(name, value string) digest {
+	hash := fnv.New64a()
+	hash.Write([]byte(name + "=" + value))
+	return digest(base64.RawStdEncoding.EncodeToString(hash.Sum(nil)[2:]))
+}
+
+// restore takes the recorded values out of v, and brings back the user's. A value that has changed since is the user's
+// new one.
+func (r record) restore(v environ.Variables) {
+	for name, value := range r.set {
+		if now, ok := v[name]; ok && now == value {
+			delete(v, name)
+			if own, ok := r.saved[name]; ok {
+				v[name] = own
+			}
+		}
+	}
+	if len(r.kept) == 0 {
+		return
+	}
+	kept := slices.Sorted(slices.Values(r.kept))
+	for name, value := range v {
+		if _, found := slices.BinarySearch(kept, digestOf(name, value)); found && rocm.IsVariableName(name) {
+			delete(v, name)
+		}
+	}
 }
 
 func newRecord(prefix string) record {
@@ -46,6 +86,9 @@ func (r record) String() string {
 	}
 	for _, name := range sortedKeys(r.saved) {
 		word("saved", name, r.saved[name])
+	}
+	if len(r.kept) > 0 {
+		word("kept", "", strings.Join(plain.Strings(r.kept), ""))
 	}
 	if r.shims != "" {
 		word("shims", strconv.Itoa(r.shimsAt), r.shims)
@@ -81,6 +124,10 @@ func parseRecord(text string) record {
 			r.set[name] = value
 		case kind == "saved" && rocm.IsVariableName(name):
 			r.saved[name] = value
+		case kind == "kept":
+			for ; len(value) >= digestLength; value = value[digestLength:] {
+				r.kept = append(r.kept, digest(value[:digestLength]))
+			}
 		case kind == "added":
 			r.addedShims = value
 		case kind == "shims":

@@ -1,36 +1,13 @@
 package shims
 
 import (
-	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"rocmup/home/project"
 	"rocmup/internal/environ"
 	"rocmup/rocm"
 )
-
-// Shell is a family of shells that share a syntax.
-type Shell interface {
-	export(name, value string) string
-	unset(name string) string
-	hook(Installed, ScriptOptions) string
-}
-
-// ParseShell returns the shell with this name or path.
-func ParseShell(name string) (Shell, error) {
-	switch filepath.Base(name) {
-	case "sh", "bash", "zsh", "dash", "ksh", "ash":
-		return posix{}, nil
-	case "fish":
-		return fish{}, nil
-	case "csh", "tcsh", "bsd-csh":
-		return csh{}, nil
-	}
-	return nil, fmt.Errorf("unknown shell %q; the shells are sh, bash, zsh, fish and csh", name)
-}
 
 // Binding says how a shell is tied to its toolchain.
 type Binding int
@@ -101,7 +78,7 @@ func (in Installed) Changes(entries []string, t rocm.Toolchain,
 	}
 	maps.DeleteFunc(after, func(name, value string) bool {
 		old, had := before[name]
-		return had && old == value && !slices.Contains(always, name)
+		return had && old == value && !slices.Contains(always, name) && !slices.Contains(r.kept, digestOf(name, value))
 	})
 	return after, unset
 }
@@ -129,53 +106,4 @@ func (s settings) forShell(keepLibraryPath bool) settings {
 		delete(s.lists, libraryPathVariable)
 	}
 	return s
-}
-
-// watched are the files, pins aside, that decide a shell's variables.
-func (in Installed) watched() []string {
-	files := []string{in.Home.StateFile(), in.Home.Config()}
-	if own := in.Home.UserFile(); own != "" {
-		files = append(files, own)
-	}
-	return files
-}
-
-// refresh is the command line by which a hook gets the variables anew.
-func (o ScriptOptions) refresh(shell string) []string {
-	words := []string{o.Rocmup, "env", "--shell", shell}
-	if o.Startup {
-		words = append(words, "--startup")
-	}
-	return words
-}
-
-func quoteAll(quote func(string) string, words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = quote(word)
-	}
-	return strings.Join(quoted, " ")
-}
-
-// watchingHook completes the hook of a shell that can read files with builtins.
-// wanted is its own test for whether the hook is to be set up.
-func (in Installed) watchingHook(template, shell, wanted string, quote func(string) string, options ScriptOptions) string {
-	return fill(template,
-		"__WANTED__", wanted,
-		"__WATCHED__", quoteAll(quote, in.watched()),
-		"__PINS__", project.PinFile+" "+project.VersionFile,
-		"__LOCK__", project.LockFile,
-		"__ROCMUP__", quote(options.Rocmup),
-		"__REFRESH__", quoteAll(quote, options.refresh(shell)))
-}
-
-// fill completes a hook's template, which has comments on lines of their own.
-func fill(template string, pairs ...string) string {
-	var code strings.Builder
-	for line := range strings.Lines(template) {
-		if text := strings.TrimSpace(line); text != "" && text[0] != '#' {
-			code.WriteString(line)
-		}
-	}
-	return strings.NewReplacer(pairs...).Replace(code.String())
 }
