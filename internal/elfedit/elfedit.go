@@ -1,7 +1,7 @@
 // Package elfedit changes where an x86-64 program or library looks for other files.
 //
-// Nothing in the file moves, so the GPU code inside a library stays valid. The new program headers, dynamic section and
-// strings go into one more segment at the end.
+// No code or data moves, so the GPU code inside a library stays valid. The loader's tables that need room go into one
+// more segment at the end.
 package elfedit
 
 import (
@@ -19,8 +19,6 @@ const (
 	pageSize = 0x1000
 	// maxTable is twenty times the dynamic strings of libLLVM, and stops a damaged header from exhausting memory.
 	maxTable = 64 << 20
-	// maxPadding limits the zeros before the new segment, which stand for the file's uninitialised data.
-	maxPadding = 256 << 20
 )
 
 // ErrUnsupported is wrapped by the error for a file that is damaged, or has no dynamic section. It is left unchanged.
@@ -67,7 +65,7 @@ func (f *File) readTables() error {
 	if dynamic < 0 || !slices.ContainsFunc(f.segments, isType(elf.PT_LOAD)) {
 		return errors.New("it is not dynamically linked")
 	}
-	if f.dynamic, err = readTable[elf.Dyn64](f, f.segments[dynamic].Off, f.segments[dynamic].Filesz/16); err != nil {
+	if f.dynamic, err = readTable[elf.Dyn64](f, f.segments[dynamic].Off, f.segments[dynamic].Filesz/entrySize); err != nil {
 		return err
 	}
 	if end := f.find(elf.DT_NULL); end >= 0 {
@@ -80,13 +78,15 @@ func (f *File) readTables() error {
 	if f.strings, err = readTable[byte](f, f.offsetOf(f.dynamic[start].Val), f.dynamic[size].Val); err != nil {
 		return err
 	}
-	if offset, _ := f.placeOfNewSegment(); offset-f.size > maxPadding {
-		return errors.New("it has too much uninitialised data")
-	}
-	return nil
+	_, err = f.makePlan()
+	return err
 }
 
-func readTable[T elf.Header64 | elf.Prog64 | elf.Section64 | elf.Dyn64 | byte](f *File, offset, count uint64) ([]T, error) {
+type tableEntry interface {
+	elf.Header64 | elf.Prog64 | elf.Section64 | elf.Dyn64 | byte
+}
+
+func readTable[T tableEntry](f *File, offset, count uint64) ([]T, error) {
 	size := uint64(binary.Size(*new(T)))
 	if count > maxTable/size || offset > f.size || count*size > f.size-offset {
 		return nil, errors.New("a table lies outside it")
@@ -116,17 +116,13 @@ func (f *File) offsetOf(address uint64) uint64 {
 // CallsDlopen reports whether the file may load libraries that its dynamic section does not list.
 func (f *File) CallsDlopen() bool { return bytes.Contains(f.strings, []byte("dlopen\x00")) }
 
-// SetSearchPath replaces the file's DT_RUNPATH, or its DT_RPATH if that is all it has. With neither it gets a
-// DT_RUNPATH, which LD_LIBRARY_PATH outranks.
-func (f *File) SetSearchPath(dirs []string) {
-	at := f.find(elf.DT_RUNPATH)
-	if at < 0 {
-		at = f.find(elf.DT_RPATH)
-	}
-	if at < 0 {
-		at, f.dynamic = len(f.dynamic), append(f.dynamic, elf.Dyn64{Tag: int64(elf.DT_RUNPATH)})
-	}
-	f.dynamic[at].Val = f.addString(strings.Join(dirs, ":"))
+// SetSearchPath gives the file a DT_RPATH, which outranks LD_LIBRARY_PATH, or a DT_RUNPATH, which does not. It replaces
+// both.
+func (f *File) SetSearchPath(tag elf.DynTag, dirs []string) {
+	f.dynamic = slices.DeleteFunc(f.dynamic, func(entry elf.Dyn64) bool {
+		return elf.DynTag(entry.Tag) == elf.DT_RPATH || elf.DynTag(entry.Tag) == elf.DT_RUNPATH
+	})
+	f.dynamic = append(f.dynamic, elf.Dyn64{Tag: int64(tag), Val: f.addString(strings.Join(dirs, ":"))})
 }
 
 func (f *File) addString(text string) (index uint64) {

@@ -2,6 +2,7 @@ package elfedit
 
 import (
 	"bytes"
+	"debug/elf"
 	"errors"
 	"os"
 	"os/exec"
@@ -47,38 +48,70 @@ func edit(t *testing.T, path string, change func(*File)) {
 
 const sources = `mkdir bin lib deep
 	echo 'const char *deep(void) { return "deep"; }' >deep.c
-	echo 'const char *deep(void); static char big[1 << 20]; const char *middle(int i) { return big[i]++ ? 0 : deep(); }' >middle.c
+	echo 'const char *deep(void); static char big[1 << 29]; const char *middle(int i) { return big[i]++ ? 0 : deep(); }' >middle.c
 	echo 'int puts(const char *); const char *middle(int); int main(void) { puts(middle(99999)); puts("/usr/x"); }' >main.c
 	cc -shared -fPIC deep.c -o deep/libdeep.so
 `
 
-func TestEditedFilesLoadAndLink(t *testing.T) {
-	for name, c := range map[string]struct{ flags, tag string }{
-		"no search path":   {"", "RUNPATH"},
-		"a fixed address":  {"-no-pie", "RUNPATH"},
-		"a RUNPATH":        {"-Wl,--enable-new-dtags,-rpath,/nowhere", "RUNPATH"},
-		"an RPATH":         {"-Wl,--disable-new-dtags,-rpath,/nowhere", "RPATH"},
-		"debug sections":   {"-g3", "RUNPATH"},
-		"stripped, and -O": {"-s -O2 -Wl,-z,now", "RUNPATH"},
+func TestEditedFilesLoadLinkAndSurviveStripping(t *testing.T) {
+	testkit.NeedTools(t, "strip", "objcopy", "llvm-strip", "ld.gold", "ld.lld")
+	for name, flags := range map[string]string{
+		"no search path":   "",
+		"a fixed address":  "-no-pie",
+		"a RUNPATH":        "-Wl,--enable-new-dtags,-rpath,/nowhere",
+		"an RPATH":         "-Wl,--disable-new-dtags,-rpath,/nowhere",
+		"debug sections":   "-g3",
+		"stripped, and -O": "-s -O2 -Wl,-z,now",
+		"no notes":         "-Wl,--build-id=none,--hash-style=sysv",
+		"an old layout":    "-Wl,-z,noseparate-code,-z,max-page-size=0x200000,--spare-dynamic-tags=1",
+		"gold":             "-fuse-ld=gold",
+		"lld":              "-fuse-ld=lld -Wl,-z,now",
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			dir := t.TempDir()
-			shell(t, dir, sources+`cc `+c.flags+` -shared -fPIC middle.c -Ldeep -ldeep -o lib/libmiddle.so
-				cc `+c.flags+` main.c -Llib -lmiddle -Wl,-rpath-link,deep -o bin/main
+			shell(t, dir, sources+`cc `+flags+` -shared -fPIC middle.c -Ldeep -ldeep -o lib/libmiddle.so
+				cc `+flags+` main.c -Llib -lmiddle -Wl,-rpath-link,deep -o bin/main
 				! bin/main`)
-			edit(t, filepath.Join(dir, "bin/main"), func(f *File) { f.SetSearchPath([]string{"$ORIGIN/../lib"}) })
+			const notes = "readelf -n bin/main lib/libmiddle.so; "
+			before := shell(t, dir, notes)
+			edit(t, filepath.Join(dir, "bin/main"), func(f *File) { f.SetSearchPath(elf.DT_RUNPATH, []string{"$ORIGIN/../lib"}) })
 			// A file can be edited again.
 			for _, dirs := range [][]string{{"$ORIGIN"}, {"$ORIGIN", "$ORIGIN/../deep"}} {
-				edit(t, filepath.Join(dir, "lib/libmiddle.so"), func(f *File) { f.SetSearchPath(dirs) })
+				edit(t, filepath.Join(dir, "lib/libmiddle.so"), func(f *File) { f.SetSearchPath(elf.DT_RPATH, dirs) })
 			}
-			// The linker follows the library's new search path too.
-			got := shell(t, dir,
-				`bin/main; cc main.c -Llib -lmiddle -o other; readelf -d lib/libmiddle.so; readelf -aW bin/main >/dev/null`)
-			if !strings.HasPrefix(got, "deep\n/usr/x\n") || !strings.Contains(got, "("+c.tag+")") ||
-				!strings.Contains(got, "[$ORIGIN:$ORIGIN/../deep]") || strings.Contains(got, "readelf:") {
-				t.Errorf("got:\n%s", got)
+			if after := shell(t, dir, notes); after != before {
+				t.Errorf("the notes were:\n%s\nand are:\n%s", before, after)
+			}
+			if large := shell(t, dir, "find bin lib -size +3M"); large != "" {
+				t.Errorf("uninitialised data was written to %s", large)
+			}
+			for _, tool := range []string{"true", "strip", "strip -g", "objcopy", "llvm-strip"} {
+				// The linker follows the library's new search path too.
+				got := shell(t, dir, `rm -rf copy; mkdir copy; cp -r bin lib deep copy; cd copy
+					`+tool+` bin/main; `+tool+` lib/libmiddle.so
+					bin/main; cc ../main.c -Llib -lmiddle -o other; readelf -d lib/libmiddle.so; readelf -aW bin/main >/dev/null`)
+				if !strings.HasPrefix(got, "deep\n/usr/x\n") || strings.Contains(got, "RUNPATH") ||
+					!strings.Contains(got, "rpath: [$ORIGIN:$ORIGIN/../deep]") || strings.Contains(got, "readelf:") {
+					t.Errorf("after %s, got:\n%s", tool, got)
+				}
 			}
 		})
+	}
+}
+
+func TestFilesWithoutSections(t *testing.T) {
+	testkit.NeedTools(t, "llvm-strip")
+	dir := t.TempDir()
+	shell(t, dir, sources+`cc -shared -fPIC middle.c -Ldeep -ldeep -o lib/libmiddle.so
+		cc main.c -Llib -lmiddle -Wl,-rpath-link,deep -o bin/main; llvm-strip --strip-sections bin/main lib/libmiddle.so`)
+	for _, name := range []string{"bin/main", "lib/libmiddle.so", "lib/libmiddle.so"} {
+		edit(t, filepath.Join(dir, name), func(f *File) {
+			f.SetSearchPath(elf.DT_RPATH, []string{"$ORIGIN/../lib", "$ORIGIN/../deep"})
+		})
+	}
+	if got := shell(t, dir, "bin/main; find lib -size +3M"); got != "deep\n/usr/x\n" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -102,6 +135,8 @@ type discard struct{}
 
 func (discard) WriteAt(data []byte, _ int64) (int, error) { return len(data), nil }
 
+func (discard) Truncate(int64) error { return nil }
+
 func FuzzEdit(f *testing.F) {
 	program, err := os.ReadFile("/bin/true")
 	if err != nil {
@@ -117,7 +152,7 @@ func FuzzEdit(f *testing.F) {
 			}
 			return
 		}
-		file.SetSearchPath([]string{"$ORIGIN"})
+		file.SetSearchPath(elf.DT_RPATH, []string{"$ORIGIN"})
 		if err := file.Save(discard{}); err != nil {
 			t.Fatal(err)
 		}
