@@ -98,6 +98,16 @@ func (h Hardware) BuildTargets(b Build, wanted []rocm.Target, machine []host.GPU
 	})
 }
 
+// EveryTarget lists the GPUs that a build supports: those that its libraries serve, and those that AMD has supported at
+// some time and its runtime still drives. The others run with an override that makes them pass for one of these.
+func (h Hardware) EveryTarget(b Build) []rocm.Target {
+	return slices.DeleteFunc(h.KnownTargets(), func(target rocm.Target) bool {
+		gpu, _ := h.GPU(target)
+		supported := h.Serves(b, target) || !gpu.Official.IsZero() && gpu.DrivenBy(b.Release.Version)
+		return !supported || b.LLVM != 0 && gpu.LLVM > b.LLVM
+	})
+}
+
 func (h Hardware) neededStandIns(b Build, target rocm.Target) []rocm.Target {
 	if gpu, known := h.GPU(target); known && !gpu.WorksWith(b.Release.Version) {
 		return gpu.StandIns(b.Release.Version)

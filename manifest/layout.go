@@ -14,6 +14,8 @@ type Layout struct {
 	FallbackBin      []string            `toml:"fallback_bin"`
 	Libraries        []string            `toml:"libraries"`
 	PrivateLibraries []string            `toml:"private_libraries"`
+	HostLibraries    []string            `toml:"host_libraries"`
+	BelowHIP         []string            `toml:"below_hip"`
 	Bitcode          []string            `toml:"bitcode"`
 	OpenCL           []string            `toml:"opencl"`
 	Commands         Patterns            `toml:"commands"`
@@ -74,6 +76,8 @@ func (m *Manifest) LayoutOf(b Build) Layout {
 		all.Bin = append(all.Bin, layout.Bin...)
 		all.Libraries = append(all.Libraries, layout.Libraries...)
 		all.PrivateLibraries = append(all.PrivateLibraries, layout.PrivateLibraries...)
+		all.HostLibraries = append(all.HostLibraries, layout.HostLibraries...)
+		all.BelowHIP = append(all.BelowHIP, layout.BelowHIP...)
 		all.Bitcode = append(all.Bitcode, layout.Bitcode...)
 		all.OpenCL = append(all.OpenCL, layout.OpenCL...)
 		all.Commands = append(all.Commands, layout.Commands...)

@@ -8,7 +8,17 @@ import (
 
 // LayoutRevision counts the improvements to how a prefix is arranged. A toolchain of an earlier revision keeps working,
 // and a repair brings it up to date. Since revision 1, a prefix is relocated.
-const LayoutRevision = 1
+const LayoutRevision = 2
+
+// BoundRevision is the first in which a prefix's libraries find each other whatever LD_LIBRARY_PATH says.
+const BoundRevision = 2
+
+const (
+	// PrefixPlaceholder stands for the prefix in a layout's variables.
+	PrefixPlaceholder = "{prefix}"
+	// WholeDir leads from a view of a library directory, which lacks some libraries, to the directory itself.
+	WholeDir = ".whole"
+)
 
 // BehindLauncher returns where a program lies if a launcher script has taken its place: bin/hipcc is in .bin/hipcc.
 func BehindLauncher(program string) string {
@@ -35,4 +45,14 @@ func (t Toolchain) LLVMProgram(name string) string {
 func IsVariableName(name string) bool {
 	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789") == ""
+}
+
+// OpenCLVendorsDir is where OpenCL's loaders look unless a variable says otherwise.
+const OpenCLVendorsDir = "/etc/OpenCL/vendors"
+
+// IsOtherVendorsICD reports whether an ICD file registers a driver for hardware that is not AMD's.
+func IsOtherVendorsICD(name, library string) bool {
+	text := strings.ToLower(path.Base(library) + " " + path.Base(name))
+	return library != "" &&
+		!strings.Contains(text, "amdocl") && !strings.Contains(text, "mesa") && !strings.Contains(text, "rusticl")
 }

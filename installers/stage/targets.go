@@ -1,10 +1,9 @@
 package stage
 
 import (
-	"path"
 	"slices"
-	"strings"
 
+	"rocmup/installers/stage/shape"
 	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/rocm"
@@ -19,14 +18,7 @@ func (s *Staging) keeps(target rocm.Target) bool {
 
 // buildTargets lists what the compiler is to build for by default, and the selected GPUs that it cannot build for.
 func (s *Staging) buildTargets() (targets, unbuildable []rocm.Target) {
-	// The device libraries have a file for each target, and know better than the version of LLVM does.
-	var supported []rocm.Target
-	for _, item := range s.builder.Items() {
-		if number, found := strings.CutPrefix(path.Base(item.Path), "oclc_isa_version_"); found {
-			number, _, _ = strings.Cut(number, ".")
-			supported = append(supported, rocm.Target("gfx"+number))
-		}
-	}
+	supported := shape.CompilableTargets(s.builder.Items())
 	build := s.plan.Build
 	build.LLVM = 0
 	compilable := func(gpus []rocm.Target, machine []host.GPU) []rocm.Target {

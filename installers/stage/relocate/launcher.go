@@ -3,13 +3,17 @@ package relocate
 import (
 	"bytes"
 	"context"
-	_ "embed"
+	"embed"
 	"maps"
 	"path"
 	"slices"
+	"strings"
+	"sync"
 	"text/template"
 
+	"rocmup/installers/stage/shape"
 	"rocmup/internal/plain"
+	"rocmup/internal/set"
 	"rocmup/rocm"
 	"rocmup/store/tree"
 )
@@ -21,7 +25,11 @@ import (
 // directory beside its own, in which links stand for the neighbours.
 func (t Tree) addLaunchers(_ context.Context, items []tree.Item) error {
 	clang := t.matching(items, t.rules.Clang)
-	files := t.launched(slices.Concat(clang, t.matching(items, t.rules.Launched)))
+	files := t.launched(items, slices.Concat(clang, t.matching(items, t.rules.Launched)))
+	common, python := t.scriptFor(items), map[string]bool{}
+	for _, file := range files {
+		python[file] = strings.Contains(t.interpreterLine(file), "python")
+	}
 	dirs := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		destination := files[name]
@@ -31,11 +39,14 @@ func (t Tree) addLaunchers(_ context.Context, items []tree.Item) error {
 		if err := t.Builder.Move(name, rocm.BehindLauncher(name), destination); err != nil {
 			return err
 		}
-		script, err := t.launcher(name, slices.Contains(clang, name))
-		if err != nil {
-			return err
+		s, kind := common, "launcher.sh"
+		s.Path, s.Program, s.IsPython = name, rocm.BehindLauncher(name), python[files[name]]
+		if slices.Contains(clang, name) {
+			kind = "clang.sh"
+		} else if path.Base(name) == "hipcc" {
+			kind = "hipcc.sh"
 		}
-		if err := t.Builder.WriteFile(name, script, 0o755); err != nil {
+		if err := t.writeScript(kind, s); err != nil {
 			return err
 		}
 		dirs[path.Dir(name)] = true
@@ -51,7 +62,7 @@ func (t Tree) addLaunchers(_ context.Context, items []tree.Item) error {
 }
 
 // launched maps each path that gets a launcher to the file that it leads to.
-func (t Tree) launched(names []string) map[string]string {
+func (t Tree) launched(items []tree.Item, names []string) map[string]string {
 	if layout := t.Toolchain.Layout; len(layout.FallbackPath) > 0 || len(layout.SearchPaths["PERL5LIB"]) > 0 {
 		for _, command := range layout.Commands {
 			dir, _ := t.Builder.Resolve(path.Dir(command))
@@ -64,44 +75,99 @@ func (t Tree) launched(names []string) map[string]string {
 			files[name] = file
 		}
 	}
+	// A program's other names need launchers of their own, or clang-cpp would start as clang.
+	dirs := map[string]bool{}
+	for name := range files {
+		dirs[path.Dir(name)] = true
+	}
+	for _, item := range items {
+		if item.IsLink && dirs[path.Dir(item.Path)] {
+			if file, _ := t.Builder.Resolve(item.Path); files[file] != "" {
+				files[item.Path] = file
+			}
+		}
+	}
 	// A link into another directory already leads to the launcher there.
 	maps.DeleteFunc(files, func(name, file string) bool { return files[file] != "" && path.Dir(file) != path.Dir(name) })
 	return files
 }
 
-//go:embed launcher.sh.tmpl
-var launcherText string
-
-var launcherTemplate = template.Must(template.New("launcher").Funcs(template.FuncMap{
-	"quote": plain.Quote,
-	"inPrefix": func(name string) string {
-		if name == "." {
-			return `"$_prefix"`
+// addHelpers writes the scripts by which GCC, CMake and ccache learn of the toolchain.
+func (t Tree) addHelpers(_ context.Context, items []tree.Item) error {
+	s := t.scriptFor(items)
+	for _, helper := range []struct{ path, kind string }{
+		{".search/lib/collect2", "collect2.sh"}, {".search/ccache-check", "ccache-check.sh"},
+		{".search/gpu-targets", "gpu-targets.sh"}, {cmakeTargets, "gpu-targets.cmake"},
+	} {
+		s.Path = helper.path
+		if err := t.writeScript(helper.kind, s); err != nil {
+			return err
 		}
-		return `"$_prefix"/` + plain.Quote(name)
-	},
-	"backward": func(dirs []string) []string {
-		dirs = slices.Clone(dirs)
-		slices.Reverse(dirs)
-		return dirs
-	},
-}).Parse(launcherText))
+	}
+	return nil
+}
 
-func (t Tree) launcher(name string, isClang bool) ([]byte, error) {
+// script is what the templates in scripts/ are filled in with.
+type script struct {
+	// Path is the script's own, and Program that of the program behind a launcher.
+	Path, Program string
+	IsPython      bool
+
+	Layout    rocm.Layout
+	Variables []string
+	// HasClang says that hipcc's compiler has a launcher, which hcc has not.
+	HasClang bool
+	// RunPath is for the programs that are built.
+	RunPath  []string
+	BelowHIP []string
+	// EveryTarget lists the GPUs of the release, with commas.
+	EveryTarget string
+}
+
+func (t Tree) scriptFor(items []tree.Item) script {
 	layout := t.Toolchain.Layout
-	var script bytes.Buffer
-	err := launcherTemplate.Execute(&script, struct {
-		Path, Program string
-		Layout        rocm.Layout
-		Variables     []string
-		IsClang       bool
-		RunPath       []string
-	}{
-		Path: name, Program: rocm.BehindLauncher(name), Layout: layout,
-		Variables: t.variablesOfAnyToolchain(),
-		IsClang:   isClang, RunPath: layout.SearchPaths["LD_LIBRARY_PATH"],
-	})
-	return script.Bytes(), err
+	every := t.Manifest.Hardware.EveryTarget(t.Build)
+	if compilable := shape.CompilableTargets(items); len(compilable) > 0 {
+		every = set.Filter(every, func(target rocm.Target) bool { return slices.Contains(compilable, target) })
+	}
+	return script{
+		Layout: layout, Variables: t.variablesOfAnyToolchain(), HasClang: layout.PathVariables["HCC_HOME"] == "",
+		RunPath:  slices.Concat(layout.SearchPaths["LD_LIBRARY_PATH"], t.realDirs(t.rules.HostLibraries)),
+		BelowHIP: t.rules.BelowHIP, EveryTarget: strings.Join(plain.Strings(every), ","),
+	}
+}
+
+//go:embed scripts/*.tmpl
+var scriptFiles embed.FS
+
+var scripts = sync.OnceValue(func() *template.Template {
+	withPrefix := func(text string) string {
+		parts := strings.Split(text, rocm.PrefixPlaceholder)
+		for i, part := range parts {
+			if part != "" {
+				parts[i] = plain.Quote(part)
+			}
+		}
+		return strings.Join(parts, `"$_prefix"`)
+	}
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"quote":      plain.Quote,
+		"withPrefix": withPrefix,
+		"inPrefix":   func(name string) string { return withPrefix(path.Join(rocm.PrefixPlaceholder, name)) },
+		"backward": func(dirs []string) []string {
+			dirs = slices.Clone(dirs)
+			slices.Reverse(dirs)
+			return dirs
+		},
+	}).ParseFS(scriptFiles, "scripts/*.tmpl"))
+})
+
+func (t Tree) writeScript(kind string, s script) error {
+	var text bytes.Buffer
+	if err := scripts().ExecuteTemplate(&text, kind+".tmpl", s); err != nil {
+		return err
+	}
+	return t.Builder.WriteFile(s.Path, text.Bytes(), 0o755)
 }
 
 // variablesOfAnyToolchain lists the variables that rocmup may have set for another toolchain, search paths aside.

@@ -34,7 +34,7 @@ func (t Tree) Apply(ctx context.Context) error {
 	t.rules = t.Manifest.LayoutOf(t.Build)
 	items := t.Builder.Items()
 	for _, step := range []func(context.Context, []tree.Item) error{
-		t.setSearchPaths, t.pointAtData, t.rewriteTexts, t.addLaunchers,
+		t.setSearchPaths, t.pointAtData, t.rewriteTexts, t.addLaunchers, t.addHelpers,
 	} {
 		if err := step(ctx, items); err != nil {
 			return err

@@ -42,6 +42,12 @@ func (h home) prefix() string { return filepath.Join(h.dir, "toolchains/6.4.1") 
 // install makes a relocated tree, and links the prefix to it. A file's text that starts with -> makes a link.
 func (h home) install(id string, fill func(*tree.Builder)) string {
 	h.t.Helper()
+	dir, _ := h.installRelease(rocm.Version{Major: 6, Minor: 4, Patch: 1}, id, fill)
+	return dir
+}
+
+func (h home) installRelease(version rocm.Version, id string, fill func(*tree.Builder)) (string, rocm.Layout) {
+	h.t.Helper()
 	known, err := manifest.Load()
 	h.must(err)
 	dir := filepath.Join(h.dir, "trees/6.4.1-"+id)
@@ -49,14 +55,14 @@ func (h home) install(id string, fill func(*tree.Builder)) string {
 	h.must(err)
 	fill(builder)
 	h.must(builder.WriteFile(rocm.ReceiptFile, nil, 0o644))
-	build := manifest.Build{Release: manifest.Release{Version: rocm.Version{Major: 6, Minor: 4, Patch: 1}}, Source: h.source}
+	build := manifest.Build{Release: manifest.Release{Version: version}, Source: h.source}
 	t := rocm.Toolchain{Prefix: h.prefix(), Selection: rocm.Selection{GPUs: []rocm.Target{"gfx90a"}}}
 	h.must(shape.Finish(builder, dir, known.LayoutOf(build), t))
 	t.Layout = shape.Describe(dir, known.LayoutOf(build), t)
 	h.must(Tree{Builder: builder, Dir: dir, Manifest: known, Build: build, Toolchain: t}.Apply(h.t.Context()))
 	h.must(builder.Finish())
 	h.sh("mkdir -p toolchains; ln -sfn ../trees/6.4.1-" + id + " toolchains/6.4.1; ln -sfn toolchains/6.4.1 current")
-	return dir
+	return dir, t.Layout
 }
 
 func (h home) unpack(files map[string]string) func(*tree.Builder) {
@@ -149,6 +155,9 @@ func TestLibrariesAreFoundWithNoVariable(t *testing.T) {
 	}
 	h.install("00000000", h.unpack(files))
 	h.want(`current/bin/rocminfo; readelf -d current/bin/rocminfo | grep -o '\[.ORIGIN.*'`, "found\n[$ORIGIN/../lib]\n")
+	// Another ROCm's libraries of the same names do not get between them.
+	h.want(`mkdir other; for name in libhsa.so liblate.so; do cc -shared -xc /dev/null -o other/$name; done
+		LD_LIBRARY_PATH=other current/bin/rocminfo`, "found\n")
 }
 
 var launchedFiles = map[string]string{
@@ -160,6 +169,8 @@ var launchedFiles = map[string]string{
 	"lib/libhsa.so":           "",
 	"lib/llvm/bin/clang-19":   "#!/bin/sh\necho \"${0##*/}\" \"$@\"\n",
 	"lib/llvm/bin/clang++":    "->clang-19",
+	"lib/llvm/bin/clang-cpp":  "->clang-19",
+	"lib/llvm/bin/rocm.cfg":   "-Wl,--disable-new-dtags\n",
 	"lib/cmake/x.cmake":       "get_filename_component(x /opt/rocm REALPATH)\n",
 }
 
@@ -168,19 +179,28 @@ func TestLaunchers(t *testing.T) {
 	h.install("00000000", h.unpack(launchedFiles))
 	const clang = "current/llvm/bin/clang++ "
 	for script, want := range map[string]string{
-		"current/bin/hipcc 'a  b'":                   "hipcc PREFIX gfx90a  a  b",
-		"$PWD/toolchains/6.4.1/bin/hipconfig":        "hipconfig PREFIX gfx90a  ",
-		"trees/6.4.1-00000000/bin/hipcc":             "hipcc PREFIX gfx90a  ",
-		"ln -s current/bin/hipcc mine; ./mine":       "hipcc PREFIX gfx90a  ",
-		"HCC_AMDGPU_TARGET=gfx906 current/bin/hipcc": "hipcc PREFIX gfx906  ",
-		"current/bin/rocm-smi":                       "interpreted",
-		clang + "-v":                                 "clang++ -no-canonical-prefixes -v",
-		clang + "-c a.cpp":                           "clang++ -no-canonical-prefixes -idirafter PREFIX/include -c a.cpp",
-		clang + "-cc1 a.cpp":                         "clang++ -cc1 a.cpp",
-		clang + "a.o": "clang++ -no-canonical-prefixes " +
-			"-Wl,--enable-new-dtags a.o -Wl,-rpath,PREFIX/lib",
-		"ROCMUP_RUNPATH=0 " + clang + "a.o":                      "clang++ -no-canonical-prefixes a.o",
-		clang + "-c -x hip a.cpp 2>&1 | grep -o 'no GPU target'": "no GPU target",
+		"current/bin/hipcc 'a  b'":                                  "hipcc PREFIX gfx90a  a  b",
+		"$PWD/toolchains/6.4.1/bin/hipconfig":                       "hipconfig PREFIX gfx90a  ",
+		"trees/6.4.1-00000000/bin/hipcc":                            "hipcc PREFIX gfx90a  ",
+		"ln -s current/bin/hipcc mine; ./mine":                      "hipcc PREFIX gfx90a  ",
+		"HCC_AMDGPU_TARGET=gfx906 current/bin/hipcc":                "hipcc PREFIX gfx906  ",
+		"current/bin/rocm-smi":                                      "interpreted",
+		clang + "-v":                                                "clang++ -no-canonical-prefixes -v",
+		clang + "-c a.cpp":                                          "clang++ -no-canonical-prefixes -idirafter PREFIX/include -c a.cpp",
+		clang + "-cc1 a.cpp":                                        "clang++ -cc1 a.cpp",
+		"current/llvm/bin/clang-cpp a.c":                            "clang-cpp a.c",
+		"cat current/llvm/.bin/rocm.cfg":                            "-Wl,--enable-new-dtags",
+		clang + "-x c-header a -o a.pch":                            "clang++ -no-canonical-prefixes -idirafter PREFIX/include -x c-header a -o a.pch",
+		clang + "a.hpp -o a.pch":                                    "clang++ -no-canonical-prefixes -idirafter PREFIX/include a.hpp -o a.pch",
+		clang + "-I dir -v":                                         "clang++ -no-canonical-prefixes -I dir -v",
+		"echo '\"-c\" a.s' >rsp; " + clang + "@rsp":                 "clang++ -no-canonical-prefixes @rsp",
+		clang + "a.o":                                               "clang++ -no-canonical-prefixes -Wl,--enable-new-dtags a.o -Wl,-rpath,PREFIX/lib",
+		clang + "a.o -lamdhip64 -lhsa-runtime64 | grep -o '[^ ]*$'": "-Wl,--disable-new-dtags",
+		"ROCMUP_RUNPATH=0 " + clang + "a.o":                         "clang++ -no-canonical-prefixes a.o",
+		clang + "-c -x hip a.cpp":                                   "clang++ -no-canonical-prefixes --offload-arch=gfx90a -c -x hip a.cpp",
+		clang + "-c a.hip --offload-arch=gfx906":                    "clang++ -no-canonical-prefixes -c a.hip --offload-arch=gfx906",
+		"HCC_AMDGPU_TARGET=gfx906,gfx90a:xnack+ " + clang + "-c a.hip": "clang++ -no-canonical-prefixes " +
+			"--offload-arch=gfx906 --offload-arch=gfx90a:xnack+ -c a.hip",
 		// Another toolchain's variables are dropped, and the user's stay.
 		`ROCM_PATH=/other HCC_HOME=/other/hcc HCC_AMDGPU_TARGET=gfx906 current/bin/hipcc`:                               "hipcc PREFIX gfx906  ",
 		`ROCM_PATH=/other HCC_AMDGPU_TARGET=gfx906 ROCMUP_APPLIED='1 set:HCC_AMDGPU_TARGET="gfx906"' current/bin/hipcc`: "hipcc PREFIX gfx90a  ",
@@ -204,5 +224,49 @@ func TestRelocatedFilesAreReusedAsTheyAre(t *testing.T) {
 		if differences, err := tree.Verify(t.Context(), dir); !differences.None() || err != nil {
 			t.Errorf("got %+v, %v", differences, err)
 		}
+	}
+}
+
+// libraries compiles empty libraries whose sonames are their files' names.
+func (h home) libraries(names ...string) map[string]string {
+	files := map[string]string{}
+	for _, name := range names {
+		files[name] = h.sh("cc -shared -xc /dev/null -o library -Wl,-soname," + filepath.Base(name) + "; cat library")
+	}
+	return files
+}
+
+func TestGCCGivesOnlyProgramsOfTheToolchainARunPath(t *testing.T) {
+	testkit.NeedTools(t, "cc", "readelf", "ld.gold")
+	h := home{t, t.TempDir(), rocm.AMD}
+	// rocRAND lies as it does before 5.0.
+	h.install("00000000", h.unpack(h.libraries("lib/libamdhip64.so", "lib/libhsa-runtime64.so", "rocrand/lib/librocrand.so")))
+	h.sh(`echo 'int main(void) {}' >main.c; mkdir other; cp current/lib/libamdhip64.so other; echo -lamdhip64 >rsp`)
+	const ours = "[PREFIX/lib:PREFIX/rocrand/lib]"
+	for flags, want := range map[string]string{
+		"-lamdhip64":                      "runpath: " + ours,
+		"-lrocrand -fuse-ld=gold -flto":   "runpath: " + ours,
+		"$PWD/current/lib/libamdhip64.so": "runpath: " + ours,
+		"@rsp -Wl,-rpath,/mine":           "runpath: [/mine:" + ours[1:],
+		"-lamdhip64 -lhsa-runtime64":      "rpath: " + ours,
+		"-lm":                             "",
+		"-Lother -lamdhip64":              "",
+	} {
+		h.want(`export COMPILER_PATH=$PWD/toolchains/6.4.1/.search/lib LIBRARY_PATH=$PWD/toolchains/6.4.1/.search/lib
+			cc main.c -Wl,--no-as-needed `+flags+`; readelf -d a.out | sed -n 's/.*Library r/r/p' | tr -d '\n'`, want)
+	}
+}
+
+func TestHipccOfHccGivesProgramsTheHSARuntime(t *testing.T) {
+	testkit.NeedTools(t, "cc", "python3")
+	h := home{t, t.TempDir(), rocm.AMD}
+	files := h.libraries("hsa/lib/libhsa-runtime64.so.1")
+	files["hip/bin/hipcc"] = "#!/bin/sh\nexec cc \"$@\" -Wl,--no-as-needed $HSA_PATH/lib/libhsa-runtime64.so.1\n"
+	files["hcc/bin/hcc"], files["opencl/bin/x86_64/clang"], files["opencl/bin/x86_64/clinfo"] = "", "", ""
+	files["bin/rocm-smi"] = "#!/usr/bin/python\nprint('listed' if len('') is 0 else '')\n"
+	_, layout := h.installRelease(rocm.Version{Major: 2, Minor: 10}, "00000000", h.unpack(files))
+	h.want(`echo 'int main(void) {}' >main.c; current/bin/hipcc main.c; ./a.out; current/bin/rocm-smi`, "listed\n")
+	if path := layout.SearchPaths["PATH"]; slices.Contains(path, "opencl/bin/x86_64") || layout.Commands["clinfo"] != "bin/clinfo" {
+		t.Errorf("OpenCL's clang comes before the host's, or its clinfo does not: %+v", layout)
 	}
 }

@@ -3,6 +3,7 @@ package relocate
 import (
 	"cmp"
 	"context"
+	"debug/elf"
 	"errors"
 	"os"
 	"path"
@@ -14,6 +15,7 @@ import (
 
 	"rocmup/internal/elfedit"
 	"rocmup/machine/elfinfo"
+	"rocmup/rocm"
 	"rocmup/store/tree"
 )
 
@@ -22,17 +24,21 @@ const origin = "$ORIGIN"
 // searchPaths knows where a tree's libraries are.
 type searchPaths struct {
 	Tree
-	// public holds the directories on LD_LIBRARY_PATH, in which dlopen has to look too. all adds the private ones.
-	public, all []string
+	// public holds the directories on LD_LIBRARY_PATH. opened adds those of .host: dlopen has to look in both. all adds
+	// the private ones.
+	public, opened, all []string
 	// linksTo lists, by file, the links in library directories that lead to it.
 	linksTo map[string][]string
 }
 
-// setSearchPaths gives each program and library a RUNPATH that leads to the libraries that it takes from the tree.
+// setSearchPaths leads each program and library to the libraries that it takes from the tree. ROCm's files get a
+// DT_RPATH, which binds them to each other whatever LD_LIBRARY_PATH says: a program that has reached one of them gets
+// the rest from the same tree.
 func (t Tree) setSearchPaths(ctx context.Context, items []tree.Item) error {
 	layout := t.Toolchain.Layout
 	s := searchPaths{Tree: t, public: t.realDirs(layout.SearchPaths["LD_LIBRARY_PATH"]), linksTo: map[string][]string{}}
-	s.all = t.realDirs(slices.Concat(s.public, layout.Libraries))
+	s.opened = t.realDirs(slices.Concat(s.public, t.rules.HostLibraries))
+	s.all = t.realDirs(slices.Concat(s.opened, layout.Libraries))
 	var programs []tree.Item
 	for _, item := range items {
 		switch isLibrary := strings.Contains(path.Base(item.Path), ".so"); {
@@ -78,17 +84,37 @@ func (s searchPaths) set(ctx context.Context, item tree.Item) error {
 				entries = insertEntry(entries, from, dir)
 			}
 		}
-		for _, dir := range s.public {
+		for _, dir := range s.opened {
 			if editor.CallsDlopen() && !slices.Contains(s.reached(entries, from), dir) {
 				entries = insertEntry(entries, from, dir)
 			}
 		}
+		entries = s.withWholeDirs(entries, from)
 	}
-	if slices.Equal(entries, old) {
+	tag, current := elf.DT_RPATH, object.RPath
+	if isHostFile(item.Path) {
+		tag, current = elf.DT_RUNPATH, old // It would else pass its search path on to all that it loads.
+	} else if object.RunPath != nil {
+		current = nil
+	}
+	if slices.Equal(entries, current) || len(s.reached(entries, path.Dir(item.Path))) == 0 && slices.Equal(entries, old) {
 		return nil
 	}
-	editor.SetSearchPath(entries)
+	editor.SetSearchPath(tag, entries)
 	return s.Builder.Edit(ctx, item.Path, func(file *os.File) error { return editor.Save(file) })
+}
+
+// withWholeDirs keeps a library bound that is loaded through a view, which lacks some of its neighbours.
+func (s searchPaths) withWholeDirs(entries []string, from string) (all []string) {
+	for _, entry := range entries {
+		whole, dirs := entry+"/"+rocm.WholeDir, s.reached([]string{entry}, from)
+		if slices.Contains(s.public, from) && len(dirs) > 0 && slices.Contains(s.public, dirs[0]) &&
+			!slices.Contains(entries, whole) {
+			all = append(all, whole)
+		}
+		all = append(all, entry)
+	}
+	return all
 }
 
 // relocated turns entries such as /opt/rocm/lib, where the host may have another release, into the tree's directories.

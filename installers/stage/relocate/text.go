@@ -1,12 +1,14 @@
 package relocate
 
 import (
+	"bytes"
 	"context"
 	_ "embed"
 	"io"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"rocmup/store/tree"
@@ -30,6 +32,8 @@ func (t Tree) rewriteTexts(ctx context.Context, items []tree.Item) error {
 			rewrite = t.cmake
 		case path.Ext(item.Path) == ".pc":
 			rewrite = t.pkgConfig
+		case path.Base(item.Path) == "rocm.cfg":
+			rewrite = withRunPath
 		default:
 			continue
 		}
@@ -47,6 +51,12 @@ func (t Tree) rewriteTexts(ctx context.Context, items []tree.Item) error {
 		}
 	}
 	return nil
+}
+
+// withRunPath undoes the choice of DT_RPATH in clang's configuration, which AMD's debs and rpms make from 10.1 on.
+// Programs would ignore every switch.
+func withRunPath(_, text string) string {
+	return strings.ReplaceAll(text, "disable-new-dtags", "enable-new-dtags")
 }
 
 func replaceWith(text string) func(*os.File) error {
@@ -90,9 +100,12 @@ func (t Tree) pkgConfig(name, text string) string {
 	return out.String()
 }
 
+// cmakeTargets is the file by which HIP's CMake files choose the GPUs.
+const cmakeTargets = ".search/gpu-targets.cmake"
+
 // cmakePreamble defines _rocmup_prefix and _rocmup_tree.
 //
-//go:embed preamble.cmake
+//go:embed scripts/preamble.cmake
 var cmakePreamble string
 
 var (
@@ -103,9 +116,13 @@ var (
 )
 
 // cmake relocates the paths in a CMake file. Where the file resolves links, it is led back from the tree to the prefix.
-func (t Tree) cmake(_, text string) string {
+func (t Tree) cmake(name, text string) string {
 	body, isRelocated := strings.CutPrefix(text, cmakePreamble)
 	var out strings.Builder
+	if include := `include("${_rocmup_prefix}/` + cmakeTargets + "\")\n"; !strings.HasPrefix(body, include) &&
+		slices.Contains([]string{"hip-config.cmake", "hip-lang-config.cmake"}, path.Base(name)) {
+		out.WriteString(include)
+	}
 	for line := range strings.Lines(body) {
 		if !cmakeComparison.MatchString(line) {
 			line = t.replacePaths(line, "${_rocmup_prefix}")
@@ -123,22 +140,30 @@ func (t Tree) cmake(_, text string) string {
 	return cmakePreamble + out.String()
 }
 
-var interpreterLine = regexp.MustCompile(`\A#! ?(?:/usr)?/bin/([\w.-]+)( -[wu])?[ \t]*\n`)
+var systemInterpreter = regexp.MustCompile(`\A#! ?(?:/usr)?/bin/([\w.-]+)( -[wu])?[ \t]*\n`)
 
-// hasUnpackedInterpreter reports whether a script names an interpreter that the host lacks and .host has.
-func (t Tree) hasUnpackedInterpreter(name string) bool {
+// interpreterLine returns a script's first line, and nothing for any other file.
+func (t Tree) interpreterLine(name string) string {
 	file, err := t.open(name)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, 64)) // What cannot be read is no script.
-	match := interpreterLine.FindSubmatch(start)
+	if !bytes.HasPrefix(start, []byte("#!")) {
+		return ""
+	}
+	return strings.SplitAfter(string(start), "\n")[0]
+}
+
+// hasUnpackedInterpreter reports whether a script names an interpreter that the host lacks and .host has.
+func (t Tree) hasUnpackedInterpreter(name string) bool {
+	match := systemInterpreter.FindStringSubmatch(t.interpreterLine(name))
 	if match == nil {
 		return false
 	}
 	for _, dir := range t.Toolchain.Layout.FallbackPath {
-		if _, exists := t.Builder.Resolve(path.Join(dir, string(match[1]))); exists {
+		if _, exists := t.Builder.Resolve(path.Join(dir, match[1])); exists {
 			return true
 		}
 	}
@@ -147,5 +172,5 @@ func (t Tree) hasUnpackedInterpreter(name string) bool {
 
 // searchForInterpreter drops Perl's -w and Python's -u, because env takes no option for the program on every host.
 func searchForInterpreter(_, text string) string {
-	return interpreterLine.ReplaceAllString(text, "#!/usr/bin/env $1\n")
+	return systemInterpreter.ReplaceAllString(text, "#!/usr/bin/env $1\n")
 }

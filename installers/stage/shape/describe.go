@@ -5,9 +5,11 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"rocmup/manifest"
 	"rocmup/rocm"
+	"rocmup/store/tree"
 )
 
 // Describe finds which parts of a layout the tree in dir has.
@@ -29,8 +31,9 @@ func Describe(dir string, layout manifest.Layout, t rocm.Toolchain) rocm.Layout 
 			}
 		}
 	}
-	libraries := p.withoutAliases(p.holding(p.glob(layout.Libraries...), "*.so*"))
-	found.Libraries = p.distinct(slices.Concat(libraries, p.holding(p.glob(layout.PrivateLibraries...), "*.so*")))
+	private := p.holding(p.glob(layout.PrivateLibraries...), "*.so*")
+	libraries := p.libraryDirs(layout, private)
+	found.Libraries = p.distinct(slices.Concat(libraries, private))
 	found.Bitcode = first(p.holding(p.glob(layout.Bitcode...), "ocml*.bc"))
 
 	shadowsHost := func(dir string) bool { return len(p.holding([]string{dir}, layout.ShadowsHost...)) > 0 }
@@ -53,6 +56,7 @@ func Describe(dir string, layout manifest.Layout, t rocm.Toolchain) rocm.Layout 
 			found.PathVariables[variable] = name
 		}
 	}
+	t.Prefix = rocm.PrefixPlaceholder // It is filled in at each use, so that the home can be moved.
 	for variable, text := range layout.Variables {
 		if text = placeholders(t).Replace(text); text != "" {
 			found.Variables[variable] = text
@@ -63,6 +67,31 @@ func Describe(dir string, layout manifest.Layout, t rocm.Toolchain) rocm.Layout 
 	maps.DeleteFunc(found.PathVariables, isNoVariable)
 	maps.DeleteFunc(found.Variables, isNoVariable)
 	return found
+}
+
+// libraryDirs lists the manifest's directories, and then each part's own that has one of ROCm's libraries under a name
+// which those lack. Package scripts would have registered it with the loader.
+func (p prefix) libraryDirs(layout manifest.Layout, private []string) []string {
+	dirs := p.withoutAliases(p.holding(p.glob(layout.Libraries...), "*.so*"))
+	for _, library := range p.glob("[^.]*/lib/lib*.so*", "[^.]*/lib64/lib*.so*") {
+		dir, name := path.Dir(library), path.Base(library)
+		isPrivate := slices.ContainsFunc(private, func(other string) bool { return p.real(other) == p.real(dir) })
+		if layout.OwnLibraries.Match(name) && !isPrivate && len(p.holding(dirs, name)) == 0 {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// CompilableTargets lists the GPUs for which a tree has device libraries, which know better than the version of LLVM.
+func CompilableTargets(items []tree.Item) (targets []rocm.Target) {
+	for _, item := range items {
+		if number, found := strings.CutPrefix(path.Base(item.Path), "oclc_isa_version_"); found {
+			number, _, _ = strings.Cut(number, ".")
+			targets = append(targets, rocm.Target("gfx"+number))
+		}
+	}
+	return targets
 }
 
 func isNoVariable[V string | []string](name string, _ V) bool { return !rocm.IsVariableName(name) }
