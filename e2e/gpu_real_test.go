@@ -16,7 +16,8 @@ func TestGPUAutoBuildsCodeThatRuns(t *testing.T) {
 	w := testkit.NewWorld(t, realrocm.Debian12.Installed)
 	w.Write("k.hip", realrocm.KernelSource)
 	if w.Sh("test -d /sys/class/kfd").Status != 0 {
-		w.Sh("hipcc -c k.hip").OK().Says("no GPU target").Omits("Traceback")
+		w.Sh("hipcc -### -c k.hip; $(rocmup which clang++) -### -c k.hip").OK().
+			Says("builds for every GPU", "--gpu GFX", `"gfx803"`, `"gfx90a"`, `"gfx1030"`).Omits("Traceback")
 	}
 
 	// LLVM 15 knows gfx1100, and only the unpacked device libraries show that 5.2 does not.

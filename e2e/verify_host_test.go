@@ -9,7 +9,7 @@ import (
 )
 
 // In a new mount namespace, the host looks as it does after `apt-get remove zlib1g`.
-func TestVerifyRepairsALibraryThatTheHostHasLostOrGained(t *testing.T) {
+func TestVerifyRepairsALibraryThatTheHostHasLost(t *testing.T) {
 	t.Parallel()
 	testkit.NeedRoot(t, "hide a library in a mount namespace")
 	testkit.NeedTools(t, "unshare")
@@ -36,16 +36,7 @@ func TestVerifyRepairsALibraryThatTheHostHasLostOrGained(t *testing.T) {
 	w.Sh("rocmup verify").Exits(1).Prints("gone from the host: libz.so.1").Says("--repair")
 	w.Sh("rocmup verify --repair; "+clang).OK().Prints("repaired", "clang version")
 
-	// Once the host has it again, the copy in .host would hide the host's from every program.
-	// It is made the newer one, since this machine may be behind its package sources.
-	const upgradeZlib = `
-		sed '/^Package: zlib1g$/,/^$/ s/^Version: .*/Version: 9:1/' /var/lib/dpkg/status > status
-		mount --bind status /var/lib/dpkg/status
-		`
-	w.Root = afterScript(upgradeZlib)
-	const zlibOfHostProgram = "rocmup run -- ldd /usr/bin/dpkg-deb | grep libz.so"
-	w.Sh(zlibOfHostProgram).OK().Prints("/.host/")
-	w.Line("verify").Exits(1).Prints("hides the host's: libz.so.1").Says("--repair")
-	w.Do("verify --repair --offline", "verify")
-	w.Sh(zlibOfHostProgram + "; " + clang).OK().Prints("clang version").Omits("/.host/")
+	// Once the host has it again, the copy in .host is the toolchain's alone.
+	w.Root = nil
+	w.Sh("rocmup run -- ldd /usr/bin/dpkg-deb | grep libz.so; " + clang).OK().Prints("clang version").Omits("/.host/")
 }

@@ -28,9 +28,10 @@ func (e *StartError) Error() string { return e.Cause.Error() }
 
 func (e *StartError) Unwrap() error { return e.Cause }
 
+// The statuses of a StartError.
 const (
-	statusCannotRun = 126
-	statusNotFound  = 127
+	StatusCannotRun = 126
+	StatusNotFound  = 127
 )
 
 // Command is a program that is ready to run under a toolchain.
@@ -44,11 +45,15 @@ type Command struct {
 // Command finds argv[0] in t, or else on PATH, and never at a shim. Its error
 // is a *StartError.
 func (in Installed) Command(entries []string, t rocm.Toolchain, argv []string) (Command, error) {
-	v := in.commandVariables(environ.Parse(entries), t)
-	path, own := argv[0], false
+	path, s := argv[0], settingsOf(t)
+	file, own := t.Layout.Commands[path]
+	// Of the toolchain's own commands, which must start quickly, only clinfo has to do with the host's.
+	if !own || path == "clinfo" {
+		s = in.forThisHost(s, t)
+	}
+	v := in.commandVariables(environ.Parse(entries), t, s)
 	if !strings.Contains(path, "/") {
-		var file string
-		if file, own = t.Layout.Commands[path]; own {
+		if own {
 			path = t.Path(file)
 			// rocm-smi is Python, which would else write into the tree.
 			v["PYTHONDONTWRITEBYTECODE"] = "1"
@@ -57,7 +62,7 @@ func (in Installed) Command(entries []string, t rocm.Toolchain, argv []string) (
 		}
 	}
 	if _, err := os.Stat(path); own && err != nil {
-		return Command{}, &StartError{statusNotFound,
+		return Command{}, &StartError{StatusNotFound,
 			fault.Errorf("cannot run %q: %s is gone", argv[0], path).Then(mend(t))}
 	}
 	return Command{Path: path, Args: append([]string{path}, argv[1:]...), Env: v.Entries()}, nil
@@ -70,10 +75,10 @@ func (c Command) Exec() error {
 	if errors.Is(err, syscall.ENOEXEC) && isScript(c.Path) {
 		err = syscall.Exec("/bin/sh", append([]string{"/bin/sh"}, c.Args...), c.Env)
 	}
-	failure := &StartError{statusCannotRun, fmt.Errorf("cannot run %q: %w", c.Path, err)}
+	failure := &StartError{StatusCannotRun, fmt.Errorf("cannot run %q: %w", c.Path, err)}
 	if errors.Is(err, syscall.ENOENT) {
 		if _, err := os.Stat(c.Path); err != nil {
-			failure.Status = statusNotFound
+			failure.Status = StatusNotFound
 		} else {
 			failure.Cause = fault.Errorf("cannot run %q: its interpreter is missing", c.Path).Next("run: rocmup doctor")
 		}
@@ -135,7 +140,7 @@ func (in Installed) notFound(t rocm.Toolchain, name string) error {
 	} else if len(in.State.Toolchains) == 0 {
 		failure = failure.Next("run: rocmup install")
 	}
-	return &StartError{statusNotFound, failure}
+	return &StartError{StatusNotFound, failure}
 }
 
 func mend(t rocm.Toolchain) string {

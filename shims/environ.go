@@ -52,14 +52,11 @@ func settingsOf(t rocm.Toolchain) settings {
 		}
 	}
 	if t.OpenCLVendors != "" {
-		// Some loaders join the file's name on without a slash.
-		for _, name := range rocm.OpenCLVariables {
-			s.paths[name] = t.OpenCLVendors + "/"
-		}
+		s.setOpenCLVendors(t.OpenCLVendors)
 	}
 	for name, value := range t.Layout.Variables {
 		if rocm.IsVariableName(name) {
-			s.defaults[name] = value
+			s.defaults[name] = strings.ReplaceAll(value, rocm.PrefixPlaceholder, t.Prefix)
 		}
 	}
 	for name, value := range t.Settings {
@@ -71,19 +68,26 @@ func settingsOf(t rocm.Toolchain) settings {
 	return s
 }
 
+func (s settings) setOpenCLVendors(dir string) {
+	// Some loaders join the file's name on without a slash.
+	for _, name := range rocm.OpenCLVariables {
+		s.paths[name] = dir + "/"
+	}
+}
+
 // Environ returns environ for a command that is to run under t, wherever it
 // and its children go. Any other toolchain's entries are taken out and the
 // user's own stay; under rocm.System that is all.
 func (in Installed) Environ(entries []string, t rocm.Toolchain) []string {
-	return in.commandVariables(environ.Parse(entries), t).Entries()
+	return in.commandVariables(environ.Parse(entries), t, settingsOf(t)).Entries()
 }
 
-func (in Installed) commandVariables(v environ.Variables, t rocm.Toolchain) environ.Variables {
+func (in Installed) commandVariables(v environ.Variables, t rocm.Toolchain, s settings) environ.Variables {
 	in.undo(v, t)
 	if !slices.ContainsFunc(v.List("PATH"), func(dir string) bool { return !within(dir, in.Home.Dir) }) {
 		v.SetList("PATH", append(v.List("PATH"), systemPath))
 	}
-	in.apply(v, t, settingsOf(t))
+	in.apply(v, t, s)
 	v[toolchainVariable] = t.Name
 	return v
 }
@@ -145,9 +149,10 @@ func (in Installed) undo(v environ.Variables, next rocm.Toolchain) {
 	delete(v, recordVariable)
 	r.restore(v)
 	// Module files leave no record, so this home's paths are also known by sight.
-	prefixes, vendors := in.Home.Prefix(""), in.Home.OpenCLVendors("")
+	prefixes, vendors, views := in.Home.Prefix(""), in.Home.OpenCLVendors(""), in.Views()
 	ours := func(path string) bool {
-		return within(path, r.prefix) || in.Home.Dir != "" && (within(path, prefixes) || within(path, vendors))
+		return within(path, r.prefix) || within(path, views) ||
+			in.Home.Dir != "" && (within(path, prefixes) || within(path, vendors))
 	}
 	names := in.State.LayoutVariables()
 	lists, paths := slices.Concat(r.lists, names.Lists), slices.Concat(rocm.OpenCLVariables, names.Paths)

@@ -1,8 +1,10 @@
 package shims
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"strings"
 	"testing"
 
@@ -160,4 +162,31 @@ func FuzzParseRecord(f *testing.F) {
 		}
 		Installed{}.undo(environ.Variables{recordVariable: text, "PATH": "/bin"}, system)
 	})
+}
+
+func TestOpenCLGetsTheDriversThatTheHostHasNow(t *testing.T) {
+	dir := t.TempDir()
+	in, a, _ := twoToolchains(dir + "/home")
+	in.Home.UserState = dir + "/state"
+	defer func(before string) { hostRoot = before }(hostRoot)
+	hostRoot = dir
+	write := func(dir, name, library string) {
+		if err := errors.Join(os.MkdirAll(dir, 0o777), os.WriteFile(dir+"/"+name, []byte(library+"\n"), 0o666)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	vendors := func() string {
+		set, _ := in.Changes(nil, a, ScriptOptions{})
+		return set["OCL_ICD_VENDORS"]
+	}
+	write(a.OpenCLVendors, "amdocl64.icd", a.Path("lib/libamdocl64.so"))
+	write(dir+rocm.OpenCLVendorsDir, "amdocl64_50700.icd", "libamdocl64.so")
+	if got := vendors(); got != a.OpenCLVendors+"/" {
+		t.Errorf("a host with no other vendor's driver got %s", got)
+	}
+	write(dir+rocm.OpenCLVendorsDir, "new.icd", "libnew.so")
+	want := map[string]string{"amdocl64.icd": a.Path("lib/libamdocl64.so"), "new.icd": "libnew.so"}
+	if diff := cmp.Diff(want, readICDs(vendors())); diff != "" {
+		t.Error(diff)
+	}
 }

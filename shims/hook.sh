@@ -13,6 +13,8 @@ case $- in __WANTED__)
   };
   __rocmup_look() {
     __rocmup_now="${ROCMUP_TOOLCHAIN-}|${ROCMUP_HOME-}";
+    # The host has gained or lost an OpenCL driver.
+    if [ -n "${OCL_ICD_VENDORS-}" ] && [ __VENDORS__ -nt "$OCL_ICD_VENDORS" ]; then __rocmup_now="$__rocmup_now|icd"; fi;
     for __rocmup_file in __WATCHED__; do
       __rocmup_read "$__rocmup_file" || :;
     done;

@@ -94,7 +94,7 @@ func (in Installed) shellVariables(v environ.Variables, t rocm.Toolchain, option
 	if options.Startup {
 		v.Prepend("PATH", in.Home.Shims(), in.Home.Bin())
 	}
-	in.apply(v, t, settingsOf(t).forShell(options.KeepLibraryPath))
+	in.apply(v, t, in.forThisHost(settingsOf(t).forShell(options.KeepLibraryPath), t))
 	if options.Binding == Unavailable || options.Startup && v[toolchainVariable] == "" {
 		v.Prepend("PATH", in.Home.Shims())
 	}

@@ -10,6 +10,7 @@ import (
 
 	"rocmup/home/project"
 	"rocmup/internal/plain"
+	"rocmup/rocm"
 )
 
 // Shell is a family of shells that share a syntax.
@@ -169,6 +170,7 @@ func (in Installed) watchingHook(template, shell, wanted string, quote func(stri
 		"__WANTED__", wanted,
 		"__WATCHED__", quoteAll(quote, in.watched()),
 		"__PINS__", project.PinFile+" "+project.VersionFile,
+		"__VENDORS__", rocm.OpenCLVendorsDir,
 		"__LOCK__", project.LockFile,
 		"__ROCMUP__", quote(options.Rocmup),
 		"__REFRESH__", quoteAll(quote, options.refresh(shell)))

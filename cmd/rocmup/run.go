@@ -5,13 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/rocm"
 )
 
 func init() { register(runCommand) }
 
 func runCommand(a *cli) *cobra.Command {
-	var optROCm bool
+	var options app.RunOptions
 	command := &cobra.Command{
 		Use:     "run [VERSION] [--opt-rocm] -- COMMAND...",
 		GroupID: groupSwitch,
@@ -33,7 +34,7 @@ cannot be run.`,
 				if err != nil {
 					return err
 				}
-				return a.startStatus(a.runUnder(choice.Toolchain, args, optROCm))
+				return a.startStatus(a.runUnder(choice.Toolchain, args, options))
 			}
 			// Flags may also follow VERSION; from the command's name on, they are the command's.
 			if len(args) > 0 {
@@ -52,11 +53,12 @@ cannot be run.`,
 			if err != nil {
 				return err
 			}
-			return a.startStatus(a.runUnder(t, argv, optROCm))
+			options.Named = true
+			return a.startStatus(a.runUnder(t, argv, options))
 		},
 	}
 	command.Flags().SetInterspersed(false)
-	command.Flags().BoolVar(&optROCm, "opt-rocm", false, "show the toolchain at /opt/rocm, to this command alone")
+	command.Flags().BoolVar(&options.OptROCm, "opt-rocm", false, "show the toolchain at /opt/rocm, to this command alone")
 	return command
 }
 
@@ -66,8 +68,8 @@ func (a *cli) startsWithToolchain(args []string) bool {
 	return err == nil && len(args) > 1
 }
 
-func (a *cli) runUnder(t rocm.Toolchain, argv []string, optROCm bool) error {
-	status, err := a.Run(t, argv, optROCm)
+func (a *cli) runUnder(t rocm.Toolchain, argv []string, options app.RunOptions) error {
+	status, err := a.Run(t, argv, options)
 	if err != nil {
 		return err
 	}

@@ -3,10 +3,12 @@ package host
 import (
 	"path/filepath"
 	"strings"
+
+	"rocmup/rocm"
 )
 
 // VendorsDir is where OpenCL's loaders look unless a variable says otherwise.
-const VendorsDir = "/etc/OpenCL/vendors"
+const VendorsDir = rocm.OpenCLVendorsDir
 
 // ICD is a file that registers an OpenCL platform.
 type ICD struct {
@@ -46,7 +48,7 @@ func (m *Machine) ReadICD(path string) ICD {
 func (m *Machine) OtherVendorICDs() map[string]string {
 	files := map[string]string{}
 	for _, icd := range m.ICDs() {
-		if icd.Library != "" && !icd.IsAMD() && !icd.IsMesa() {
+		if rocm.IsOtherVendorsICD(icd.Path, icd.Library) {
 			files[filepath.Base(icd.Path)] = icd.Library + "\n"
 		}
 	}

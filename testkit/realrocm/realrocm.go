@@ -30,7 +30,9 @@ type Build struct {
 	codename string
 	// packages are what its root has beyond a minimal Debian. A build without a root runs on this machine.
 	packages []string
-	home     func(testing.TB) string
+	// older are the releases of earlier Debians that Installed gives too.
+	older []string
+	home  func(testing.TB) string
 }
 
 var (
@@ -43,6 +45,9 @@ var (
 	Debian12 = newBuild(Build{Name: "debian-12", codename: "bookworm"})
 	Debian13 = newBuild(Build{Name: "debian-13", codename: "trixie", packages: developer, HasOpenCL: true})
 	Debian14 = newBuild(Build{Name: "debian-14", codename: "forky", packages: developer, HasOpenCL: true})
+	// Together is Debian 14 with the builds of Debian 12 and 13 beside its own, which is the default.
+	Together = newBuild(Build{Name: "debian-14-together", codename: "forky", packages: developer, HasOpenCL: true,
+		older: []string{"5.2.3", "5.7.1"}})
 	// Bare13 is a Debian 13 with no compiler, headers or Python.
 	Bare13 = newBuild(Build{Name: "debian-13-bare", codename: "trixie", packages: minimal, HasOpenCL: true})
 )
@@ -119,7 +124,15 @@ func (b *Build) Toolchain(t testing.TB) string {
 }
 
 func (b *Build) installInto(home string) error {
-	argv := []string{filepath.Join(home, "../bin/rocmup"), "install", "--from", "distro"}
+	err := b.install(home)
+	if err == nil && len(b.older) > 0 {
+		err = b.install(home, b.older...)
+	}
+	return err
+}
+
+func (b *Build) install(home string, versions ...string) error {
+	argv := append([]string{filepath.Join(home, "../bin/rocmup"), "install", "--from", "distro"}, versions...)
 	if os.Geteuid() == 0 {
 		if err := os.Chown(home, testkit.Nobody, testkit.Nobody); err != nil {
 			return err
