@@ -16,7 +16,12 @@ var ErrNotInstalled = errors.New("not installed")
 
 // Find returns the toolchain with this name, else the newest whose version matches.
 func (s State) Find(request string) (rocm.Toolchain, error) {
-	return s.find(request, func(spec rocm.Spec) string { return "rocmup install " + asArgument(spec) })
+	return s.find(request, func(spec rocm.Spec) string {
+		if spec.IsNightly() {
+			return "rocmup install " + spec.String() + " --allow-unsigned"
+		}
+		return "rocmup install " + asArgument(spec)
+	})
 }
 
 // FindInstalled is Find for a command to which installing a miss would be no help.
@@ -54,7 +59,7 @@ func (s State) find(request string, nextStep func(rocm.Spec) string) (rocm.Toolc
 func (s State) Matching(request string) []string {
 	spec, err := rocm.ParseSpec(request)
 	return names(set.Filter(s.Toolchains, func(t rocm.Toolchain) bool {
-		return err == nil && !t.Version.IsZero() && spec.Matches(t.Version)
+		return err == nil && !t.Version.IsZero() && spec.Selects(t.Version)
 	}))
 }
 
@@ -63,7 +68,7 @@ func (s State) newest(spec rocm.Spec) []rocm.Toolchain {
 	var found []rocm.Toolchain
 	for _, t := range s.Toolchains {
 		switch {
-		case t.Version.IsZero() || !spec.Matches(t.Version):
+		case t.Version.IsZero() || !spec.Selects(t.Version):
 		case len(found) == 0 || t.Version.Compare(found[0].Version) > 0:
 			found = []rocm.Toolchain{t}
 		case t.Version == found[0].Version:

@@ -23,12 +23,12 @@ type Name struct {
 func NameOf(release Version, source Source, platform string) string {
 	switch source {
 	case AMD:
-		return release.String()
+		return release.Name()
 	case Distro:
 		distro, _, _ := strings.Cut(platform, "-")
-		return release.String() + "-" + distro
+		return release.Name() + "-" + distro
 	default:
-		return release.String() + "-" + string(source)
+		return release.Name() + "-" + string(source)
 	}
 }
 

@@ -5,11 +5,12 @@ import (
 	"strings"
 )
 
-// Spec selects versions: 3.1 (any 3.1.x), 6, 3.1.0, latest, or a constraint
+// Spec selects versions: 3.1 (any 3.1.x), 6, 3.1.0, latest, nightly, nightly-2026-12-15, or a constraint
 // such as ">=6.2 <7". The zero value matches every version.
 type Spec struct {
 	text    string
 	numbers []int
+	day     Day
 	allows  func(Version) bool
 }
 
@@ -27,8 +28,14 @@ func ParseSpec(text string) (Spec, error) {
 	if plain == "latest" {
 		return Spec{text: plain}, nil
 	}
+	if strings.HasPrefix(plain, Nightly) {
+		return parseNightly(plain)
+	}
 	if numbers, rest := leadingNumbers(plain); len(numbers) > 0 && rest == "" {
 		return Spec{text: plain, numbers: numbers}, nil
+	}
+	if v, err := ParseRelease(plain); err == nil && v.String() == plain {
+		return Exactly(v), nil
 	}
 	// semver would also take "5.2.3-debian", as a pre-release that matches nothing.
 	if strings.ContainsAny(plain, "<>=~^*| ") || strings.HasSuffix(plain, ".x") {
@@ -41,14 +48,22 @@ func ParseSpec(text string) (Spec, error) {
 
 // Exactly selects v alone.
 func Exactly(v Version) Spec {
-	return Spec{text: v.String(), numbers: []int{v.Major, v.Minor, v.Patch}}
+	return Spec{text: v.String(), numbers: []int{v.Major, v.Minor, v.Patch}, day: v.Nightly}
 }
 
-// SeriesOf selects every patch of v's series.
-func SeriesOf(v Version) Spec { return Spec{text: v.Series(), numbers: []int{v.Major, v.Minor}} }
+// SeriesOf selects every patch of v's series. That of a nightly is every nightly.
+func SeriesOf(v Version) Spec {
+	if v.IsNightly() {
+		return Spec{text: Nightly}
+	}
+	return Spec{text: v.Series(), numbers: []int{v.Major, v.Minor}}
+}
 
-// Matches reports whether the spec selects v.
+// Matches reports whether v lies within the spec. A range of releases also holds their nightlies.
 func (s Spec) Matches(v Version) bool {
+	if s.IsNightly() && (!v.IsNightly() || s.day != "" && s.day != v.Nightly) {
+		return false
+	}
 	if s.allows != nil {
 		return s.allows(v)
 	}
@@ -69,7 +84,13 @@ func (s Spec) IsZero() bool { return s.text == "" }
 
 // Lowest returns the first version that a plain number could match. It is
 // false for latest and for constraints.
-func (s Spec) Lowest() (Version, bool) { return fromNumbers(s.numbers), len(s.numbers) > 0 }
+func (s Spec) Lowest() (Version, bool) {
+	lowest := fromNumbers(s.numbers)
+	if s.IsExact() {
+		lowest.Nightly = s.day
+	}
+	return lowest, len(s.numbers) > 0
+}
 
 func (s Spec) String() string { return s.text }
 

@@ -8,7 +8,11 @@ import (
 )
 
 // Version is a ROCm release number. The zero value means unknown.
-type Version struct{ Major, Minor, Patch int }
+type Version struct {
+	Major, Minor, Patch int
+	// Nightly is the day of a nightly build, which leads up to the release of these numbers.
+	Nightly Day
+}
 
 // ParseVersion reads a version as AMD and people spell it: 6.4, v6.4.1, rocm-6.4.1,
 // 3.1.0-35 or 7.13.0a20260430. What follows the numbers is dropped.
@@ -29,7 +33,14 @@ func MustParseVersion(text string) Version {
 	return v
 }
 
-func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch) }
+// String is AMD's spelling: 6.4.1, or 10.3.0a20261215 for a nightly.
+func (v Version) String() string {
+	text := fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch)
+	if v.IsNightly() {
+		text += "a" + strings.ReplaceAll(string(v.Nightly), "-", "")
+	}
+	return text
+}
 
 // Series is the major and minor number, as in 6.4.
 func (v Version) Series() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
@@ -37,17 +48,19 @@ func (v Version) Series() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor)
 // IsZero reports whether the version is unknown.
 func (v Version) IsZero() bool { return v == Version{} }
 
-// Compare orders versions as cmp.Compare does numbers.
+// Compare orders versions as cmp.Compare does numbers. A release comes after its nightlies.
 func (v Version) Compare(other Version) int {
-	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch))
+	const last Day = "released"
+	return cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor), cmp.Compare(v.Patch, other.Patch),
+		cmp.Compare(cmp.Or(v.Nightly, last), cmp.Or(other.Nightly, last)))
 }
 
 // MarshalText stores a version as its usual spelling.
 func (v Version) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
 
-// UnmarshalText reads what ParseVersion reads.
+// UnmarshalText reads what ParseRelease reads.
 func (v *Version) UnmarshalText(text []byte) (err error) {
-	*v, err = ParseVersion(string(text))
+	*v, err = ParseRelease(string(text))
 	return err
 }
 
@@ -86,5 +99,5 @@ func leadingNumbers(text string) (numbers []int, rest string) {
 func fromNumbers(numbers []int) Version {
 	var padded [3]int
 	copy(padded[:], numbers)
-	return Version{padded[0], padded[1], padded[2]}
+	return Version{Major: padded[0], Minor: padded[1], Patch: padded[2]}
 }

@@ -20,8 +20,10 @@ import (
 
 const (
 	// LockFile lies beside the pin.
-	LockFile     = "rocm-toolchain.lock"
-	lockFormat   = 1
+	LockFile = "rocm-toolchain.lock"
+	// lockFormat is the newest format. Only the lock of a nightly has it: a rocmup that knows the first alone would
+	// take the nightly's version for that of a release.
+	lockFormat   = 2
 	sha256Digits = 64
 	lockHeader   = "# Written by `rocmup sync`. Commit it; `rocmup sync --locked` installs these very packages.\n"
 	// packageTable begins the part that shims have no need to parse.
@@ -103,6 +105,13 @@ func ReadLock(path string) (lock Lock, _ error) {
 	return lock, err
 }
 
+func (l Lock) format() int {
+	if l.Version.IsNightly() {
+		return lockFormat
+	}
+	return 1
+}
+
 func (l Lock) namesItsBuild() bool { return l.Toolchain == rocm.NameOf(l.Version, l.Source, l.Build) }
 
 // readLockHead is ReadLock for shims: it parses the packages only if they look wrong, and returns the file's text.
@@ -111,7 +120,7 @@ func readLockHead(path string) (lock Lock, text string, err error) {
 	head, _, _ := strings.Cut(text, packageTable)
 	packages := strings.Count(text, packageTable)
 	if packages == 0 || packages != len(hashesIn(text)) || strings.Contains(text, "\n=======") ||
-		tomlfile.DecodeText(path, head, &lock) != nil || lock.Format != lockFormat || !lock.namesItsBuild() {
+		tomlfile.DecodeText(path, head, &lock) != nil || lock.Format != lock.format() || !lock.namesItsBuild() {
 		lock, err = ReadLock(path)
 	}
 	return lock, text, err
@@ -129,7 +138,7 @@ func hashesIn(text string) (hashes []string) {
 
 // WriteLock replaces the lock file beside a pin.
 func (p Pin) WriteLock(lock Lock) error {
-	lock.Format, lock.Pin = lockFormat, p.Request()
+	lock.Format, lock.Pin = lock.format(), p.Request()
 	slices.SortFunc(lock.Packages, func(a, b LockedPackage) int { return strings.Compare(a.Name, b.Name) })
 	text := bytes.NewBufferString(lockHeader)
 	encoder := toml.NewEncoder(text)
@@ -138,7 +147,7 @@ func (p Pin) WriteLock(lock Lock) error {
 		return err
 	}
 	old, _ := ReadLock(p.LockPath()) // Only its format matters.
-	if err := replaceFile(p.LockPath(), text.Bytes(), old.Format == lockFormat); err != nil {
+	if err := replaceFile(p.LockPath(), text.Bytes(), old.Format >= 1 && old.Format <= lockFormat); err != nil {
 		return fault.Errorf("cannot write the lock file: %w", err).
 			Next("make %s writable, then run: rocmup sync", filepath.Dir(p.Path))
 	}

@@ -35,8 +35,12 @@ type Pin struct {
 
 // HowToInstall is the next step when the pinned toolchain is absent.
 func (p Pin) HowToInstall() string {
-	if _, err := rocm.ParseName(p.Version); err != nil {
+	name, err := rocm.ParseName(p.Version)
+	if err != nil {
 		return "run: rocmup link " + p.Version + " DIR"
+	}
+	if name.Spec.IsNightly() {
+		return "run: rocmup sync --allow-unsigned"
 	}
 	install := "rocmup install"
 	// Given a version, install would not read the rest of the pin.
@@ -159,6 +163,8 @@ func parseRequest(text string) (string, error) {
 	text = strings.TrimSpace(text)
 	spec, err := rocm.ParseSpec(text)
 	switch {
+	case err == nil && spec.IsNightly():
+		return text, nil // A linked directory may have this very name.
 	case err == nil:
 		return spec.String(), nil
 	case strings.Contains(text, "/"):
