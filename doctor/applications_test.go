@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"rocmup/internal/set"
+
 	"rocmup/machine/host"
 	"rocmup/rocm"
 	"rocmup/testkit"
@@ -79,7 +81,7 @@ func TestRunningProcess(t *testing.T) {
 	scenario{
 		want: []string{"error device-permission", "warning gpu-unsupported", "warning service-environment",
 			"warning mixed-installs", "warning mixed-installs"},
-		says: []string{"the service worker is not in the group render", "Environment=HSA_OVERRIDE_GFX_VERSION=10.3.0",
+		says: []string{"SupplementaryGroups=render", "Environment=HSA_OVERRIDE_GFX_VERSION=10.3.0",
 			"but deleted"},
 	}.check(t, examine(t, Request{Machine: m.Open(), Manifest: known(), Process: running(t, m.Open(), 7)}).Findings)
 	if _, err := m.Open().Running(8); err == nil {
@@ -183,11 +185,11 @@ func TestMachinesFromPublicReports(t *testing.T) {
 				request.Release = rocm.MustParseVersion("6.0.2")
 			}
 			findings := examine(t, request).Findings
-			top, _ := first(findings)
+			top, _ := set.First(findings)
 			faulted := slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity != Info })
 			if want == "" && faulted || !strings.Contains(lines(top.Summary, top.Evidence, top.Fix), want) {
 				t.Errorf("want %q first, got:\n%s", want,
-					printed(filter(findings, func(f Finding) bool { return !f.RuledOut })))
+					printed(set.Filter(findings, func(f Finding) bool { return !f.RuledOut })))
 			}
 		})
 	}

@@ -1,129 +1,103 @@
-// Package doctor finds the reasons why ROCm would fail on a machine, and gives their fixes. It first gathers facts
-// about the machine, and each check is then a function of those facts.
+// Package doctor finds the reasons why ROCm would fail on a machine, and gives their fixes.
+//
+// facts reads the machine, checks says which causes of finding's catalogue it has, probe runs programs on it, and
+// explain joins those answers with the symptoms in an error's text. gpus is the checks' model of the runtime.
 package doctor
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"slices"
-	"time"
+	"strings"
 
+	"rocmup/doctor/checks"
+	"rocmup/doctor/facts"
 	"rocmup/doctor/finding"
+	"rocmup/doctor/probe"
+	"rocmup/home"
 	"rocmup/home/project"
-	"rocmup/machine/host"
-	"rocmup/manifest"
+	"rocmup/internal/set"
 	"rocmup/rocm"
-	"rocmup/shims"
 )
 
-// Request says what to examine. The zero value examines the ROCm that this machine has without rocmup.
-type Request struct {
-	// Machine defaults to this one, and Manifest to the built-in one.
-	Machine  *host.Machine
-	Manifest *manifest.Manifest
-	// Toolchain is on the machine that rocmup runs on. Without one, Release is
-	// judged by the manifest; without that too, the ROCm that Machine has by itself is examined.
-	Toolchain rocm.Toolchain
-	Release   rocm.Version
-	// Installed is the home, and Current the toolchain that applies there now.
-	Installed shims.Installed
-	Current   rocm.Toolchain
-	// OwnLibraryPath says that the user's shell gets no LD_LIBRARY_PATH from a toolchain.
-	OwnLibraryPath bool
+// Request says what to examine.
+type Request facts.Request
 
-	// Binary is a program or library to check against the GPUs, and Explain the text of an error.
-	Binary, Explain string
-	// Python is the directory of a Python environment to examine in place of the active one.
-	Python string
-	// Process, if set, is examined in place of this one: its variables, groups, files and libraries.
-	Process *host.Running
-	// Inherits says that Process was started under Toolchain and kept its variables, so that what is kept with the
-	// toolchain reaches it.
-	Inherits bool
-	// Observed holds the causes that were seen as Process ran. They come first in the report.
-	Observed []finding.Observation
-	// ProbeTimeout limits each program that is run. With zero, nothing is run.
-	ProbeTimeout time.Duration
-	// Say, if set, is told of each probe as it starts.
-	Say func(format string, args ...any)
+// The parts of a report that callers need.
+type (
+	Finding  = finding.Finding
+	Severity = finding.Severity
+	Probe    = probe.Probe
+)
 
-	// unmet is set by Choose in a project whose toolchain is not installed.
-	unmet project.NotInstalledError
+// The values of a finding's Severity and Explains.
+const (
+	Error, Warning, Info   = finding.Error, finding.Warning, finding.Info
+	Confirmed, Unconfirmed = finding.Confirmed, finding.Unconfirmed
+)
+
+// Errors returns the findings that mean that the toolchain will not work.
+func Errors(findings []Finding) []Finding {
+	return set.Filter(findings, func(f Finding) bool { return f.Severity == Error })
 }
-
-type check func(*facts) []Finding
-
-// treeChecks look at the toolchain's files, and machineChecks at everything else.
-var (
-	treeChecks = []check{checkComponents, checkLibraries, checkGlibc, checkExecutableStack, checkLoadedTogether,
-		checkBitcode}
-	machineChecks = []check{
-		checkLockFile, checkNoGPU, checkDriver, checkUnbinders, checkDevices, checkWSL, checkHidden,
-		checkAborting, checkOverride, checkSupport, checkFaults,
-		checkDriverWindow, checkDKMSOnAPU, checkSharedMemory, checkCRAT, checkDevMount, checkAtomics, checkIOMMU,
-		checkIntegrated,
-		checkKernelFiles, checkOmittedGPUs, checkBinaryCode, checkCompilerAge, checkHeaders, checkBuildTarget,
-		checkReleaseGlibc, checkVariables, checkBitcodeVariable, checkSearchPaths, checkCommands, checkPackages,
-		checkRepositories, checkICDs,
-		checkSources, checkSourcePlatform, checkDependencySources, checkDistroPackages, checkUnfinishedPackages,
-		checkApplications, checkText, checkFindable,
-		checkForeignHeaders, checkDockerDesktop, checkProcess,
-		func(f *facts) []Finding { return f.python.findings(f) },
-	}
-)
 
 // Examine runs every check. It fails only if Binary or Python cannot be read, or ctx ends.
 func Examine(ctx context.Context, request Request) (Report, error) {
-	request, err := request.withDefaults()
+	f, err := facts.Read(facts.Request(request), request.Machine.Environ())
 	if err != nil {
 		return Report{}, err
 	}
-	sightings := matchSymptoms(request.Explain)
-	f, err := gather(request, request.Machine.Environ(), sightings)
-	if err != nil {
-		return Report{}, err
-	}
-	report := f.report()
-	report.Findings = f.run(machineChecks, treeChecks)
+	c := checks.Run(f, checks.All...)
 	for _, seen := range request.Observed {
-		cause, fix := finding.Catalogue()[seen.Cause], seen.Fix
-		if fix == nil {
-			fix = finding.Shell(cause.Fix, seen.Words...)
+		if found := c.Found(seen.Cause, seen.Words...).Because("%s", seen.Evidence).FixedBy(seen.Fix); found.Severity != Info {
+			found.Explains = Confirmed
 		}
-		report.Findings = append(report.Findings, Finding{
-			ID: ID(cause.ID), Severity: Severity(cause.Severity), Summary: finding.Fill(cause.Summary, seen.Words...),
-			Evidence: lines(finding.Fill(cause.Evidence, seen.Words...), seen.Evidence), Fix: fix.String(),
-			fromText: cause.Severity != string(Info),
-		})
 	}
-	if request.ProbeTimeout > 0 && request.Machine.IsLocal() && f.rocm != nil && f.process == nil {
-		f.probed = true
-		report.Probes, report.Findings = f.probe(ctx, request, report.Findings)
+	report := describe(f)
+	if request.ProbeTimeout > 0 && request.Machine.IsLocal() && request.Process == nil {
+		report.Probes = probe.Run(ctx, c, request.ProbeTimeout, request.Say)
 	}
-	report.Findings = f.explain(sightings, report.Findings)
-	for i, found := range report.Findings {
-		report.Findings[i].Commands = f.automaticCommands(found)
-		report.Findings[i].Actions = mapped(report.Findings[i].Commands, f.actionOf)
-	}
+	report.Findings, report.NextSteps = f.Text.Join(c), c.FirstSteps()
 	if request.Explain != "" && !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Explains == Confirmed }) {
-		report.Next = lines(report.Next, whatToTry)
+		report.NextSteps = report.NextSteps.Then(whatToTry)
 	}
+	report.Next = report.NextSteps.String()
 	return report, ctx.Err()
 }
 
-func (r Request) withDefaults() (_ Request, err error) {
-	r.Machine = cmp.Or(r.Machine, host.Local())
-	if r.Manifest == nil {
-		r.Manifest, err = manifest.Load()
-	}
-	return r, err
-}
+// whatToTry is for an error whose cause was not found.
+var whatToTry = finding.Shell(`rocmup doctor --pid PID  # if the program still runs: it may have other variables or groups than this shell
+rocmup doctor --binary PROGRAM  # checks its GPU code and its libraries
+AMD_LOG_LEVEL=3 PROGRAM 2>&1 | rocmup doctor --explain -  # makes the runtime say more
+rocmup doctor --record machine.json  # to attach to a bug report`)
 
-func (f *facts) run(groups ...[]check) (findings []Finding) {
-	for _, group := range groups {
-		for _, check := range group {
-			findings = append(findings, check(f)...)
-		}
+// Choose sets Current, and Toolchain or Release, from a name or a version. With none it takes what applies in dir,
+// which may be a pinned release that is not installed.
+func (r *Request) Choose(wanted, dir string, getenv func(string) string) error {
+	choice, err := r.Installed.Select(dir, getenv)
+	r.Current, r.Dir = choice.Toolchain, dir
+	unmet, inProject := errors.AsType[*project.NotInstalledError](err)
+	switch {
+	case wanted != "":
+	case inProject:
+		wanted, r.Unmet = unmet.Wanted, *unmet
+	case errors.Is(err, home.ErrNotInstalled):
+		wanted = strings.TrimSpace(getenv("ROCMUP_TOOLCHAIN"))
+	default:
+		r.Toolchain = r.Current
+		return err
 	}
-	return merge(findings)
+	if r.Toolchain, err = r.Installed.Find(wanted); !errors.Is(err, home.ErrNotInstalled) {
+		return err
+	}
+	r.Toolchain = rocm.Toolchain{}
+	name, nameErr := rocm.ParseName(wanted)
+	if nameErr != nil {
+		return err
+	}
+	releases, err := r.Manifest.Matching(name.Spec)
+	if err == nil {
+		r.Release = releases[0].Version
+	}
+	return err
 }

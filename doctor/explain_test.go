@@ -1,12 +1,15 @@
 package doctor
 
 import (
-	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"rocmup/doctor/checks"
+	"rocmup/doctor/facts"
+	"rocmup/doctor/finding"
+	"rocmup/doctor/gpus"
 	"rocmup/testkit"
 	"rocmup/testkit/fakemachine"
 )
@@ -17,24 +20,24 @@ func explainOn(t *testing.T, m machine, text string) []Finding {
 
 func TestMessagesAreExplainedWithoutTheMachine(t *testing.T) {
 	m := fakemachine.Empty(t)
-	for text, want := range map[string]ID{
-		"Unable to open /dev/kfd read-write: Permission denied":                                    devicePermission,
-		"\x1b[31mUnable to open /dev/kfd read-write:\x1b[0m No such\r\n> file or directory":        containerDevices,
-		"Unable to open /dev/kfd read-write: Invalid argument":                                     driverUnusable,
-		"\xff\xfeh\x00i\x00p\x00E\x00r\x00r\x00o\x00r\x00N\x00o\x00D\x00e\x00v\x00i\x00c\x00e\x00": devicePermission,
-		"modprobe: ERROR: could not insert 'amdgpu': Key was rejected by service":                  driverUnusable,
-		"kfd kfd: error getting iommu info. is the iommu enabled?":                                 platform,
-		"RuntimeError: HIP error: invalid device function":                                         noCodeForGPU,
-		"ImportError: libamdhip64.so.6: cannot open shared object file":                            missingLibrary,
-		"libMIOpen.so.1 => not found":                                                              missingComponent,
-		"/lib64/libc.so.6: version ‘GLIBC_2.38’ not found (required by libamdhip64.so.6)":          hostIncompatible,
-		"symbol lookup error: libhsa-runtime64.so.1: undefined symbol: hsaKmtAllocQueueGWS":        mixedInstalls,
-		"clang: error: invalid target ID 'gfx1201'; format is a processor name":                    compilerTooOld,
-		"Could not find standard C++ header 'cmath'":                                               cxxHeaders,
-		"No valid AMD GPU target was either specified or found.":                                   noBuildTarget,
-		"ERROR: clGetPlatformIDs(-1001)":                                                           openCLICD,
-		"HSA_OVERRIDE_GFX_VERSION gfx1030 is invalid":                                              gfxOverride,
-		"Unknown attribute kind (86) (Producer: 'LLVM17.0.0git' Reader: 'LLVM 15.0.7')":            bitcodeMismatch,
+	for text, want := range map[string]finding.ID{
+		"Unable to open /dev/kfd read-write: Permission denied":                                    "device-permission",
+		"\x1b[31mUnable to open /dev/kfd read-write:\x1b[0m No such\r\n> file or directory":        "container-devices",
+		"Unable to open /dev/kfd read-write: Invalid argument":                                     "driver-unusable",
+		"\xff\xfeh\x00i\x00p\x00E\x00r\x00r\x00o\x00r\x00N\x00o\x00D\x00e\x00v\x00i\x00c\x00e\x00": "device-permission",
+		"modprobe: ERROR: could not insert 'amdgpu': Key was rejected by service":                  "driver-unusable",
+		"kfd kfd: error getting iommu info. is the iommu enabled?":                                 "platform",
+		"RuntimeError: HIP error: invalid device function":                                         "no-code-for-gpu",
+		"ImportError: libamdhip64.so.6: cannot open shared object file":                            "missing-library",
+		"libMIOpen.so.1 => not found":                                                              "missing-library",
+		"/lib64/libc.so.6: version ‘GLIBC_2.38’ not found (required by libamdhip64.so.6)":          "host-incompatible",
+		"symbol lookup error: libhsa-runtime64.so.1: undefined symbol: hsaKmtAllocQueueGWS":        "mixed-installs",
+		"clang: error: invalid target ID 'gfx1201'; format is a processor name":                    "compiler-too-old",
+		"Could not find standard C++ header 'cmath'":                                               "cxx-headers",
+		"No valid AMD GPU target was either specified or found.":                                   "no-build-target",
+		"ERROR: clGetPlatformIDs(-1001)":                                                           "opencl-icd",
+		"HSA_OVERRIDE_GFX_VERSION gfx1030 is invalid":                                              "gfx-override",
+		"Unknown attribute kind (86) (Producer: 'LLVM17.0.0git' Reader: 'LLVM 15.0.7')":            "bitcode-mismatch",
 	} {
 		findings := explainOn(t, m, text)
 		if len(findings) == 0 || findings[0].ID != want ||
@@ -75,7 +78,7 @@ func TestBuiltInDriverIsNotBlamed(t *testing.T) {
 	radeon6800(m)
 	m.Remove("/sys/module/amdgpu/initstate")
 	if first := explainOn(t, m, "ROCk module is NOT loaded, possibly no GPU devices")[0]; first.Severity != Info ||
-		first.Summary != builtInDriver {
+		first.Cause != "driver-unusable/misread" {
 		t.Errorf("got:\n%s", first)
 	}
 }
@@ -97,33 +100,6 @@ func TestEveryListedCaseIsATest(t *testing.T) {
 		_, id, _ := strings.Cut(publicCases[i].want[0], " ")
 		if got := kinds(explainOn(t, fakemachine.Empty(t), fields[6])); !slices.Contains(got, "info "+id) {
 			t.Errorf("%s %q gives %q, want %s", name, fields[6], got, id)
-		}
-	}
-}
-
-func TestCatalogueIsWhole(t *testing.T) {
-	docs, err := os.ReadFile("../docs/guide/doctor.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	unused := maps.Clone(loadCatalogue().Causes)
-	for _, s := range loadCatalogue().Symptoms {
-		for _, name := range s.Causes {
-			if delete(unused, name); loadCatalogue().Causes[name].ID == "" {
-				t.Errorf("there is no cause %q", name)
-			}
-		}
-	}
-	if len(unused) > 0 {
-		t.Errorf("no symptom has the causes %v", slices.Collect(maps.Keys(unused)))
-	}
-	for _, c := range loadCatalogue().Causes {
-		needShellSyntax(t, c.Fix)
-		if c.RuledOutBy != "" && checked[c.RuledOutBy] == nil {
-			t.Errorf("nothing is checked by the name %q", c.RuledOutBy)
-		}
-		if !strings.Contains(string(docs), "| `"+string(c.ID)+"` |") {
-			t.Errorf("the docs' table lacks %s", c.ID)
 		}
 	}
 }
@@ -153,13 +129,13 @@ func FuzzVariables(f *testing.F) {
 	m.ROCm(opt, "6.4.0", 19)
 	f.Fuzz(func(t *testing.T, value string) {
 		var environ []string
-		for _, name := range []string{rocrVisible, hipVisible, overrideAll, buildTargetVariable, vendorsVariable,
+		for _, name := range []string{gpus.ROCRVisible, gpus.HIPVisible, gpus.Override, checks.BuildTargetVariable, facts.ICDVendors,
 			"ROCM_PATH", "HIP_DEVICE_LIB_PATH", "LD_LIBRARY_PATH", "PATH"} {
 			environ = append(environ, name+"="+value)
 		}
-		gathered, _ := gather(Request{Machine: m.Open(), Manifest: known()}, environ, nil)
-		for _, finding := range gathered.run(machineChecks, treeChecks) {
-			needShellSyntax(t, finding.Fix)
+		gathered, _ := facts.Read(facts.Request{Machine: m.Open(), Manifest: known()}, environ)
+		for _, found := range checks.Run(gathered, checks.All...).Findings() {
+			needShellSyntax(t, lines(found.Fix, found.Steps.Layout()))
 		}
 	})
 }

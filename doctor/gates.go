@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"rocmup/doctor/checks"
+	"rocmup/doctor/facts"
+	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/manifest"
 	"rocmup/rocm"
@@ -13,8 +16,7 @@ import (
 // CheckHardware compares a release with a machine's GPUs before it is
 // downloaded. It needs no driver, and returns only warnings.
 func CheckHardware(machine *host.Machine, m *manifest.Manifest, release rocm.Version) []Finding {
-	f := factsFor(Request{Machine: machine, Manifest: m, Release: release}, true)
-	findings := f.run([]check{checkSupport, checkFaults, checkCRAT, checkUncertainCRAT})
+	findings := checks.Run(read(Request{Machine: machine, Manifest: m, Release: release}, true), checks.Hardware...).Findings()
 	for i := range findings {
 		findings[i].Severity = Warning
 	}
@@ -30,28 +32,24 @@ func CheckStaged(
 	// The staged directory will not last, so findings name the prefix.
 	toPrefix := strings.NewReplacer(dir, t.Prefix).Replace
 	t.Prefix = dir
-	f := factsFor(Request{Machine: machine, Manifest: m, Toolchain: t}, false)
-	if f.rocm == nil {
-		return nil, nil
-	}
-	f.rocm.staged = true
-	findings = f.run(treeChecks)
-	for i, finding := range findings {
-		findings[i].Summary, findings[i].Evidence = toPrefix(finding.Summary), toPrefix(finding.Evidence)
-		findings[i].Fix = toPrefix(finding.Fix)
-		if finding.Severity == Error && !finding.breaks {
-			findings[i].Severity = Warning
+	f := read(Request{Machine: machine, Manifest: m, Toolchain: t}, false)
+	f.ROCm.Staged = true
+	for _, found := range checks.Run(f, checks.Tree...).Findings() {
+		found.Summary, found.Evidence = toPrefix(found.Summary), toPrefix(found.Evidence)
+		for i, step := range found.Steps {
+			found.Steps[i].Command, found.Steps[i].Note = toPrefix(step.Command), toPrefix(step.Note)
 		}
+		findings = append(findings, found.ErrorIf(isBreaking(found)).Finished())
 	}
-	for _, load := range f.loads {
-		for _, object := range load.objects {
-			if !f.rocm.holds(object.Location) {
-				hostLibraries = appendNew(hostLibraries, object.Name)
+	for _, load := range f.Loads {
+		for _, object := range load.Objects {
+			if !f.ROCm.Holds(object.Location) {
+				hostLibraries = append(hostLibraries, object.Name)
 			}
 		}
 	}
-	slices.Sort(hostLibraries)
-	return merge(findings), hostLibraries
+	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
+	return findings, set.Union(hostLibraries)
 }
 
 // CheckSwitch runs the checks that execute nothing. A switch is blocked if the new
@@ -62,50 +60,39 @@ func CheckSwitch(machine *host.Machine, m *manifest.Manifest, from, to rocm.Tool
 		return nil, nil
 	}
 	request := Request{Machine: machine, Manifest: m, Toolchain: to, Current: from, OwnLibraryPath: true}
-	findings := filter(factsFor(request, true).run(machineChecks, treeChecks),
-		func(f Finding) bool { return f.Severity != Info })
+	findings := checks.Run(read(request, true), checks.All...).Findings()
 	// What only the user's variables break is not the toolchain's fault.
-	broken := slices.ContainsFunc(findings, Finding.isBreaking) &&
-		slices.ContainsFunc(factsFor(request, false).run(treeChecks), Finding.isBreaking)
-	var usable []string
-	if slices.ContainsFunc(findings, func(f Finding) bool { return len(f.loses) > 0 }) {
-		usable = factsFor(Request{Machine: machine, Manifest: m, Toolchain: from}, true).usableGPUs()
-	}
-	for _, finding := range findings {
-		if broken && finding.isBreaking() ||
-			slices.ContainsFunc(finding.loses, func(address string) bool { return slices.Contains(usable, address) }) {
-			finding.Severity = Error
-			blocking = append(blocking, finding)
-		} else {
-			notes = append(notes, finding)
+	broken := slices.ContainsFunc(findings, isBreaking) &&
+		slices.ContainsFunc(checks.Run(read(request, false), checks.Tree...).Findings(), isBreaking)
+	for _, f := range findings {
+		switch {
+		case broken && isBreaking(f) || len(f.Loses) > 0 && usesAny(Request{Machine: machine, Manifest: m, Toolchain: from}, f.Loses):
+			blocking = append(blocking, *f.ErrorIf(true))
+		case f.Severity != Info:
+			notes = append(notes, f)
 		}
 	}
 	return blocking, notes
 }
 
-func (f Finding) isBreaking() bool { return f.breaks && f.Severity == Error }
+func isBreaking(f Finding) bool { return f.Breaks && f.Severity == Error }
 
-// usableGPUs lists the addresses of the GPUs that the toolchain is not known to lose.
-func (f *facts) usableGPUs() (addresses []string) {
-	if f.release.IsZero() {
-		return nil
+// usesAny reports whether a ROCm is known, and not known to lose all the GPUs at some addresses.
+func usesAny(request Request, addresses []string) bool {
+	f := read(request, true)
+	for _, found := range checks.Run(f, checks.Hardware...).Findings() {
+		addresses = set.Without(addresses, found.Loses)
 	}
-	findings := f.run([]check{checkSupport, checkFaults, checkOmittedGPUs})
-	for _, gpu := range f.gpus {
-		if !slices.ContainsFunc(findings, func(finding Finding) bool { return slices.Contains(finding.loses, gpu.Address) }) {
-			addresses = append(addresses, gpu.Address)
-		}
-	}
-	return addresses
+	return !f.Release().IsZero() && len(addresses) > 0
 }
 
-// factsFor gathers with or without the user's variables. A nil machine is this one.
-func factsFor(request Request, withVariables bool) *facts {
+// read takes the facts with or without the user's variables. A nil machine is this one.
+func read(request Request, withVariables bool) *facts.Facts {
 	request.Machine = cmp.Or(request.Machine, host.Local())
-	var environ []string
+	var shell []string
 	if withVariables {
-		environ = request.Machine.Environ()
+		shell = request.Machine.Environ()
 	}
-	f, _ := gather(request, environ, nil) // Only a Binary can make it fail.
+	f, _ := facts.Read(facts.Request(request), shell) // Only a Binary or a Python can make it fail.
 	return f
 }

@@ -47,7 +47,7 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 		want   []string
 	}{
 		{name: "whole", fill: release("6.2.4", 18)},
-		{name: "scripts alone", chosen: deviceLibs, fill: func(m machine) {
+		{name: "scripts alone", chosen: "device-libs", fill: func(m machine) {
 			m.Write(".info/version", "6.2.4")
 			m.Write("bin/hipcc", "#!/bin/sh\n")
 			m.Write("lib/libamdhip64.so.6", "not ELF")
@@ -59,8 +59,7 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 			elf{Requires: map[string][]string{"libc.so.6": {"GLIBC_2.38"}}}), want: []string{"error host-incompatible"}},
 		{name: "a chosen library's need", fill: changed("lib/librocblas.so.4", needsFortran), chosen: "rocblas",
 			want: []string{"error missing-library"}},
-		{name: "the need of a library that only came along", fill: changed("lib/librocblas.so.4", needsFortran),
-			want: []string{"warning missing-library"}},
+		{name: "the need of a library that only came along", fill: changed("lib/librocblas.so.4", needsFortran)},
 		{name: "the debugger's need", fill: changed("bin/rocgdb", elf{Needed: []string{"libncurses.so.5"}}),
 			chosen: "debugger", want: []string{"warning missing-library"}},
 		{name: "a profiler's need", fill: changed("bin/rocprofv3", elf{Needed: []string{"libdw.so.1"}}),

@@ -70,7 +70,7 @@ func TestFirmwareAreaIsAddedToBothKindsOfSource(t *testing.T) {
 	if err := os.WriteFile(path, []byte(before), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	command := strings.NewReplacer("sudo ", "", "{sources}",
+	command := strings.NewReplacer("sudo ", "", "{subject}", "non-free-firmware", "{sources}",
 		path).Replace(known().Hardware.Remedy("enable-area", manifest.Host{}, "non-free-firmware"))
 	output, err := exec.Command("sh", "-ec", command+"; "+command+"; cat "+path).CombinedOutput()
 	if strings.Count(string(output), "main non-free-firmware") != 3 || strings.Count(string(output), "firmware") != 3 {
@@ -142,7 +142,7 @@ func TestWSL(t *testing.T) {
 		{name: "no library", machine: wsl, tree: tree("7.13.0"), want: []string{"error missing-component"},
 			says: []string{"--with wsl"}},
 		{name: "no variable", machine: wsl, tree: tree("7.2.0", "librocdxg.so"), want: []string{"error gpus-hidden"},
-			says: []string{"export HSA_ENABLE_DXG_DETECTION=1"}},
+			says: []string{"set HSA_ENABLE_DXG_DETECTION=1"}},
 		{name: "with the variable", machine: func(m machine) { wsl(m); m.Setenv("HSA_ENABLE_DXG_DETECTION=1") },
 			tree: tree("7.2.0", "librocdxg.so")},
 		{name: "a wheel gets the host's library", want: []string{"warning missing-component"},

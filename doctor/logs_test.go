@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"rocmup/internal/set"
+
 	"rocmup/testkit/fakemachine"
 )
 
@@ -33,12 +35,15 @@ func TestLinesThatProgramsPrint(t *testing.T) {
 		{"CMake", "Could not find a package configuration file provided by \"hip\" with any of\n  the following names:",
 			"does not know where ROCm is"},
 		{"CMake", "CMAKE_HIP_COMPILER is set to the hipcc wrapper:", "not hipcc"},
+		{"clang", "input.cl:2146:35: error: OpenCL C version 1.1 does not support the 'static' storage class", "Mesa's OpenCL"},
+		{"Linux", "pci 0000:25:00.0: BAR 7: no space for [mem size 0x00100000 64bit]", "address space"},
+		{"Linux", "amdgpu: probe of 0000:83:00.0 failed with error -12", "address space"},
 		{"ld", "/usr/bin/ld: cannot find -lamdhip64", "versioned name"},
 		{"apt", "rocm-gdb : Depends: libpython3.10 but it is not installable", "not enabled"},
 		{"dnf", "nothing provides perl-File-BaseDir needed by hip-devel-6.2.41134.60204-139.el9.x86_64", "not enabled"},
 		{"zypper", "Problem: nothing provides 'gcc' needed by the to be installed amdgpu-dkms-1:5.18.13.50400-1510348.noarch", "not enabled"},
 	} {
-		top, _ := first(filter(explainOn(t, m, c.line), func(f Finding) bool { return !f.RuledOut }))
+		top, _ := set.First(set.Filter(explainOn(t, m, c.line), func(f Finding) bool { return !f.RuledOut }))
 		if !strings.Contains(top.Summary, c.cause) {
 			t.Errorf("%s: %q gives:\n%s", c.program, c.line, top)
 		}
@@ -61,8 +66,8 @@ func runLogCases(t *testing.T, cases []logCase) {
 			t.Parallel()
 			m := fakemachine.New(t)
 			c.machine(m)
-			findings := filter(explainOn(t, m, c.log), func(f Finding) bool { return !f.RuledOut })
-			top, _ := first(findings)
+			findings := set.Filter(explainOn(t, m, c.log), func(f Finding) bool { return !f.RuledOut })
+			top, _ := set.First(findings)
 			if top.Explains == "" || (top.Explains == Confirmed) != c.confirmed ||
 				!strings.Contains(lines(top.Summary, top.Evidence, top.Fix), c.says) {
 				t.Errorf("want %q first, got:\n%s", c.says, printed(findings))
@@ -141,15 +146,12 @@ func TestLinesThatNameTheirOwnCause(t *testing.T) {
 		{"RuntimeError: operator torchvision::nms does not exist", "different builds"},
 		{"ERROR: No matching distribution found for torch", "no wheel for this Python"},
 		{"gpu_device.cc:1960] Cannot dlopen some GPU libraries. Please make sure", "TF_CPP_MAX_VLOG_LEVEL"},
-		{"input.cl:2146:35: error: OpenCL C version 1.1 does not support the 'static' storage class", "Mesa's OpenCL"},
 		{"fatal error: 'hipsparse/hipsparse.h' file not found", "--with hipsparse"},
 		{`Could not find a package configuration file provided by "rocprim" with any`, "--with rocprim"},
 		{"fatal error: 'thrust/complex.h' file not found", "--with rocthrust"},
 		{`Unknown CMake command "hip_add_library".`, "FindHIP.cmake"},
 		{"CMake Error: At least ROCM/HIP V6.1 is required", "needs ROCm 6.1 or later"},
 		{"Error! Your kernel headers for kernel 6.1.0-28-amd64 cannot be found at", "sudo apt install \"linux-headers-"},
-		{"pci 0000:25:00.0: BAR 7: no space for [mem size 0x00100000 64bit]", "Above 4G"},
-		{"amdgpu: probe of 0000:83:00.0 failed with error -12", "Above 4G"},
 		{"Can't locate URI/Encode.pm in @INC (you may need to install", "lacks the module URI/Encode"},
 		{"c++: error: unrecognized command-line option ‘--offload-arch=gfx1100’", "CXX=hipcc"},
 		{`#error("Must define exactly one of __HIP_PLATFORM_AMD__ or __HIP_PLATFORM_NVIDIA__");`, "-D__HIP_PLATFORM_AMD__"},

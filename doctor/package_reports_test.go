@@ -36,8 +36,8 @@ func TestReportsOfFailedInstalls(t *testing.T) {
 			log: "错误:9 https://repo.radeon.com/amdgpu/7.2/ubuntu noble Release\n  404  Not Found [IP: 192.0.2.1 443]",
 		},
 		{
-			name: "ROCm/legacy-rocm-build#2933: DKMS keeps a driver that was removed",
-			says: "sudo rm -r /var/lib/dkms/amdgpu/5.18.13-1577590.22.04",
+			name:      "ROCm/legacy-rocm-build#2933: DKMS keeps a driver that was removed",
+			confirmed: true, says: "sudo rm -r /var/lib/dkms/amdgpu/5.18.13-1577590.22.04",
 			machine: hostOf("ubuntu", "22.04", "2.35", "6.5.0-21-generic", 0x744c, 110000, installed("6.0.2", 17),
 				writing("/var/lib/dkms/amdgpu/5.18.13-1577590.22.04/5.19.0-46-generic/x86_64/module/amdgpu.ko", "")),
 			log: "Error! Could not locate dkms.conf file.\nFile: /var/lib/dkms/amdgpu/5.18.13-1577590.22.04/source/dkms.conf does not exist.\n" +

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"rocmup/doctor/probe"
 	"rocmup/machine/host"
 	"rocmup/testkit"
 	"rocmup/testkit/fakemachine"
@@ -31,9 +32,9 @@ func probed(ctx context.Context, t *testing.T, gpus func(machine), timeout time.
 			m.Write("bin/"+name, script+"\n")
 		}
 	})
-	request := Request{Machine: m.Open(), Manifest: known(), Toolchain: tree, ProbeTimeout: timeout}
-	_, findings := factsFor(request, true).probe(ctx, request, nil)
-	return findings, m.Open().Value("/log")
+	c := checker(Request{Machine: m.Open(), Manifest: known(), Toolchain: tree})
+	probe.Run(ctx, c, timeout, nil)
+	return c.Findings(), m.Open().Value("/log")
 }
 
 func needEnded(t *testing.T, ids string) {
@@ -55,7 +56,7 @@ func TestProbeThatHangsOnOneGPU(t *testing.T) {
 		setsid sleep 60 & echo $! >> $LOG
 		echo $$ >> $LOG; exec sleep 60`})
 	scenario{want: []string{"error probe-hung"},
-		says: []string{"clinfo on gfx90c", "export ROCR_VISIBLE_DEVICES=1"}}.check(t, findings)
+		says: []string{"clinfo on gfx90c", "set ROCR_VISIBLE_DEVICES=1"}}.check(t, findings)
 	if needEnded(t, ids); len(strings.Fields(ids)) != 3 {
 		t.Errorf("the probe started %q", ids)
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"rocmup/internal/set"
+
 	"rocmup/internal/fault"
 	"rocmup/machine/python"
 	"rocmup/testkit"
@@ -24,7 +26,7 @@ func withPackages(card func(machine), all packages, without ...string) func(mach
 		card(m)
 		m.Write("/srv/venv/pyvenv.cfg", "home = /usr/bin\nversion = 3.12.3\n")
 		m.Setenv("VIRTUAL_ENV=/srv/venv", "PATH=/srv/venv/bin:/usr/bin")
-		for _, p := range filter(all, func(p wheelindex.Package) bool { return !slices.Contains(without, p.Name) }) {
+		for _, p := range set.Filter(all, func(p wheelindex.Package) bool { return !slices.Contains(without, p.Name) }) {
 			for path, content := range p.Installed() {
 				if strings.Contains(path, ".so") && content == "" {
 					content = elf{}.String()

@@ -13,10 +13,6 @@ import (
 // Record returns a recording of the request's machine, for --sysroot.
 // It holds all that the checks read, and what a plan for that machine needs.
 func Record(ctx context.Context, request Request) ([]byte, error) {
-	request, err := request.withDefaults()
-	if err != nil {
-		return nil, err
-	}
 	if request.Process != nil {
 		return nil, fault.Errorf("a recording cannot hold another process, whose variables may be secret").
 			Next("leave out --pid")

@@ -6,9 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"rocmup/doctor/facts"
+	"rocmup/doctor/finding"
 	"rocmup/internal/plain"
+	"rocmup/internal/set"
 	"rocmup/machine/host"
-	"rocmup/machine/loader"
+	"rocmup/machine/python"
 	"rocmup/rocm"
 )
 
@@ -22,9 +25,10 @@ type Report struct {
 	Frameworks []Framework `json:"frameworks,omitempty"`
 	Probes     []Probe     `json:"probes"`
 	Findings   []Finding   `json:"findings"`
-	// Next holds the commands to start with, on a machine that has a GPU and no ROCm, or those to try when the
-	// cause of an error was not found.
-	Next string `json:"next,omitempty"`
+	// NextSteps are the commands to start with, on a machine that has a GPU and no ROCm, or those to try when the
+	// cause of an error was not found. Next spells them.
+	NextSteps finding.Fix `json:"-"`
+	Next      string      `json:"next,omitempty"`
 }
 
 // Subject is the ROCm that was examined. Without a Prefix it is not installed.
@@ -69,62 +73,82 @@ type Binary struct {
 	LLVM int `json:"llvm,omitempty"`
 }
 
+// Framework is a PyTorch or JAX in the Python environment that was examined.
+type Framework struct {
+	// Name is torch or jax.
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Build is CPU or CUDA, or for ROCm the kind of wheel: split, sdk, bundled or system.
+	Build string `json:"build"`
+	// ROCm is the release that it was built for, where it says.
+	ROCm        string `json:"rocm,omitempty"`
+	Environment string `json:"environment"`
+}
+
+// String is a line such as "torch 2.9.1+rocm6.4 (ROCm 6.4.0, bundled) in /srv/venv".
+func (f Framework) String() string {
+	build := f.Build
+	if python.Build(build).IsROCm() {
+		build = strings.TrimSpace("ROCm "+f.ROCm) + ", " + build
+	}
+	return fmt.Sprintf("%s %s (%s) in %s", f.Name, f.Version, build, f.Environment)
+}
+
 const unknown = "unknown"
 
-func (f *facts) report() Report {
+func describe(f *facts.Facts) Report {
 	r := Report{
-		Toolchain: Subject{Name: rocm.System}, Next: f.nextCommands(), Frameworks: f.python.report(),
-		Driver: Driver{State: string(f.driver.State), Version: f.driver.Version, Kernel: cmp.Or(f.driver.Kernel, unknown)},
+		Toolchain: Subject{Name: rocm.System},
+		Driver:    Driver{State: string(f.Driver.State), Version: f.Driver.Version, Kernel: cmp.Or(f.Driver.Kernel, unknown)},
 	}
-	if f.wsl && f.driver.State != host.DriverLoaded {
+	if f.WSL && f.Driver.State != host.DriverLoaded {
 		r.Driver.State = "provided by Windows (WSL)"
 	}
-	if !f.release.IsZero() {
-		r.Toolchain = Subject{Name: f.release.String(), Version: f.release.String()}
+	if !f.Release().IsZero() {
+		r.Toolchain = Subject{Name: f.Release().String(), Version: f.Release().String()}
 	}
-	for _, g := range f.gpus {
+	for _, g := range f.Cards {
 		r.GPUs = append(r.GPUs, GPU{
-			GFX: cmp.Or(g.spec.Target, unknown), PCIID: cmp.Or(g.PCIID(), unknown), Name: g.name(), Address: g.Address,
-			Nodes: len(g.Nodes),
+			GFX: cmp.Or(g.Spec.Target, unknown), PCIID: cmp.Or(g.PCIID(), unknown), Name: cmp.Or(g.Name, g.Spec.Name, unknown),
+			Address: g.Address, Nodes: len(g.Nodes),
 		})
 	}
-	if f.rocm != nil {
-		r.Toolchain.Name, r.Toolchain.Prefix, r.Components = f.rocm.Name, f.rocm.Prefix, f.components()
+	if f.ROCm != nil {
+		r.Toolchain.Name, r.Toolchain.Prefix, r.Components = f.ROCm.Name, f.ROCm.Prefix, components(f, r.Toolchain.Version)
 	}
-	if b := f.binary; b != nil {
-		r.Binary = &Binary{Path: b.path, Targets: plain.Strings(b.codes[0].Targets), LLVM: b.llvm}
-		if b.unreadable != nil {
-			r.Binary.Unknown = b.unreadable.Error()
+	if b := f.Binary; b != nil {
+		r.Binary = &Binary{Path: b.Path, Targets: plain.Strings(f.Program.Targets), LLVM: b.LLVM}
+		if b.Unreadable != nil {
+			r.Binary.Unknown = b.Unreadable.Error()
 		}
+	}
+	for _, each := range f.Python.Frameworks {
+		framework := Framework{Name: string(each.Framework), Version: each.Version, Build: string(each.Build), Environment: f.Python.Dir}
+		if !each.ROCm.IsZero() {
+			framework.ROCm = each.ROCm.String()
+		}
+		r.Frameworks = append(r.Frameworks, framework)
 	}
 	return r
 }
 
-func (f *facts) components() (components []Component) {
-	for _, part := range f.hardware.Parts {
-		files := f.rocm.parts[part.Component]
-		file, present := files.main()
-		if !present && !part.Listed {
-			continue
-		}
-		component := Component{Name: part.Component, Present: present, Path: file.Path}
-		switch library, found := first(files.libraries); {
-		case part.Component == deviceLibs && found:
-			component.Version, component.Path = f.rocm.producer, filepath.Dir(library.Path)
-		case part.Component == hipcc && f.rocm.llvm != 0:
-			component.Version = fmt.Sprintf("LLVM%d", f.rocm.llvm)
+func components(f *facts.Facts, release string) (all []Component) {
+	for _, part := range f.Hardware.Parts {
+		c := Component{Name: part.Component, Present: f.ROCm.Has(part.Component), Path: f.ROCm.Main(part.Component).Path}
+		switch library, found := set.First(f.ROCm.Parts[c.Name].Libraries); {
+		case c.Name == facts.DeviceLibs && found:
+			c.Version, c.Path = f.ROCm.Producer, filepath.Dir(library.Path)
+		case c.Name == facts.HIPCC && f.ROCm.LLVM != 0:
+			c.Version = fmt.Sprintf("LLVM%d", f.ROCm.LLVM)
 		case found:
-			component.Version = versionInName(library)
+			_, c.Version, _ = strings.Cut(filepath.Base(library.RealPath), ".so.")
 		}
-		if present && component.Version == "" && !f.release.IsZero() {
-			component.Version = f.release.String()
+		if c.Present {
+			c.Version = cmp.Or(c.Version, release)
 		}
-		components = append(components, component)
+		if c.Present || part.Listed {
+			all = append(all, c)
+		}
 	}
-	return components
-}
-
-func versionInName(library loader.Location) string {
-	_, numbers, _ := strings.Cut(filepath.Base(library.RealPath), ".so.")
-	return numbers
+	return all
 }

@@ -14,6 +14,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"rocmup/doctor/checks"
+	"rocmup/doctor/facts"
+	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/machine/recording"
 	"rocmup/manifest"
@@ -122,12 +125,13 @@ func (s scenario) check(t *testing.T, findings []Finding) {
 	if !slices.Equal(slices.Sorted(slices.Values(kinds(findings))), slices.Sorted(slices.Values(s.want))) {
 		t.Fatalf("got %q, want %q\n%s", kinds(findings), s.want, text)
 	}
+	noteCauses(t, findings)
 	var whole, fixes string
 	for _, f := range findings {
 		if f.Summary == "" || f.Evidence == "" || f.Fix == "" {
 			t.Errorf("a finding lacks its cause, evidence or fix:\n%s", f)
 		}
-		whole, fixes = lines(whole, f.Summary, f.Evidence, f.Fix), lines(fixes, f.Fix)
+		whole, fixes = lines(whole, f.Summary, f.Evidence, f.Fix), lines(fixes, f.Steps.Layout())
 	}
 	for _, wanted := range s.says {
 		if !strings.Contains(whole, wanted) {
@@ -156,6 +160,7 @@ func examine(t *testing.T, request Request) Report {
 	if err != nil {
 		t.Fatal(err)
 	}
+	noteCauses(t, report.Findings)
 	return report
 }
 
@@ -163,7 +168,7 @@ func examine(t *testing.T, request Request) Report {
 func linkTree(t *testing.T, fill func(machine)) rocm.Toolchain {
 	tree := fakemachine.Empty(t)
 	fill(tree)
-	linked := gatherer{Request: Request{Machine: host.Local(), Manifest: known()}}.describeTree(tree.Root)
+	linked := facts.DescribeTree(host.Local(), known(), tree.Root)
 	linked.Name, linked.LinkedDir = "mine", tree.Root
 	linked.Layout.SearchPaths = map[string][]string{"LD_LIBRARY_PATH": linked.Layout.Libraries}
 	linked.Layout.PathVariables = map[string]string{"ROCM_PATH": "."}
@@ -251,3 +256,9 @@ func addRenderGroup() string {
 	}
 	return "--group-add " + strconv.Itoa(fakemachine.RenderGID())
 }
+
+// lines joins the texts that are not empty.
+func lines(texts ...string) string { return strings.Join(set.Without(texts, []string{""}), "\n") }
+
+// checker has read the machine, and has run no check yet.
+func checker(request Request) *checks.Checker { return checks.Run(read(request, true)) }

@@ -79,7 +79,7 @@ func TestDoctorFixesOnlyWhatItCan(t *testing.T) {
 
 	// Another release is not installed unasked.
 	kfdsim.Attach(w, kfdsim.GPUs("gfx1201")...)
-	w.Do("unset HSA_OVERRIDE_GFX_VERSION")
+	w.Do("unset HSA_OVERRIDE_GFX_VERSION HIP_VISIBLE_DEVICES")
 	w.Line("doctor --fix --no-probes").Prints("rocmup install 1", "findings above remain").Omits("Applied")
 	w.Line("doctor --fix --pid 1").Exits(2)
 	w.Line("doctor --fix --sysroot .").Exits(2)

@@ -2,8 +2,8 @@ package manifest
 
 import (
 	"slices"
-	"strings"
 
+	"rocmup/machine/host"
 	"rocmup/rocm"
 )
 
@@ -18,6 +18,9 @@ type Hardware struct {
 	Behaviours []Behaviour     `toml:"behaviour"`
 	Parts      []Part          `toml:"part"`
 	Remedies   []Remedy        `toml:"remedy"`
+	Obsolete   []ObsoleteGPU   `toml:"obsolete"`
+	// Needed lists the repositories in which the dependencies of AMD's packages are.
+	Needed []NeededRepository `toml:"needed_repository"`
 	// Backported matches the kernels of enterprise distros, whose driver is newer than their version says.
 	Backported Patterns `toml:"backported"`
 }
@@ -26,6 +29,34 @@ type Hardware struct {
 type GenericTarget struct {
 	Target  rocm.Target   `toml:"target"`
 	Members []rocm.Target `toml:"members"`
+}
+
+// ObsoleteGPU is a range of the PCI ids that amdgpu can drive for a display, and that KFD has never taken.
+type ObsoleteGPU struct {
+	Name  string `toml:"name"`
+	First uint16 `toml:"first"`
+	Last  uint16 `toml:"last"`
+}
+
+// ObsoleteName names a GPU that is older than any that ROCm can use. It is empty for any other.
+func (h Hardware) ObsoleteName(found host.GPU) string {
+	for _, old := range h.Obsolete {
+		if old.First <= found.Device && found.Device <= old.Last {
+			return old.Name
+		}
+	}
+	if found.Driver == "radeon" {
+		return "an old Radeon"
+	}
+	return ""
+}
+
+// NeededRepository is one that a host has to enable. IDs match a repository's id, or an apt suite or component.
+type NeededRepository struct {
+	Name  string   `toml:"name"`
+	Hosts Patterns `toml:"hosts"`
+	IDs   Patterns `toml:"ids"`
+	Fix   string   `toml:"fix"`
 }
 
 // DriverWindow holds the releases that AMD tested with one version of its DKMS driver.
@@ -39,9 +70,11 @@ type DriverWindow struct {
 
 // Fault is a known bad combination. It applies where all of its conditions hold.
 type Fault struct {
-	// Finding is the doctor's id for it. A Fatal one is an error, any other a warning.
-	Finding string `toml:"finding"`
-	Fatal   bool   `toml:"fatal"`
+	// Finding is the doctor's id for it, or the key of one of that id's causes. A Fatal one is an error, any other a
+	// warning. An Inferred one has no report behind it, and blocks no switch.
+	Finding  string `toml:"finding"`
+	Fatal    bool   `toml:"fatal"`
+	Inferred bool   `toml:"inferred"`
 	// Spreads says that it also strikes the other GPUs, and even if this one is hidden.
 	Spreads bool `toml:"spreads"`
 
@@ -115,12 +148,12 @@ type Remedy struct {
 // RemedyName is a name from data/remedies.toml.
 type RemedyName string
 
-// Remedy returns the named fix for a host, or nothing.
-func (h Hardware) Remedy(name RemedyName, host Host, subject string) string {
+// Remedy returns the text of the named fix for a host and a subject, or nothing.
+func (h Hardware) Remedy(name RemedyName, on Host, subject string) string {
 	for _, remedy := range h.Remedies {
-		forHost := remedy.Hosts == nil || remedy.Hosts.Match(host.Distro.Family) || remedy.Hosts.Match(host.Name())
+		forHost := remedy.Hosts == nil || remedy.Hosts.Match(on.Distro.Family) || remedy.Hosts.Match(on.Name())
 		if remedy.Name == name && forHost && (remedy.Subjects == nil || remedy.Subjects.Match(subject)) {
-			return strings.ReplaceAll(remedy.Text, "{subject}", subject)
+			return remedy.Text
 		}
 	}
 	return ""

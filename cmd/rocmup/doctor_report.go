@@ -50,7 +50,7 @@ func (a *cli) printReport(report doctor.Report, explaining bool) {
 	}
 	a.print("\nVerdict: %s", verdict(report, explaining))
 	if report.Next != "" {
-		a.print("\nNext:\n    %s", strings.ReplaceAll(report.Next, "\n", "\n    "))
+		a.print("\nNext:\n%s", report.NextSteps.Layout())
 	}
 }
 

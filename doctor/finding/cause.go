@@ -2,26 +2,47 @@
 package finding
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/BurntSushi/toml"
 )
 
-// Key names a cause in the catalogue. A key such as driver/blacklisted is a case of the key driver.
+// Key names a cause in the catalogue. It is a path: driver-unusable/blacklisted is a case of driver-unusable.
 type Key string
 
-// Cause is an entry of the catalogue. In its texts, {1} is the subject and {2} and so on are further words.
+// ID is the key's first element, on which scripts match. docs/guide/doctor.md lists the ids.
+func (k Key) ID() ID {
+	id, _, _ := strings.Cut(string(k), "/")
+	return ID(id)
+}
+
+// Is reports whether a key is another one, or a case of it.
+func (k Key) Is(general Key) bool {
+	return k == general || strings.HasPrefix(string(k), string(general)+"/")
+}
+
+// Cause is an entry of the catalogue. Its texts are templates, in which {1} is the subject, {2} and so on are further
+// words, and a name such as {release} stands for one of the Named words. A case inherits Severity, Fix and Specific.
 type Cause struct {
-	// ID is the public name, on which scripts match.
-	ID       string `toml:"id"`
-	Severity string `toml:"severity"`
-	Summary  string `toml:"summary"`
-	Evidence string `toml:"evidence"`
-	// Fix is a template for Shell.
+	Severity Severity `toml:"severity"`
+	Summary  string   `toml:"summary"`
+	Evidence string   `toml:"evidence"`
+	// Fix has the lines that Shell takes. "@NAME WORD" stands for a piece of Advice, and "or" starts another way.
 	Fix string `toml:"fix"`
+	// Specific says that the cause explains only a text that has the same subject, or none.
+	Specific bool `toml:"specific"`
+	// Supersedes lists the causes that are no more than its effects, and are not reported beside it.
+	Supersedes []Key `toml:"supersedes"`
+	// TextOnly marks a cause that no check can find, so that it is always a guess from an error's text.
+	TextOnly bool `toml:"text_only"`
 }
 
 //go:embed causes/*.toml
@@ -36,8 +57,43 @@ var Catalogue = sync.OnceValue(func() (causes map[Key]Cause) {
 			panic(fmt.Sprint(name, err, meta.Undecoded()))
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(causes)) {
+		c, general := causes[key], causes[Key(path.Dir(string(key)))]
+		c.Severity, c.Fix = cmp.Or(c.Severity, general.Severity), cmp.Or(c.Fix, general.Fix)
+		c.Specific = c.Specific || general.Specific
+		causes[key] = c
+	}
 	return causes
 })
+
+// Advice gives a part of a fix that depends on the machine.
+type Advice func(name string, word any) Fix
+
+// New makes a finding of a cause.
+func New(key Key, advice Advice, words ...any) *Finding {
+	cause := Catalogue()[key]
+	f := &Finding{
+		Cause: key, ID: key.ID(), Severity: cause.Severity, Evidence: Fill(cause.Evidence, words...),
+		Summary: strings.Join(strings.Fields(Fill(cause.Summary, words...)), " "),
+	}
+	if cause.Specific {
+		f.Subject = Fill("{1}", words...)
+	}
+	for way := range strings.SplitSeq(cause.Fix, "\nor\n") {
+		var steps Fix
+		for line := range strings.Lines(way) {
+			call, isAdvice := strings.CutPrefix(strings.TrimSpace(line), "@")
+			if !isAdvice {
+				steps = steps.Then(Shell(line, words...))
+				continue
+			}
+			name, word, _ := strings.Cut(call, " ")
+			steps = steps.Then(advice(name, lookUp(word, words)))
+		}
+		f.Steps = f.Steps.Or(steps)
+	}
+	return f
+}
 
 // Observation is a cause that was seen in a program as it ran.
 type Observation struct {

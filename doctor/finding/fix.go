@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"rocmup/internal/plain"
@@ -124,11 +123,16 @@ func (s Step) String() string {
 	if s.Command != "" && s.Note != "" {
 		text += "  # " + s.Note
 	}
-	// A line break in a file's name must not end a comment.
-	return strings.ReplaceAll(plain.Text(text), "\n", `\n`)
+	return oneLine(text)
 }
 
-var placeholder = regexp.MustCompile(`\{[1-9]\}`)
+// oneLine keeps a line break in a file's name from ending a comment.
+func oneLine(text string) string { return strings.ReplaceAll(plain.Text(text), "\n", `\n`) }
+
+// Named holds words that a template calls by name. It may stand last among the words.
+type Named map[string]any
+
+var placeholder = regexp.MustCompile(`\{(?:[1-9]|[a-z]+)\}`)
 
 // Fill puts words in place of {1}, {2} and so on.
 func Fill(template string, words ...any) string {
@@ -137,13 +141,24 @@ func Fill(template string, words ...any) string {
 
 func fill(template string, words []any, spell func(...string) string) string {
 	return placeholder.ReplaceAllStringFunc(template, func(name string) string {
-		n, _ := strconv.Atoi(name[1:2]) // The pattern has one digit.
-		if n > len(words) {
+		word := lookUp(name, words)
+		if list, several := word.([]string); several {
+			return spell(list...)
+		} else if word == name {
 			return name
 		}
-		if list, several := words[n-1].([]string); several {
-			return spell(list...)
-		}
-		return spell(fmt.Sprint(words[n-1]))
+		return spell(fmt.Sprint(word))
 	})
+}
+
+// lookUp returns the word for a placeholder. Any other text stands for itself.
+func lookUp(text string, words []any) any {
+	for i, word := range words {
+		if named, ok := word.(Named); !ok && text == fmt.Sprintf("{%d}", i+1) {
+			return word
+		} else if value, has := named[strings.Trim(text, "{}")]; has && strings.HasPrefix(text, "{") {
+			return value
+		}
+	}
+	return text
 }

@@ -9,18 +9,6 @@ import (
 	"strings"
 )
 
-// Service is what a systemd unit gives its processes.
-type Service struct {
-	// Name is empty if the machine has no such unit.
-	Name    string
-	Environ []string
-
-	// asRoot is also set where the user's groups cannot be known.
-	asRoot bool
-	// groups are those that it gets, and listed all that /etc/group has.
-	groups, listed []int
-}
-
 var assignment = regexp.MustCompile(`"([^"]*)"|'([^']*)'|(\w+=(?:"[^"]*"|'[^']*'|\S*))`)
 
 // Assignments splits the value of Environment=, or a line of an environment file, into NAME=value.
@@ -33,20 +21,20 @@ func Assignments(text string) (environ []string) {
 	return environ
 }
 
-// Service reads a system unit and its drop-ins.
-func (m *Machine) Service(name string) (s Service) {
+// Service returns the process that a system unit and its drop-ins would start. It is false if there is no such unit.
+func (m *Machine) Service(name string) (Running, bool) {
 	var files []string
 	dropIns := map[string]string{}
 	for _, dir := range []string{"/lib/systemd/system", "/usr/lib/systemd/system", "/etc/systemd/system"} {
 		if unit := dir + "/" + name + ".service"; m.Exists(unit) {
-			files, s.Name = []string{unit}, name
+			files = []string{unit}
 		}
 		for _, path := range m.Find(dir+"/"+name+".service.d", "*.conf") {
 			dropIns[filepath.Base(path)] = path
 		}
 	}
-	if s.Name == "" {
-		return s
+	if files == nil {
+		return Running{}, false
 	}
 	for _, base := range slices.Sorted(maps.Keys(dropIns)) {
 		files = append(files, dropIns[base])
@@ -61,21 +49,33 @@ func (m *Machine) Service(name string) (s Service) {
 			}
 		}
 	}
-	s.Environ = m.unitEnviron(settings)
-	user := ""
-	if users := settings["User"]; users != nil {
-		user = users[len(users)-1]
+	return Running{Service: name, Environ: m.unitEnviron(settings), User: m.unitUser(settings)}, true
+}
+
+// unitUser has the groups of the GPU's devices too where /etc/group lacks them, because LDAP may grant those.
+func (m *Machine) unitUser(settings map[string][]string) User {
+	name := ""
+	if names := settings["User"]; names != nil {
+		name = names[len(names)-1]
 	}
-	s.asRoot = user == "" || user == "root" || user == "0"
+	if name == "" || name == "root" || name == "0" {
+		return User{Known: true}
+	}
+	user, groups := User{Known: true, UID: -1}, parseAccounts(m.Value("/etc/group"))
 	named := strings.Fields(strings.Join(slices.Concat(settings["Group"], settings["SupplementaryGroups"]), " "))
-	for _, group := range parseAccounts(m.Value("/etc/group")) {
-		s.listed = append(s.listed, group.id)
-		if slices.Contains(group.members, user) || slices.Contains(named, group.name) ||
+	for _, group := range groups {
+		if slices.Contains(group.members, name) || slices.Contains(named, group.name) ||
 			slices.Contains(named, strconv.Itoa(group.id)) {
-			s.groups = append(s.groups, group.id)
+			user.Groups = append(user.Groups, group.id)
 		}
 	}
-	return s
+	for _, path := range append(m.Glob("/dev/dri/renderD*"), "/dev/kfd") {
+		device, _ := m.Device(path)
+		if !slices.ContainsFunc(groups, func(group account) bool { return group.id == device.GID }) {
+			user.Groups = append(user.Groups, device.GID)
+		}
+	}
+	return user
 }
 
 func (m *Machine) unitEnviron(settings map[string][]string) []string {
@@ -92,9 +92,4 @@ func (m *Machine) unitEnviron(settings map[string][]string) []string {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(unset, name)
 	})
-}
-
-// Denied reports whether the service certainly cannot open a device. A group from LDAP leaves that unknown.
-func (s Service) Denied(device Device) bool {
-	return !s.asRoot && slices.Contains(s.listed, device.GID) && !device.admits(User{UID: -1, Groups: s.groups})
 }

@@ -1,0 +1,264 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rocmup/doctor/facts"
+	"rocmup/doctor/finding"
+	"rocmup/doctor/gpus"
+	"rocmup/internal/environ"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+	"rocmup/manifest"
+	"rocmup/rocm"
+)
+
+// advise gives the steps that "@NAME WORD" stands for in the catalogue. Any other name is one of the manifest's
+// remedies. Advice that cannot help on this machine is empty.
+func (c *Checker) advise(g gpus.Card, name string, word any) finding.Fix {
+	text := fmt.Sprint(word)
+	switch name {
+	case "install":
+		return c.install()
+	case "restore":
+		return c.Restore()
+	case "add":
+		return c.add(rocm.Component(text))
+	case "library":
+		return c.getLibrary(text)
+	case "try-override":
+		return c.tryOverride(g)
+	case "firmware":
+		return c.firmware()
+	case "newer-driver":
+		return c.newerDriver(g, cmp.Or(c.kernelOfRelease(), g.Spec.Kernel))
+	case "remove-dkms":
+		return c.removeDKMS()
+	case "container":
+		return c.containerFlags()
+	case "service":
+		return c.inService(text)
+	case "search-first":
+		return searchFirst(text)
+	}
+	return c.remedy(name, word)
+}
+
+// remedy is a fix from the manifest for this distro, or nothing.
+func (c *Checker) remedy(name string, subject any) finding.Fix {
+	source := c.distroSource()
+	text := c.Hardware.Remedy(manifest.RemedyName(name), c.Distro, fmt.Sprint(subject))
+	return finding.Shell(text, finding.Named{
+		"subject": subject, "sources": cmp.Or(source.File, "/etc/apt/sources.list"), "server": cmp.Or(source.URL, "SERVER"),
+	})
+}
+
+// install gets the release that is examined, as far as that is known.
+func (c *Checker) install(flags ...string) finding.Fix {
+	switch {
+	case c.ROCm.IsUnpacked():
+		flags = append([]string{c.ROCm.Name}, flags...)
+	case !c.Release().IsZero():
+		flags = append([]string{c.Release().Series()}, flags...)
+	}
+	return finding.Shell("rocmup {1}", append([]string{"install"}, flags...))
+}
+
+// isChangeable reports whether rocmup can change the tree that is examined.
+func (c *Checker) isChangeable() bool { return c.ROCm.IsUnpacked() && !c.ROCm.Staged }
+
+// Restore gets a whole tree in place of a damaged one.
+func (c *Checker) Restore() finding.Fix {
+	if c.isChangeable() {
+		return finding.Do(finding.Repair{Toolchain: c.ROCm.Name})
+	}
+	return c.install()
+}
+
+// add gets a component that is absent.
+func (c *Checker) add(component rocm.Component) finding.Fix {
+	switch {
+	case !c.isChangeable():
+		return c.install("--with", string(component))
+	case slices.Contains(c.ROCm.Components, component):
+		return c.Restore()
+	}
+	return finding.Do(finding.Extend{Toolchain: c.ROCm.Name, Components: []rocm.Component{component}})
+}
+
+// addGPU gets the libraries' kernels for a GPU.
+func (c *Checker) addGPU(target rocm.Target) finding.Fix {
+	if c.isChangeable() {
+		return finding.Do(finding.Extend{Toolchain: c.ROCm.Name, GPUs: []rocm.Target{target}})
+	}
+	return c.install("--gpu", string(target))
+}
+
+// getLibrary adds the component that has a library, or else the host's package.
+func (c *Checker) getLibrary(soname string) finding.Fix {
+	if part, isROCm := c.Hardware.PartOf(soname); isROCm {
+		return c.add(part.Component)
+	}
+	entry, _ := c.Manifest.HostPackage(soname, c.Distro.Distro.Format)
+	if command := c.Distro.CommandFor(entry); command != "" && c.retirement(soname) == "" {
+		return finding.Shell(command)
+	}
+	return c.remedy("library", soname)
+}
+
+// retirement says where a toolchain gets a library that the distro no longer has. It is empty for any other.
+func (c *Checker) retirement(soname string) string {
+	if !strings.Contains(soname, ".so") {
+		return ""
+	}
+	return c.Hardware.Remedy(manifest.RemedyName(soname), c.Distro, "")
+}
+
+// releasesWhere names the newest release that passes a test, and the range of those that do. It leaves out those that
+// would not work on this machine anyway.
+func (c *Checker) releasesWhere(what string, suits func(manifest.Release) bool, flags ...string) finding.Fix {
+	var ranges []string
+	var first, last rocm.Version
+	joined := false
+	for _, release := range set.Filter(c.Manifest.Releases, func(r manifest.Release) bool { return !r.Inferred }) {
+		if !suits(release) || !c.canWork(release) {
+			joined = false
+			continue
+		}
+		if !joined {
+			first, joined, ranges = release.Version, true, append(ranges, "")
+		}
+		last = release.Version
+		ranges[len(ranges)-1] = strings.Join(slices.Compact([]string{first.Series(), last.Series()}), " to ")
+	}
+	if ranges == nil {
+		return nil
+	}
+	return finding.Shell("rocmup install {1}  # {2}: {3}", append([]string{last.Series()}, flags...), what, ranges)
+}
+
+func (c *Checker) canWork(release manifest.Release) bool {
+	return slices.ContainsFunc(c.Manifest.Builds(release), c.Distro.CanRun) &&
+		!slices.ContainsFunc(c.Hardware.Faults, func(fault manifest.Fault) bool {
+			return fault.Fatal && !fault.Releases.IsZero() && len(c.struckBy(fault, release.Version)) > 0
+		})
+}
+
+// installFor names the releases that serve a GPU as it is, else those that do with an override.
+func (c *Checker) installFor(spec manifest.GPU) finding.Fix {
+	if spec.Works.IsZero() {
+		return c.releasesWhere("releases in which an override helps",
+			func(r manifest.Release) bool { return spec.DrivenBy(r.Version) && spec.StandIns(r.Version) != nil })
+	}
+	return c.releasesWhere("releases for "+string(spec.Target), func(r manifest.Release) bool { return spec.WorksWith(r.Version) })
+}
+
+// tryOverride is for a program of unknown code, on a GPU for which few are built.
+func (c *Checker) tryOverride(g gpus.Card) finding.Fix {
+	value, known := set.First(c.GoodOverrides(g))
+	if !known || c.OverrideOf(g) != "" {
+		return nil
+	}
+	return c.Set(gpus.Override, value).Noting("few programs are built for {1}, which can pass for {2}", g, gpus.ParseOverride(value))
+}
+
+// Set is Apply for one value.
+func (c *Checker) Set(name, value string) finding.Fix {
+	return c.Apply(gpus.Setting{Name: name, Value: value})
+}
+
+// Apply changes the variables where the process gets them from. It keeps them with the toolchain where it can, because
+// the next shell forgets an export.
+func (c *Checker) Apply(settings ...gpus.Setting) finding.Fix {
+	if c.Service != "" && len(settings) > 0 {
+		return c.inService(set.Map(settings, func(s gpus.Setting) string {
+			if s.Unset {
+				return "UnsetEnvironment=" + s.Name
+			}
+			return "Environment=" + s.Name + "=" + s.Value
+		})...)
+	}
+	kept := c.keep(settings)
+	var inShell finding.Fix
+	for _, s := range settings {
+		step := finding.Shell("export {1}={2}", s.Name, s.Value)
+		if s.Unset {
+			step = finding.Shell("unset {1}", s.Name)
+		}
+		_, isOwn := c.Own[s.Name]
+		switch {
+		case kept == nil && !s.Unset && strings.HasPrefix(s.Name, gpus.Override) && c.overrideHarmsWheels():
+			step = finding.Shell("{1}={2} COMMAND  # do not export it: the wheels in {3} work without, and not with it",
+				s.Name, s.Value, c.Python.Dir)
+		case kept != nil && isOwn:
+			step = step.Noting("and take it out of your shell's start-up files, whose value wins")
+		case kept != nil:
+			continue
+		}
+		inShell = inShell.Then(step)
+	}
+	if kept != nil && inShell == nil && c.ROCm.Name == c.Current.Name {
+		inShell = finding.Fix{{Command: `eval "$(rocmup env)"`, Note: "for this shell", Optional: true}}
+	}
+	return kept.Then(inShell)
+}
+
+func (c *Checker) overrideHarmsWheels() bool {
+	return slices.ContainsFunc(c.Python.Frameworks, func(f facts.Framework) bool { return f.Native })
+}
+
+// keep makes the settings last with the toolchain, if there is one and the program runs under it.
+func (c *Checker) keep(settings []gpus.Setting) (fix finding.Fix) {
+	if c.ROCm == nil || c.ROCm.IsSystem() || c.ROCm.Staged || c.Foreign {
+		return nil
+	}
+	setting := finding.SetVariables{Toolchain: c.ROCm.Name, Values: environ.Variables{}}
+	unsetting := finding.UnsetVariables{Toolchain: c.ROCm.Name}
+	for _, s := range settings {
+		_, isKept := c.ROCm.Settings[s.Name]
+		switch {
+		case s.Unset && isKept:
+			unsetting.Names = append(unsetting.Names, s.Name)
+		case s.Unset:
+		// A setting follows an update, and a path into the prefix would then name the old toolchain.
+		case facts.Within(s.Value, c.ROCm.Prefix) || c.ROCm.CheckSetting(s.Name, s.Value) != nil:
+			return nil
+		default:
+			if setting.Values[s.Name] = s.Value; !filepath.IsAbs(s.Value) {
+				setting.GPUs = set.Map(c.Cards, func(g gpus.Card) rocm.Target { return g.Spec.Target })
+			}
+		}
+	}
+	if len(unsetting.Names) > 0 {
+		fix = finding.Do(unsetting)
+	}
+	if len(setting.Values) > 0 {
+		fix = fix.Then(finding.Do(setting))
+	}
+	return fix
+}
+
+// inService adds lines to a systemd unit, in a drop-in whose name sorts last.
+func (c *Checker) inService(lines ...string) finding.Fix {
+	return finding.Shell(`sudo mkdir -p {1}
+printf '%s\n' '[Service]' {2} | sudo tee -a {1}/zz-rocm.conf
+sudo systemctl daemon-reload && sudo systemctl restart {3}`, "/etc/systemd/system/"+c.Service+".service.d", lines, c.Service)
+}
+
+func searchFirst(dir string) finding.Fix {
+	return finding.Shell(`export LD_LIBRARY_PATH={1}"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"`, dir)
+}
+
+// reach puts one of the installation's commands on PATH.
+func (c *Checker) reach(command string) finding.Fix {
+	if c.ROCm.IsSystem() {
+		return finding.Shell(`export PATH={1}:"$PATH"`, filepath.Dir(command))
+	}
+	return finding.Shell(`eval "$(rocmup env)"`)
+}
+
+func commaList(targets []rocm.Target) string { return strings.Join(plain.Strings(targets), ",") }

@@ -1,0 +1,109 @@
+package checks
+
+import (
+	"slices"
+	"strings"
+
+	"rocmup/doctor/explain"
+	"rocmup/doctor/facts"
+	"rocmup/doctor/finding"
+	"rocmup/doctor/gpus"
+	"rocmup/internal/fault"
+	"rocmup/machine/python"
+	"rocmup/rocm"
+	"rocmup/wheels"
+)
+
+var causeOfFault = map[python.FaultKind]finding.Key{
+	python.WrongBuild: "wrong-wheel/build/installed", python.NoCode: "no-code-for-gpu/wheels",
+	python.MissingWheel: "missing-component/wheel", python.MixedVersions: "mixed-installs/wheels/versions",
+}
+
+func frameworks(c *Checker) {
+	p := c.Python
+	c.RuleOut(len(p.Frameworks) > 0, "wrong-wheel/build")
+	if p.Named && len(p.Frameworks) == 0 {
+		c.Found("missing-component/framework", p.Dir).FixedBy(c.MendWheels(c.wheelsFramework()))
+	}
+	for _, requirement := range c.Text.Subjects(explain.Requirement) {
+		if p.Guarded {
+			c.Found("wrong-wheel/guard/pinned", requirement, p.Dir)
+		}
+	}
+	hasROCmBuild := slices.ContainsFunc(p.Frameworks, func(f facts.Framework) bool { return f.Build.IsROCm() })
+	for _, each := range p.Frameworks {
+		for _, fault := range each.Faults {
+			// A build for the CPU or for NVIDIA's GPU may be just what its user wants.
+			unconcerned := fault.Kind == python.WrongBuild && (len(c.Cards) == 0 || each.Build == python.CUDA && p.HasNVIDIA)
+			if unconcerned && !p.Named {
+				continue
+			}
+			f := c.Found(causeOfFault[fault.Kind], fault.Summary, fault.Evidence).FixedBy(c.MendWheels(each))
+			switch {
+			// A build for the CPU serves the other framework, to load data for instance.
+			case unconcerned || each.Build == python.CPU && hasROCmBuild:
+				f.Severity = finding.Info
+			case fault.Kind == python.WrongBuild:
+				f.ErrorIf(p.Named || each.Build == python.CUDA && !p.Nearby)
+			default:
+				f.ErrorIf(!fault.Partial && !p.Nearby)
+			}
+			if own := c.Own[gpus.Override]; fault.Kind == python.NoCode && !fault.Partial && each.Native && own != "" {
+				f.Because("%s", show(c.Own, gpus.Override)).FixedBy(dropOverride)
+			}
+		}
+	}
+}
+
+var dropOverride = finding.Shell("unset " + gpus.Override + "  # these wheels have the GPU's own kernels")
+
+// MendWheels installs the wheels that suit the machine, or says why there are none. --fix changes only an environment
+// that the user has named.
+func (c *Checker) MendWheels(each facts.Framework) (fix finding.Fix) {
+	p := c.Python
+	plan, err := c.chooseWheels(each.Framework, p.Version)
+	switch {
+	case len(plan.GPUs) == 0 && err == nil:
+		return finding.Shell("rocmup wheels {1} --gpu GFX  # name the GPUs that will run it", each.Framework)
+	case err != nil:
+		return finding.Note("{1}", strings.Join(strings.Fields(fault.Text(err)), " "))
+	case p.Kind == python.System:
+		return finding.Shell("rocmup wheels {1} --env .venv  # the system's Python is left alone", each.Framework)
+	}
+	// One that is kept with a toolchain does not reach the wheels that rocmup installs.
+	if plan.ConflictsWith(c.Own[gpus.Override]) {
+		fix = dropOverride
+	}
+	if each.ByConda {
+		names := map[python.Framework][]string{python.PyTorch: {"pytorch"}, python.JAX: {"jax", "jaxlib"}}
+		fix = fix.Then(finding.Shell("conda remove --prefix {1} {2}", p.Dir, names[each.Framework]))
+	}
+	if fix = fix.Then(finding.Do(finding.MendWheels{Framework: each.Framework, Environment: p.Dir})); !p.Named {
+		return fix.Manual()
+	}
+	return fix
+}
+
+// chooseWheels gives a zero plan for a machine without a GPU.
+func (c *Checker) chooseWheels(name python.Framework, interpreter rocm.Version) (wheels.Plan, error) {
+	if len(c.computeTargets()) == 0 {
+		return wheels.Plan{}, nil
+	}
+	return wheels.Choose(c.Manifest, wheels.Request{Framework: name, GPUs: c.computeTargets(), Python: interpreter, Glibc: c.Distro.Glibc})
+}
+
+// FirstSteps is for a machine that has a GPU and no ROCm yet, not even inside an application.
+func (c *Checker) FirstSteps() finding.Fix {
+	if c.ROCm != nil || c.Process != nil || !c.Release().IsZero() || len(c.Loads)+len(c.Python.Frameworks) > 0 || len(c.computeTargets()) == 0 {
+		return nil
+	}
+	release, reason := c.Manifest.Recommend(c.Distro, c.computeTargets())
+	if release.Version.IsZero() {
+		return finding.Shell("rocmup list --available  # {1}", reason)
+	}
+	steps := finding.Shell("rocmup install {1} --gpu auto  # {2}\nrocmup doctor  # runs a test kernel on the GPU", release.Version.Series(), reason)
+	if plan, err := c.chooseWheels(python.PyTorch, rocm.Version{}); err == nil {
+		return steps.Then(finding.Shell("rocmup wheels torch  # for PyTorch, this alone will do: it brings its own ROCm {1}", plan.Set.ROCm.Series()))
+	}
+	return steps
+}

@@ -1,0 +1,165 @@
+package facts
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"rocmup/doctor/finding"
+	"rocmup/doctor/gpucode"
+	"rocmup/doctor/gpus"
+	"rocmup/internal/fault"
+	"rocmup/internal/set"
+	"rocmup/machine/host"
+	"rocmup/machine/loader"
+	"rocmup/machine/python"
+	"rocmup/rocm"
+	"rocmup/wheels"
+)
+
+// Python is the environment that the user named, else the active one, else ./.venv. It is zero if there is none.
+type Python struct {
+	Dir     string
+	Kind    python.EnvironmentKind
+	Version rocm.Version
+	// Named says that the user asked about it, and Nearby that it merely lies in the working directory.
+	Named, Nearby bool
+	// Guarded says that `rocmup wheels` has set it up.
+	Guarded bool
+	// HasNVIDIA says that a CUDA build has a GPU of its own here.
+	HasNVIDIA  bool
+	Frameworks []Framework
+	sites      []loader.Location
+}
+
+// Framework is an installed PyTorch or JAX.
+type Framework struct {
+	python.Installed
+	Faults  []python.Fault
+	ByConda bool
+	// Native says that it brings a ROCm of its own with kernels for the GPUs as they are, so that an override harms it.
+	Native bool
+	// Probe is the command that multiplies two matrices with it. It is nil for a build that is not for ROCm.
+	Probe []string
+}
+
+// readPython fails only if a named directory is no environment.
+func (r reader) readPython() error {
+	env, machine := r.findPython()
+	if machine == nil && r.request.Python != "" {
+		return fault.Errorf("there is no Python environment in %q", r.request.Python).
+			Next("give --python the directory that holds bin/python, such as .venv")
+	} else if machine == nil {
+		return nil
+	}
+	p := &r.Python
+	p.Dir, p.Kind, p.Version, p.Named = env.Dir, env.Kind, env.Version, r.request.Python != ""
+	p.HasNVIDIA, p.Guarded = r.machine.Exists("/proc/driver/nvidia"), isGuarded(env)
+	p.sites = set.Map(env.Sites, func(site string) loader.Location { return loader.File{Machine: machine, Path: site}.Locate() })
+	var readCode python.CodeReader
+	if machine.IsLocal() {
+		readCode = r.codeTargets
+	}
+	actual := r.With(r.Unsetting(r.OverrideVariables()...)...).Targets(r.InUse())
+	for _, installed := range env.Frameworks() {
+		own, _ := env.Packages().Named(string(installed.Framework))
+		f := Framework{Installed: installed, ByConda: own.Info != "" && env.Installer(own) == "conda"}
+		bringsROCm := installed.Build.IsROCm() && installed.Build != python.OnSystem
+		targets := r.targetsIn(env, bringsROCm)
+		f.Faults = env.Faults(installed.Framework, targets, readCode)
+		unaided := f.Faults
+		if !slices.Equal(targets, actual) {
+			unaided = env.Faults(installed.Framework, actual, readCode)
+		}
+		f.Native = bringsROCm && !slices.ContainsFunc(unaided, func(f python.Fault) bool { return f.Kind == python.NoCode && !f.Partial })
+		if installed.Build.IsROCm() {
+			f.Probe = wheels.ProbeCommand(env, installed.Framework, set.Union(targets, actual))
+		}
+		p.Frameworks = append(p.Frameworks, f)
+	}
+	r.loadWheels()
+	return nil
+}
+
+// findPython looks for a named environment on the machine that is examined, and then on the one that rocmup runs on.
+func (r reader) findPython() (env python.Environment, machine *host.Machine) {
+	open := func(m *host.Machine, dir string) bool {
+		if found, is := python.Open(m, dir); is && filepath.IsAbs(dir) {
+			env, machine = found, m
+			return true
+		}
+		return false
+	}
+	if r.request.Python != "" {
+		dir, _ := filepath.Abs(r.request.Python) // Without a working directory nothing is found, which the error says.
+		_ = open(r.machine, dir) || open(r.here, dir)
+		return env, machine
+	}
+	// conda's base environment is active in every shell, and is no choice of the user's.
+	active := python.Active(r.Given.Get)
+	if (active == "" || !open(r.machine, active) || env.Kind == python.System && len(env.Frameworks()) == 0) &&
+		r.request.Dir != "" && r.machine.IsLocal() && r.Process == nil {
+		r.Python.Nearby = open(r.machine, filepath.Join(r.request.Dir, ".venv"))
+	}
+	return env, machine
+}
+
+// targetsIn lists what the GPUs pass for in an environment's Python. One that rocmup guards takes a toolchain's
+// variables out as it starts, where the wheels bring their own ROCm.
+func (r reader) targetsIn(env python.Environment, bringsROCm bool) (targets []rocm.Target) {
+	runtime := *r.Runtime
+	if bringsROCm && isGuarded(env) {
+		runtime.Env = r.Own
+	}
+	for _, card := range r.InUse() {
+		override := cmp.Or(runtime.Env[runtime.OverrideOf(card)], env.Override())
+		targets = set.Add(targets, cmp.Or(gpus.ParseOverride(override), card.Spec.Target))
+	}
+	return targets
+}
+
+// inWheels lists the files of the Python environment that match any of the patterns.
+func (r reader) inWheels(patterns ...string) (files []loader.File) {
+	for _, site := range r.Python.sites {
+		files = append(files, r.fileAt(site).Glob(patterns...)...)
+	}
+	return files
+}
+
+// loadWheels maps the libraries of the wheels for ROCm into one process. Their modules load one another's libraries by
+// path beforehand, so those are found wherever they lie. A profiler's or a debugger's count only if another needs them.
+func (r reader) loadWheels() {
+	const torch, sdk = "torch/lib/*.so*", "_rocm_sdk_*/lib/lib*.so*"
+	patterns := []string{sdk, "jax_plugins/xla_rocm*/*.so", "jax_rocm*_plugin/*.so"}
+	isOtherTorch := func(f Framework) bool { return f.Framework == python.PyTorch && !f.Build.IsROCm() }
+	if !slices.ContainsFunc(r.Python.Frameworks, isOtherTorch) {
+		patterns = append([]string{"torch/lib/libtorch_hip.so", torch, "torch/_C*.so", "torchvision/_C*.so"}, patterns...)
+	}
+	files := set.Filter(r.inWheels(patterns...), func(file loader.File) bool {
+		part, isROCm := r.Hardware.PartOf(filepath.Base(file.Path))
+		dir := filepath.Base(file.Join("../..").Path)
+		return !part.Optional && dir != "_rocm_sdk_devel" && (isROCm || !slices.Contains(r.inWheels(sdk), file))
+	})
+	if len(files) == 0 {
+		return
+	}
+	conda := set.Map(Dirs(r.Given, "CONDA_PREFIX"), func(prefix string) loader.File { return r.locate(prefix).Join("lib") })
+	l := Load{Severity: finding.Warning, Imported: true, InWheels: len(r.inWheels("torch/lib/libamdhip64.so", sdk)) > 0}
+	path := slices.Concat(r.inWheels("_rocm_sdk_[cl]*/lib"), conda, r.usersLibraryPath(), r.inWheels("torch/lib"))
+	r.Loads = append(r.Loads, r.load(l, path, files...))
+}
+
+// codeTargets lists the GPUs that a library's code runs on. It is empty if that cannot be told.
+func (r reader) codeTargets(path string) (targets []rocm.Target) {
+	code, err := gpucode.Read(path)
+	for _, id := range code.Targets {
+		if err != nil || id.Processor() == gpus.Portable {
+			return nil
+		}
+		isMember := func(target rocm.Target) bool { return r.Hardware.GenericOf(target) == id.Processor() }
+		targets = set.Union(targets, set.Filter(r.Hardware.KnownTargets(), isMember), []rocm.Target{id.Processor()})
+	}
+	return targets
+}
+
+func isGuarded(env python.Environment) bool { return len(env.Find("00-rocmup-guard.pth")) > 0 }

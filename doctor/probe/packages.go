@@ -1,0 +1,102 @@
+package probe
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"rocmup/doctor/explain"
+	"rocmup/doctor/finding"
+	"rocmup/doctor/gpus"
+	"rocmup/doctor/probe/supervise"
+	"rocmup/internal/set"
+)
+
+// The causes that the checks infer from the sources, for a dependency that is in none and for one of another version.
+var (
+	whyAbsent       = []finding.Key{"package-manager/dependency", "package-manager/other-distro"}
+	whyOtherVersion = []finding.Key{"mixed-repositories", "package-manager/updates"}
+)
+
+// askPackageManager puts the packages of a failed install to apt or dnf again. Neither needs root for that, changes
+// anything or asks a server.
+func (p *prober) askPackageManager() {
+	names := set.Without(p.Text.Subjects(explain.Package), []string{""})
+	apt, hasApt := p.Commands["apt-get"]
+	dnf, hasDnf := p.Commands["dnf"]
+	switch {
+	case len(names) == 0:
+	case hasApt && len(p.Packages) > 0:
+		p.askApt(apt.Path, names)
+	case hasDnf:
+		p.askDnf(dnf.Path, names)
+	}
+}
+
+// ask is false if the program gave no answer.
+func (p *prober) ask(name string, argv ...string) (supervise.Outcome, bool) {
+	english := p.With(gpus.Setting{Name: "LC_ALL", Value: "C"}, gpus.Setting{Name: "LANGUAGE", Unset: true}).Env
+	outcome, _, err := p.run(attempt{subject: "a dry run of " + name, argv: argv, env: english, allowance: compileAllowance})
+	return outcome, err == nil && !outcome.Hung && outcome.Signal == 0
+}
+
+var (
+	aptPutsOff  = regexp.MustCompile(`Depends: ([a-z0-9][\w.+:-]*)(?: \(.*\))? but it is not going to be installed`)
+	aptLacks    = regexp.MustCompile(`Depends: (\S+(?: \(.*\))?) but it is not installable|Unable to locate package (\S+)|Package '(\S+)' has no inst`)
+	aptConflict = regexp.MustCompile(`Depends: (\S+ \(.*\)) but (\S+) is (?:to be )?installed`)
+)
+
+func (p *prober) askApt(path string, names []string) {
+	// apt does not say why a dependency "is not going to be installed" until that is asked for by name.
+	const maxDepth = 8
+	var outcome supervise.Outcome
+	asked, answered := names, false
+	for range maxDepth {
+		argv := []string{path, "--simulate", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=", "install", "--"}
+		outcome, answered = p.ask("apt", append(argv, asked...)...)
+		deeper := set.Without(set.Map(aptPutsOff.FindAllStringSubmatch(outcome.Output, -1), func(match []string) string { return match[1] }), asked)
+		if len(deeper) == 0 || aptLacks.MatchString(outcome.Output) {
+			break
+		}
+		asked = slices.Concat(asked, deeper)
+	}
+	lacks, conflict := aptLacks.FindStringSubmatch(outcome.Output), aptConflict.FindStringSubmatch(outcome.Output)
+	switch {
+	case answered && outcome.Status == 0:
+		p.answer("apt", slices.Concat(whyAbsent, whyOtherVersion), "package-manager/solved", "apt", names)
+	case conflict != nil:
+		// One that is too old, such as libc6, speaks of packages for another release.
+		p.answer("apt", nil, "package-manager/conflict", names, conflict[1], conflict[2]).Because("it printed: %s", conflict[0])
+	case lacks != nil:
+		p.answer("apt", whyOtherVersion, "package-manager/unmet", "apt", names, strings.Join(lacks[1:], "")).Because("it printed: %s", lacks[0])
+	default:
+		p.probes = append(p.probes, Probe{Name: "apt", Result: "skipped: its dry run names no dependency"})
+	}
+}
+
+// askDnf asks for what the text says that nothing provides. Its dry run of an install would need root.
+func (p *prober) askDnf(path string, capabilities []string) {
+	for _, capability := range capabilities {
+		outcome, answered := p.ask("dnf", path, "--cacheonly", "--quiet", "repoquery", "--whatprovides", capability)
+		if !answered || outcome.Status != 0 {
+			p.probes = append(p.probes, Probe{Name: "dnf", Result: "skipped: it has no lists of packages that this user may read"})
+			return
+		} else if strings.TrimSpace(outcome.Output) == "" {
+			p.answer("dnf", whyOtherVersion, "package-manager/unmet", "dnf", "the packages", capability)
+			return
+		}
+	}
+	p.answer("dnf", whyAbsent, "package-manager/solved", "dnf", capabilities)
+}
+
+// answer reports what the package manager said, in place of the inferences that it refutes.
+func (p *prober) answer(manager string, refuted []finding.Key, cause finding.Key, words ...any) *finding.Finding {
+	p.Dismiss(refuted...)
+	f := p.Found(cause, words...).Because("this is from a dry run of %s", manager)
+	result := "ok"
+	if f.Severity != finding.Info {
+		f.Explains, result = finding.Confirmed, "failed"
+	}
+	p.probes = append(p.probes, Probe{Name: manager, Result: result})
+	return f
+}
