@@ -54,8 +54,21 @@ func nearestExisting(path string) string {
 	return path
 }
 
-// NeedsCopyOf reports whether other users can reach the home but not a program, so that a link to it would fail them.
-func (h Home) NeedsCopyOf(program string) bool { return isPublic(h.Dir) && !isPublic(program) }
+// NeedsCopyOf reports whether a link to a program could fail the home's other users: because the home lies outside the
+// user's own directory, where other machines may see it, or because they can reach the home but not the program.
+func (h Home) NeedsCopyOf(program string) bool {
+	own, err := os.UserHomeDir()
+	return err != nil || !strings.HasPrefix(h.Dir, filepath.Clean(own)+"/") || isPublic(h.Dir) && !isPublic(program)
+}
+
+// CopyMode is read-only. That tells the copy of rocmup which each change renews from one that install.sh has put there.
+const CopyMode = 0o555
+
+// HasCopyOfProgram reports whether the home's rocmup is such a copy.
+func (h Home) HasCopyOfProgram() bool {
+	info, err := os.Lstat(filepath.Join(h.Bin(), "rocmup"))
+	return err == nil && info.Mode().IsRegular() && info.Mode().Perm()&^CopyMode == 0
+}
 
 func isPublic(path string) bool {
 	const othersMayEnter = 0o001

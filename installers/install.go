@@ -171,6 +171,10 @@ func (in *Installer) judge(plan resolve.Plan, tree stage.Tree) error {
 	if len(faults) == 0 || in.options.Force {
 		return nil
 	}
+	if missing := stage.Missing(faults); plan.Selection.Portable && len(missing) > 0 {
+		return fault.Errorf("a portable toolchain must bring %s, and none of this machine's package sources has that",
+			missing[0].Soname).Next("install it on a machine whose apt or dnf sources have that library, or add --force")
+	}
 	next := "rocmup install " + Arguments(plan.Goal) + " --force"
 	if plan.Repair {
 		next = "rocmup uninstall " + plan.Name() + " && " + next

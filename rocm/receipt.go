@@ -30,6 +30,9 @@ type Receipt struct {
 	Packages []Package `json:"packages"`
 	// HostLibraries are the sonames that the tree took from the host when it was made.
 	HostLibraries []string `json:"host_libraries,omitempty"`
+	// Runtimes holds, for a portable tree, the versions of dpkg's packages of the C and C++ runtimes on the machine that
+	// made it so. No library that is added later may need newer ones.
+	Runtimes map[string]string `json:"runtimes,omitempty"`
 	// Prefix is set if a file of the tree holds that absolute path.
 	Prefix string `json:"prefix,omitempty"`
 	// OmittedGPUs are the targets whose kernel files were left out.

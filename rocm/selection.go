@@ -103,6 +103,8 @@ type Selection struct {
 	Kernels GPUSet
 	// SaidAll marks `--gpu all` for a build that has a download for each GPU, where all is not the default.
 	SaidAll bool
+	// Portable asks for every library but the C and C++ runtimes, also those that the host has.
+	Portable bool
 }
 
 // Targets lists every GPU that the selection names.
@@ -112,7 +114,7 @@ func (s Selection) Targets() Set[Target] { return s.GPUs.With(s.Kernels.Members(
 func (s Selection) Equal(other Selection) bool {
 	return s.Profile == other.Profile && slices.Equal(s.With, other.With) && slices.Equal(s.Without, other.Without) &&
 		slices.Equal(s.GPUs, other.GPUs) && s.Kernels.Covers(other.Kernels) && other.Kernels.Covers(s.Kernels) &&
-		s.SaidAll == other.SaidAll
+		s.SaidAll == other.SaidAll && s.Portable == other.Portable
 }
 
 // SpelledSelection is a selection as it is stored and shown: as the flags that would ask for it.
@@ -124,11 +126,13 @@ type SpelledSelection struct {
 	Kernels     []Target    `json:"kernels,omitempty"`
 	Without     []Component `json:"without,omitempty"`
 	WithoutGPUs []Target    `json:"without_gpus,omitempty"`
+	Portable    bool        `json:"portable,omitempty"`
 }
 
 // Spelled returns the selection as it is stored and shown.
 func (s Selection) Spelled() SpelledSelection {
-	spelled := SpelledSelection{s.Profile, s.With, s.GPUs, s.Targets().Without(s.GPUs), s.Without, s.Kernels.Exceptions()}
+	spelled := SpelledSelection{s.Profile, s.With, s.GPUs, s.Targets().Without(s.GPUs), s.Without, s.Kernels.Exceptions(),
+		s.Portable}
 	if s.Kernels.IsOpen() && (len(s.GPUs) > 0 || s.SaidAll) {
 		spelled.Kernels = []Target{AllGPUs}
 	}
@@ -144,7 +148,7 @@ func (s *Selection) UnmarshalJSON(text []byte) error {
 	err := json.Unmarshal(text, &spelled)
 	named := SetOf(spelled.GPUs...).With(spelled.Kernels)
 	*s = Selection{Profile: spelled.Profile, With: spelled.With, Without: spelled.Without, GPUs: spelled.GPUs,
-		Kernels: GPUsOf(named...), SaidAll: len(spelled.GPUs) == 0 && named.Has(AllGPUs)}
+		Kernels: GPUsOf(named...), SaidAll: len(spelled.GPUs) == 0 && named.Has(AllGPUs), Portable: spelled.Portable}
 	if len(named) == 0 || named.Has(AllGPUs) {
 		s.Kernels = EveryGPU().Without(spelled.WithoutGPUs)
 	}
@@ -161,6 +165,9 @@ func (s Selection) String() string {
 		if part[1] != "" {
 			text += part[0] + part[1]
 		}
+	}
+	if s.Portable {
+		text += ", portable"
 	}
 	return text
 }

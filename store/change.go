@@ -254,7 +254,7 @@ func (c *Change) publish(trees []string) error {
 			return fmt.Errorf("the tree %s does not exist", dir)
 		}
 	}
-	if err := s.setUp(); err != nil {
+	if err := s.setUp(c.next); err != nil {
 		return err
 	}
 	// The first change needs something to be rolled back to.

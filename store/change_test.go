@@ -55,17 +55,29 @@ func TestChangeOfNothingMakesNoGenerationButMends(t *testing.T) {
 	f.wantFile(f.path("shims/a-tool"), "a later shim")
 }
 
-func TestCommitLinksRocmupOnlyWhereTheHomeHasNone(t *testing.T) {
+func TestCommitGivesTheHomeItsRocmup(t *testing.T) {
 	f := newFixture(t)
-	must(t, os.WriteFile(filepath.Join(filepath.Dir(f.options.Shim), programName), []byte("packaged"), 0o755))
+	t.Setenv("HOME", filepath.Dir(f.home.Dir))
+	packaged := filepath.Join(filepath.Dir(f.options.Shim), programName)
+	upgrade := func(text string) { must(t, os.WriteFile(packaged, []byte(text), 0o755)) }
+	upgrade("packaged")
 	must(t, os.MkdirAll(f.home.Bin(), 0o755))
 	must(t, os.Symlink("/a/cleaned/build", f.homeProgram()))
 	f.install("a")
-	f.wantFile(f.homeProgram(), "packaged")
-	must(t, os.Remove(f.homeProgram()))
-	f.write("bin/rocmup", "installed")
+	upgrade("followed by the link")
+	f.wantFile(f.homeProgram(), "followed by the link")
+
+	t.Setenv("HOME", "/elsewhere")
 	f.install("b")
-	f.wantFile(f.homeProgram(), "installed")
+	upgrade("later")
+	f.wantFile(f.homeProgram(), "followed by the link")
+	f.install("c")
+	f.wantFile(f.homeProgram(), "later")
+
+	must(t, os.Remove(f.homeProgram()))
+	f.write("bin/rocmup", "from install.sh")
+	f.install("d")
+	f.wantFile(f.homeProgram(), "from install.sh")
 }
 
 func TestAChangeThatFailsLeavesNothing(t *testing.T) {

@@ -120,11 +120,11 @@ func finish(path string) error {
 }
 
 // setUp makes what every generation relies on, where the home lacks it.
-func (s *Store) setUp() error {
+func (s *Store) setUp(state home.State) error {
 	if err := s.copyShim(); err != nil {
 		return err
 	}
-	if err := s.linkProgram(); err != nil {
+	if err := s.placeProgram(state); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(s.path(generationsDir), 0o777); err != nil {
@@ -146,7 +146,7 @@ func (s *Store) refresh(state home.State) error {
 	if err != nil {
 		return err
 	}
-	if err := s.setUp(); err != nil {
+	if err := s.setUp(state); err != nil {
 		return err
 	}
 	return files.restore(s.path(home.GenerationPath(state.Generation)))

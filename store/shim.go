@@ -3,9 +3,12 @@ package store
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
+	"rocmup/home"
 	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 const (
@@ -33,53 +36,61 @@ func (s *Store) checkShim() error {
 // copyShim gives the home the shim that came with this rocmup. A link would
 // break when a build directory is cleaned, or on a node without the package.
 func (s *Store) copyShim() error {
-	original, err := os.Stat(s.options.Shim)
-	if err != nil {
+	if !exists(s.options.Shim) {
 		return nil // checkShim has seen to it that the home has one.
 	}
-	copied, err := os.Stat(s.homeShim())
+	return s.copyProgram(s.options.Shim, s.homeShim(), 0o777)
+}
+
+// copyProgram brings a copy up to date.
+func (s *Store) copyProgram(from, to string, mode os.FileMode) error {
+	original, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	copied, err := os.Lstat(to)
 	isPlausible := err == nil && copied.Mode()&0o100 != 0 && copied.Size() == original.Size()
 	if isPlausible && copied.ModTime().Equal(original.ModTime()) {
 		return nil
 	}
-	program, err := os.ReadFile(s.options.Shim)
-	if err != nil || isPlausible && (entry{data: program}).isAt(s.homeShim()) {
+	program, err := os.ReadFile(from)
+	if err != nil || isPlausible && (entry{data: program}).isAt(to) {
 		return err
 	}
 	if err := os.MkdirAll(s.home.Bin(), 0o777); err != nil {
 		return err
 	}
-	err = replace(s.homeShim(), func(path string) error {
-		if err := writeFile(path, program, 0o777); err != nil {
+	err = replace(to, func(path string) error {
+		if err := writeFile(path, program, mode); err != nil {
 			return err
 		}
 		// With the same date, the next change need not read both files.
 		return os.Chtimes(path, time.Time{}, original.ModTime())
 	})
-	// A newer shim must not stand in the way of an uninstall.
-	if isFull(err) && exists(s.homeShim()) {
+	// A newer program must not stand in the way of an uninstall.
+	if isFull(err) && exists(to) {
 		s.options.Say("warning: the disk is full, so the home keeps its older %s\n\t"+
-			"once there is room, run: rocmup verify --repair", shimName)
+			"once there is room, run: rocmup verify --repair", filepath.Base(to))
 		return nil
 	}
 	return err
 }
 
-// linkProgram lets the shim, which hands some pins to rocmup, find one in a
-// home that install.sh did not set up. As a link, it follows a package's upgrades.
-// It is a copy where the home's other users could not follow the link.
-func (s *Store) linkProgram() error {
+// placeProgram lets the shim, which hands some pins to rocmup, find one in a home that install.sh did not set up. It is
+// a copy if other users or machines may lack this one, and else a link, which follows a package's upgrades.
+func (s *Store) placeProgram(state home.State) error {
 	program := filepath.Join(filepath.Dir(s.options.Shim), programName)
-	if _, err := os.Stat(s.homeProgram()); err == nil || !exists(s.options.Shim) || program == s.homeProgram() ||
-		!exists(program) {
+	there, err := os.Lstat(s.homeProgram())
+	isInstalled := err == nil && there.Mode().IsRegular() && !s.home.HasCopyOfProgram()
+	isPortable := slices.ContainsFunc(state.Toolchains, func(t rocm.Toolchain) bool { return t.Selection.Portable })
+	switch {
+	case isInstalled || !exists(s.options.Shim) || program == s.homeProgram() || !exists(program):
+		return nil
+	case isPortable || s.home.HasCopyOfProgram() || s.home.NeedsCopyOf(program):
+		return s.copyProgram(program, s.homeProgram(), home.CopyMode)
+	}
+	if _, err := os.Stat(s.homeProgram()); err == nil {
 		return nil
 	}
-	if !s.home.NeedsCopyOf(program) {
-		return replace(s.homeProgram(), entry{link: program}.create)
-	}
-	data, err := os.ReadFile(program)
-	if err != nil {
-		return err
-	}
-	return replace(s.homeProgram(), func(path string) error { return writeFile(path, data, 0o777) })
+	return replace(s.homeProgram(), entry{link: program}.create)
 }

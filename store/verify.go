@@ -67,7 +67,9 @@ func (s *Store) Verify(ctx context.Context, t rocm.Toolchain) (Condition, error)
 	if err != nil {
 		c.Fault = err.Error()
 	}
-	_, c.ShadowingLibraries = Superseded(s.options.Machine, dir, receipt)
+	if !t.Selection.Portable {
+		_, c.ShadowingLibraries = Superseded(s.options.Machine, dir, receipt)
+	}
 	c.Outdated = c.Outdated || receipt.Prefix != "" && realPath(receipt.Prefix) != realPath(t.Prefix)
 	c.LostLibraries = slices.DeleteFunc(receipt.HostLibraries, s.options.Machine.HasLibrary)
 	return c, nil

@@ -109,6 +109,7 @@ func (c Chooser) Goal(pick Pick, lock Lock, state home.State) (goal Goal, err er
 	if goal.Selection, err = c.revise(goal.Build, goal.Base, pick.Wish); err != nil {
 		return goal, err
 	}
+	goal.Selection.Portable = pick.Wish.Portable || goal.Base.Selection.Portable
 	goal.keep()
 	goal.Work = c.workFor(goal)
 	return goal, nil
@@ -144,7 +145,7 @@ func (c Chooser) workFor(goal Goal) Work {
 	lacking := asked.Without(base.Receipt.OmittedComponents).With(goal.Wish.With).Without(base.Components)
 	widens := !base.Selection.Kernels.Covers(goal.Selection.Kernels) && base.Receipt.HasGPUCode()
 	switch {
-	case len(rocm.ReleasePackages(goal.Kept)) == 0, lacksLocked, len(lacking) > 0, widens:
+	case len(rocm.ReleasePackages(goal.Kept)) == 0, lacksLocked, len(lacking) > 0, widens, goal.TurnsPortable():
 		return Resolve
 	case goal.Selection.Equal(base.Selection):
 		return Nothing

@@ -120,8 +120,8 @@ func (p Planner) resolve(goal choose.Goal) (Plan, error) {
 	}
 	gpus := p.targets(goal)
 	request := Request{
-		Manifest: p.Manifest, Build: goal.Build, Machine: p.Machine, Host: p.Host, Release: p.Index, Sources: p.HostRepos,
-		Holds: p.Holds, Libraries: goal.Libraries,
+		Manifest: p.Manifest, Build: goal.Build, Machine: goal.Machine(p.Manifest, p.Machine), Host: p.Host,
+		Release: p.Index, Sources: p.HostRepos, Holds: p.Holds, Libraries: goal.Libraries,
 		Excuses:  func(name string) bool { return p.Force || goal.Base.Receipt.Excused.Has(name) },
 		Accept:   func(candidate *repo.Package) bool { return accepts(goal.Build, candidate) },
 		Unwanted: func(name string) bool { return len(gpus) > 0 && isForOtherGPU(name, gpus) },
@@ -140,6 +140,9 @@ func (p Planner) resolve(goal choose.Goal) (Plan, error) {
 		pick, err := p.pickOf(item)
 		if err != nil {
 			return plan, &IndexError{p.Index.Location(), err}
+		}
+		if item.ForHost && goal.TurnsPortable() {
+			pick.Depends = p.dependenciesOf(item)
 		}
 		request.Fixed = append(request.Fixed, pick)
 	}
@@ -166,6 +169,17 @@ func (p Planner) resolve(goal choose.Goal) (Plan, error) {
 		}
 		roots = set.Filter(roots, func(root Root) bool { return !slices.Contains(dropped, root.component) })
 	}
+}
+
+// dependenciesOf looks up what a kept package from the host's sources has so far left to the host. If the sources no
+// longer have it, the check of the staged tree finds that.
+func (p Planner) dependenciesOf(item Item) []repo.Dependency {
+	for source := range p.HostRepos {
+		if found, _, _ := Find(source.Index, item.Package); found != nil {
+			return found.Depends
+		}
+	}
+	return nil
 }
 
 func (p Plan) complete(result Result, roots []Root, profile manifest.ProfileDef, index repo.Index) (Plan, error) {

@@ -74,6 +74,7 @@ type Staging struct {
 
 // Begin starts a plan's tree with the packages that the tree in oldDir, if any, has intact.
 func (s Stager) Begin(ctx context.Context, site Site, plan resolve.Plan, oldDir string) (_ *Staging, err error) {
+	s.Machine = plan.Machine(s.Manifest, s.Machine)
 	making := &Staging{Stager: s, site: site, plan: plan, layout: s.Manifest.LayoutOf(plan.Build), oldDir: oldDir,
 		packages: plan.Packages()}
 	if making.id, making.dir, err = site.Stage(plan.Name()); err != nil {
@@ -141,7 +142,7 @@ func (s *Staging) Finish(ctx context.Context, verb string) (Tree, error) {
 	}
 	receipt, err := s.seal(rocm.Receipt{
 		HostLibraries: set.Union(hostLibraries, aliased), Prefix: staged.AbsolutePrefix(),
-		Excused: excuses(plan, findings), OmittedComponents: plan.Omitted,
+		Excused: excuses(plan, findings), OmittedComponents: plan.Omitted, Runtimes: plan.Runtimes(s.Manifest, s.Machine),
 	})
 	return Tree{Dir: dir, Toolchain: t, Receipt: receipt, Findings: findings, Unbuildable: unbuildable,
 		UserFiles: userFiles}, err

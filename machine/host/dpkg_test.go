@@ -13,6 +13,7 @@ func TestDpkgPackagesAreThoseOnDisk(t *testing.T) {
 	err := os.CopyFS(root, fstest.MapFS{"var/lib/dpkg/status": {Data: []byte(`Package: a
 Status: hold ok installed
 Version: 1
+Section: libs
 Provides: v (= 2)
 
 Package: removed
@@ -32,7 +33,8 @@ Status: install ok half-configured
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]DpkgPackage{{"a", "1", "v (= 2)", true}, {Name: "failed"}}, machine.DpkgPackages()); diff != "" {
+	if diff := cmp.Diff([]DpkgPackage{{"a", "1", "v (= 2)", true, true}, {Name: "failed"}},
+		machine.DpkgPackages()); diff != "" {
 		t.Error(diff)
 	}
 }

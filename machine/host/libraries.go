@@ -30,6 +30,9 @@ func (m *Machine) HasLibrary(soname string) bool { return m.FindLibrary(soname) 
 // FindLibrary returns the file that the loader takes from its cache or default
 // directories, or nothing.
 func (m *Machine) FindLibrary(soname string) string {
+	if m.hides != nil && m.hides(soname) {
+		return ""
+	}
 	index := m.libraries()
 	candidates := slices.Clone(index.cache[soname])
 	dirs := index.defaults
@@ -55,6 +58,13 @@ func (m *Machine) FindLibrary(soname string) string {
 func (m *Machine) LibraryDirs() []string {
 	return slices.Concat(m.libraries().configured, m.libraries().defaults)
 }
+
+// glibcLibraries only work with the loader of the same build.
+var glibcLibraries = regexp.MustCompile(
+	`^(ld-linux-x86-64|lib(c|m|mvec|dl|pthread|rt|util|resolv|anl|BrokenLocale|thread_db))\.so\.\d$|^libnsl\.so\.1$`)
+
+// IsOfGlibc reports whether a library is part of the C runtime.
+func IsOfGlibc(soname string) bool { return glibcLibraries.MatchString(soname) }
 
 // IsDefaultLibraryDir reports whether dir is one where distros keep their own libraries.
 func IsDefaultLibraryDir(dir string) bool {

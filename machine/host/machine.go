@@ -21,6 +21,8 @@ type Machine struct {
 	libraries func() libraryIndex
 	glibc     func() rocm.Version
 	packages  func() []DpkgPackage
+	// hides is set on a machine that Bare has made.
+	hides func(soname string) bool
 }
 
 // Source is where a machine's facts come from: a directory or a recording. Paths are absolute.
@@ -69,6 +71,14 @@ func Local() *Machine { return New(live{directory{root: "/"}}, true, nil) }
 func Open(dir string) (*Machine, error) {
 	root, err := filepath.Abs(dir)
 	return New(directory{root: root}, false, nil), err
+}
+
+// Bare returns the machine as it would be with only some of its libraries, and with other packages.
+func (m *Machine) Bare(keeps func(soname string) bool, packages []DpkgPackage) *Machine {
+	bare := *m
+	bare.hides = func(soname string) bool { return !keeps(soname) }
+	bare.packages = func() []DpkgPackage { return packages }
+	return &bare
 }
 
 // Here is the machine that rocmup runs on: m itself, unless that is elsewhere or being recorded.

@@ -105,7 +105,7 @@ func WriteScripts(h home.Home, program string, completion func(shell string) str
 // shellScripts returns the text of each syntax's script, by its file's name.
 func shellScripts(h home.Home, program string) (map[string]string, error) {
 	_, err := os.Stat(ownProgram(h))
-	if err == nil && (h.NeedsCopyOf(program) || isSameDir(filepath.Dir(program), h.Bin())) {
+	if err == nil && (h.HasCopyOfProgram() || h.NeedsCopyOf(program) || isSameDir(filepath.Dir(program), h.Bin())) {
 		program = placeVariable + "/bin/rocmup"
 	} else if home.CheckDir(program) != nil {
 		return nil, fault.Errorf("cannot name %q in a start-up file: its path has white space or shell characters", program).
