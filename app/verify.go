@@ -135,8 +135,6 @@ func (s *Session) damageOf(found Verified, repair bool) error {
 	case !found.OK && t.LinkedDir != "":
 		return fault.Errorf("%s is damaged, and rocmup never writes to a linked directory", t.Name).
 			Next("restore %s, or run: rocmup uninstall %s", t.LinkedDir, t.Name)
-	case !found.OK && !repair && len(found.ShadowingLibraries) > 0:
-		return fault.Errorf("%s hides libraries that the host has gained", t.Name).Next("run: rocmup verify %s --repair", t.Name)
 	case !found.OK && !repair:
 		return fault.Errorf("%s is damaged", t.Name).Next("run: rocmup verify %s --repair", t.Name)
 	}

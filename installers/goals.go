@@ -15,7 +15,6 @@ import (
 	"rocmup/internal/set"
 	"rocmup/manifest"
 	"rocmup/rocm"
-	"rocmup/store"
 	"rocmup/store/tree"
 )
 
@@ -114,10 +113,6 @@ func (in *Installer) RepairGoal(ctx context.Context, t rocm.Toolchain) (choose.G
 		old.Receipt = rocm.Receipt{}
 	}
 	goal := in.Chooser.RepairGoal(build, old)
-	if !t.Selection.Portable {
-		superseded, _ := store.Superseded(in.Chooser.Machine, old.Dir, old.Receipt)
-		goal.Kept = set.Filter(goal.Kept, func(p rocm.Package) bool { return !slices.Contains(superseded, p.Name) })
-	}
 	// An earlier rocmup knew of fewer dependencies.
 	if t.Layout.Revision < rocm.LayoutRevision {
 		if _, err := in.Planner(ctx, goal); err == nil {

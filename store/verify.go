@@ -22,8 +22,8 @@ type Condition struct {
 	tree.Differences
 	// LostLibraries are those that the host provided then, and no longer has.
 	LostLibraries []string `json:"lost_host_libraries"`
-	// ShadowingLibraries are those in .host that the host has gained since.
-	ShadowingLibraries []string `json:"shadowing_host_libraries"`
+	// ShadowingLibraries is always empty, since no other program finds those in .host. Scripts may still read it.
+	ShadowingLibraries [0]string `json:"shadowing_host_libraries"`
 	// Outdated is no damage. A repair would relocate the toolchain, or relocate it again after a move.
 	Outdated bool `json:"outdated"`
 	// Fault says why the files could not be compared at all.
@@ -32,7 +32,7 @@ type Condition struct {
 
 // IsIntact reports whether nothing is wrong.
 func (c Condition) IsIntact() bool {
-	return c.None() && len(c.LostLibraries)+len(c.ShadowingLibraries) == 0 && c.Fault == ""
+	return c.None() && len(c.LostLibraries) == 0 && c.Fault == ""
 }
 
 // Verify reads every file of a toolchain. Of a linked directory, which its
@@ -66,9 +66,6 @@ func (s *Store) Verify(ctx context.Context, t rocm.Toolchain) (Condition, error)
 	}
 	if err != nil {
 		c.Fault = err.Error()
-	}
-	if !t.Selection.Portable {
-		_, c.ShadowingLibraries = Superseded(s.options.Machine, dir, receipt)
 	}
 	c.Outdated = c.Outdated || receipt.Prefix != "" && realPath(receipt.Prefix) != realPath(t.Prefix)
 	c.LostLibraries = slices.DeleteFunc(receipt.HostLibraries, s.options.Machine.HasLibrary)

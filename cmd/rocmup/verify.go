@@ -19,7 +19,7 @@ func verifyCommand(a *cli) *cobra.Command {
 		GroupID: groupUpkeep,
 		Short:   "Check installed files, and repair them",
 		Long: `Compare every file of a toolchain, or of all, with what was installed. It
-finds changed, missing and extra files, libraries that the host has lost or gained,
+finds changed, missing and extra files, libraries that the host has lost,
 broken shims, and files that other users of the home cannot read. A toolchain
 that shares a damaged file is checked too. The exit status is 1 if anything is wrong.
 
@@ -80,7 +80,6 @@ func (a *cli) printCondition(c store.Condition) {
 	a.printPaths("missing", c.Missing)
 	a.printPaths("extra", c.Extra)
 	a.printPaths("gone from the host", c.LostLibraries)
-	a.printPaths("hides the host's", c.ShadowingLibraries)
 }
 
 // shownPaths keeps a deleted directory from filling the screen.
