@@ -14,7 +14,8 @@ install_packages apt-utils binutils bzip2 clinfo curl fish g++ gpg gpg-agent lib
 if [ $# -gt 0 ]; then
 	# The commands of these are slowTools in testkit/need.go. Some slow tests read apt's lists too.
 	update_package_lists
-	install_packages cmake createrepo-c debootstrap dnf environment-modules git make man-db pkgconf rpm rpm2cpio
+	install_packages ccache cmake createrepo-c debootstrap dnf environment-modules git lld llvm make man-db \
+		meson pkgconf rpm rpm2cpio
 fi
 install_go_tool gotest.tools/gotestsum v1.13.0
 

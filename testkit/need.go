@@ -20,7 +20,10 @@ func Skip(t testing.TB, format string, args ...any) {
 }
 
 // slowTools are those that test.sh does not install for the quick set.
-var slowTools = []string{"cmake", "createrepo_c", "debootstrap", "dnf", "man", "micromamba", "modulecmd", "rpm", "rpmbuild"}
+var slowTools = []string{
+	"ccache", "cmake", "createrepo_c", "debootstrap", "dnf", "ld.lld", "llvm-strip", "man", "meson", "micromamba", "modulecmd",
+	"rpm", "rpmbuild",
+}
 
 // NeedTools skips the test unless every command is on PATH. Needing one of slowTools makes a test Slow.
 func NeedTools(t testing.TB, commands ...string) {
