@@ -173,7 +173,7 @@ func (s *Session) Pin(version, profile string, components, gpus []string) (pin p
 		return pin, false, err
 	}
 	// The GPUs are checked as an install would, so that the file holds only GPU targets.
-	targets, err := known.Hardware.ParseTargets(strings.Join(gpus, ","),
+	targets, err := known.Hardware.ParseBuildTargets(strings.Join(gpus, ","),
 		append(known.Hardware.Targets(host.Local().GPUs()), rocm.AutoGPU, rocm.AllGPUs)...)
 	if err != nil {
 		return pin, false, err

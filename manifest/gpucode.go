@@ -83,7 +83,7 @@ func (h Hardware) KernelTargets(b Build, gpus []rocm.Target) (targets []rocm.Tar
 func (h Hardware) BuildTargets(b Build, wanted []rocm.Target, machine []host.GPU) (targets []rocm.Target) {
 	for _, gpu := range wanted {
 		targets = appendTargets(targets, gpu)
-		if standIns := h.neededStandIns(b, gpu); len(standIns) > 0 {
+		if standIns := h.neededStandIns(b, gpu.Processor()); len(standIns) > 0 {
 			targets = appendTargets(targets, standIns[0])
 		}
 	}
@@ -93,8 +93,7 @@ func (h Hardware) BuildTargets(b Build, wanted []rocm.Target, machine []host.GPU
 		}
 	}
 	return slices.DeleteFunc(targets, func(target rocm.Target) bool {
-		gpu, _ := h.GPU(target)
-		return b.LLVM != 0 && gpu.LLVM > b.LLVM
+		return b.LLVM != 0 && h.firstLLVM(target) > b.LLVM || slices.ContainsFunc(wanted, target.Clashes)
 	})
 }
 

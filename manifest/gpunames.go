@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,9 +12,17 @@ import (
 )
 
 // ParseTargets turns what people type for GPUs into GPU targets, each once and in the order given. It takes gfx
-// names with or without features (gfx90a:xnack-) and product names ("RX 7900 XTX", "mi300x"), separated by commas,
+// names, whose features (gfx90a:xnack-) it drops, and product names ("RX 7900 XTX", "mi300x"), separated by commas,
 // semicolons or blanks. The words in also, such as "auto" or a GPU that only the kernel knows, are passed through.
-func (h Hardware) ParseTargets(text string, also ...rocm.Target) (targets []rocm.Target, _ error) {
+func (h Hardware) ParseTargets(text string, also ...rocm.Target) (processors []rocm.Target, _ error) {
+	targets, err := h.parseNames(text, also)
+	for _, target := range targets {
+		processors = appendTargets(processors, target.Processor())
+	}
+	return processors, err
+}
+
+func (h Hardware) parseNames(text string, also []rocm.Target) (targets []rocm.Target, _ error) {
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' }) {
 		for words := strings.Fields(item); len(words) > 0; {
 			found, used := h.leadingName(words, also)
@@ -28,11 +37,15 @@ func (h Hardware) ParseTargets(text string, also ...rocm.Target) (targets []rocm
 
 // leadingName reads the GPU target or the product that some words start with.
 func (h Hardware) leadingName(words []string, also []rocm.Target) (targets []rocm.Target, used int) {
-	processor, _, _ := strings.Cut(strings.ToLower(words[0]), ":")
-	if target := rocm.Target(processor); slices.Contains(also, target) || slices.Contains(h.KnownTargets(), target) {
+	target := rocm.Target(strings.ToLower(words[0]))
+	if slices.Contains(slices.Concat(h.targetNames(), also), target.Processor()) {
 		return []rocm.Target{target}, 1
 	}
 	return gpuname.Leading(h.products(), words)
+}
+
+func (h Hardware) targetNames() []rocm.Target {
+	return append(h.KnownTargets(), slices.Sorted(maps.Keys(genericTargets))...)
 }
 
 func (h Hardware) products() (products []gpuname.Product) {
@@ -45,7 +58,7 @@ func (h Hardware) products() (products []gpuname.Product) {
 }
 
 func (h Hardware) unknownName(name string, also []rocm.Target) error {
-	known := plain.Strings(slices.Concat(h.KnownTargets(), also))
+	known := plain.Strings(slices.Concat(h.targetNames(), also))
 	if !strings.HasPrefix(strings.ToLower(name), "gfx") {
 		for _, product := range h.products() {
 			known = append(known, product.Name)

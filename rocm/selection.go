@@ -14,15 +14,6 @@ type Component string
 // Profile names a set of components: runtime, dev.
 type Profile string
 
-// Target is a GPU as the compiler spells it: gfx90a.
-type Target string
-
-// The words that stand for GPUs wherever a user names some.
-const (
-	AllGPUs Target = "all"
-	AutoGPU Target = "auto"
-)
-
 // Set holds names, sorted and once each.
 type Set[T ~string] []T
 
@@ -55,8 +46,14 @@ type GPUSet struct {
 // EveryGPU returns the set of all GPUs.
 func EveryGPU() GPUSet { return GPUSet{all: true} }
 
-// GPUsOf returns the set of just these GPUs.
-func GPUsOf(targets ...Target) GPUSet { return GPUSet{named: SetOf(targets...)} }
+// GPUsOf returns the set of the GPUs that run code for some targets. A generic target also serves GPUs that do not exist
+// yet, so it makes the set open.
+func GPUsOf(targets ...Target) GPUSet {
+	if slices.ContainsFunc(targets, Target.IsGeneric) {
+		return EveryGPU()
+	}
+	return GPUSet{named: Processors(targets)}
+}
 
 // Has reports whether the GPU is in the set.
 func (g GPUSet) Has(target Target) bool { return g.named.Has(target) != g.all }
@@ -107,8 +104,10 @@ type Selection struct {
 	Portable bool
 }
 
-// Targets lists every GPU that the selection names.
-func (s Selection) Targets() Set[Target] { return s.GPUs.With(s.Kernels.Members()) }
+// Targets lists every single GPU that the selection names, without features.
+func (s Selection) Targets() Set[Target] {
+	return s.Kernels.Members().With(slices.DeleteFunc(Processors(s.GPUs), Target.IsGeneric))
+}
 
 // Equal reports whether two selections ask for the same in the same way.
 func (s Selection) Equal(other Selection) bool {
@@ -131,7 +130,7 @@ type SpelledSelection struct {
 
 // Spelled returns the selection as it is stored and shown.
 func (s Selection) Spelled() SpelledSelection {
-	spelled := SpelledSelection{s.Profile, s.With, s.GPUs, s.Targets().Without(s.GPUs), s.Without, s.Kernels.Exceptions(),
+	spelled := SpelledSelection{s.Profile, s.With, s.GPUs, s.Targets().Without(Processors(s.GPUs)), s.Without, s.Kernels.Exceptions(),
 		s.Portable}
 	if s.Kernels.IsOpen() && (len(s.GPUs) > 0 || s.SaidAll) {
 		spelled.Kernels = []Target{AllGPUs}

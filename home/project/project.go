@@ -109,7 +109,7 @@ func (p Project) Toolchain(h home.Home, state home.State) (rocm.Toolchain, error
 	case err != nil:
 		return rocm.Toolchain{}, fmt.Errorf("%s: %w", p.Path, err)
 	default:
-		if why = p.shortfall(t, h.Tree(t.Tree), targets); why == "" {
+		if why = p.shortfall(t, h.Tree(t.Tree), rocm.Processors(targets)); why == "" {
 			return t.BuildingFor(targets), nil
 		}
 		absent.Next = "run: rocmup sync"
@@ -154,18 +154,15 @@ func (p Project) isUnpackedIn(tree string) bool {
 }
 
 // buildTargets are the pin's GPUs. Only a lock file can say what `auto`, or a name from a site manifest, came to.
-func (p Project) buildTargets() (targets rocm.Set[rocm.Target], _ error) {
-	gpus := p.Selection.GPUs
-	if p.LockIsCurrent() && len(gpus) > 0 {
-		gpus = p.Lock.GPUs
+func (p Project) buildTargets() (rocm.Set[rocm.Target], error) {
+	gpus := p.Selection.GPUs.Without([]rocm.Target{rocm.AutoGPU, rocm.AllGPUs})
+	targets := set.Filter(gpus, func(gpu rocm.Target) bool { return strings.HasPrefix(string(gpu), "gfx") })
+	if p.LockIsCurrent() && len(p.Selection.GPUs) > 0 {
+		return rocm.AddTargets(p.Lock.GPUs, targets), nil // The lock file has no features.
 	}
-	for _, gpu := range gpus.Without([]rocm.Target{rocm.AutoGPU, rocm.AllGPUs}) {
-		processor, _, _ := strings.Cut(string(gpu), ":")
-		if !strings.HasPrefix(processor, "gfx") {
-			return nil, fault.Errorf("%s: %q is no GPU target or product", p.Path, gpu).
-				Next("correct it, as in gpus = [\"gfx1100\"], or run: rocmup sync")
-		}
-		targets = append(targets, rocm.Target(processor))
+	if others := gpus.Without(targets); len(others) > 0 {
+		return nil, fault.Errorf("%s: %q is no GPU target or product", p.Path, others[0]).
+			Next("correct it, as in gpus = [\"gfx1100\"], or run: rocmup sync")
 	}
 	return rocm.SetOf(targets...), nil
 }

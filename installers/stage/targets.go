@@ -23,15 +23,15 @@ func (s *Staging) buildTargets() (targets, unbuildable []rocm.Target) {
 	build.LLVM = 0
 	compilable := func(gpus []rocm.Target, machine []host.GPU) []rocm.Target {
 		return set.Filter(s.Manifest.Hardware.BuildTargets(build, gpus, machine), func(target rocm.Target) bool {
-			return len(supported) == 0 || slices.Contains(supported, target)
+			return len(supported) == 0 || slices.Contains(supported, target.Processor())
 		})
 	}
-	unbuildable = set.Filter(s.plan.Selection.Targets(), func(gpu rocm.Target) bool {
+	unbuildable = set.Filter(s.plan.Selection.Targets().With(s.plan.Selection.GPUs), func(gpu rocm.Target) bool {
 		return len(compilable([]rocm.Target{gpu}, nil)) == 0
 	})
 	// A toolchain for this machine's GPUs also builds for the integrated one, which HIP will see beside them.
 	gpus, machine := s.plan.Selection.GPUs, s.Machine.GPUs()
-	if len(gpus) == 0 || len(set.Without(s.Manifest.Hardware.Targets(machine), gpus)) > 0 {
+	if len(gpus) == 0 || len(set.Without(s.Manifest.Hardware.Targets(machine), rocm.Processors(gpus))) > 0 {
 		machine = nil
 	}
 	return compilable(gpus, machine), unbuildable
