@@ -100,8 +100,7 @@ func (in *Installer) otherWays(failed choose.Goal) (advice []string) {
 		advice = append(advice, "the nearest known release is "+in.Chooser.Manifest.Newest().Version.String())
 	}
 	distro, err := in.Chooser.Build(rocm.Spec{}, string(rocm.Distro), failed.Wish.Selection)
-	if err == nil && failed.Build.Source != rocm.Distro &&
-		in.Chooser.Manifest.Hardware.Suits(distro.Release.Version, in.Chooser.MachineTargets()...) {
+	if err == nil && failed.Build.Source != rocm.Distro {
 		advice = append(advice, fmt.Sprintf("%s has ROCm %s too; run: rocmup install %s", in.Chooser.HostName(),
 			distro.Release.Version, Arguments(choose.Goal{Pick: choose.Pick{Build: distro}, Selection: failed.Wish.Selection})))
 	}

@@ -3,8 +3,11 @@ package manifest
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
@@ -39,6 +42,9 @@ type Era struct {
 	LeftOut Patterns `toml:"left_out"`
 	// Aliases holds, by a pattern of library names, the host's libraries that can stand behind such a name.
 	Aliases map[string][]string `toml:"aliases"`
+
+	// takesPackage, in the result of Contents, says of a name that is no component's whether the build may have it.
+	takesPackage func(rocm.Component) bool
 }
 
 // PackageName is a package as components.toml spells it.
@@ -93,13 +99,26 @@ func (m *Manifest) Contents(b Build) Era {
 		contents.LeftOut = append(contents.LeftOut, era.LeftOut...)
 		maps.Copy(contents.Aliases, era.Aliases)
 	}
+	contents.takesPackage = func(name rocm.Component) bool {
+		// A distro's index also has all the rest of the distro.
+		return !m.IsComponent(name) && len(contents.Whole) == 0 && (b.Source != rocm.Distro || contents.Own.Match(string(name)))
+	}
 	return contents
+}
+
+// Packages returns those of a component, or the package whose name stands in the place of one.
+func (e Era) Packages(component rocm.Component) (_ []PackageName, has bool) {
+	packages, has := e.Components[component]
+	if !has && e.takesPackage != nil && e.takesPackage(component) {
+		return []PackageName{PackageName(component)}, true
+	}
+	return packages, has
 }
 
 // Lacks returns those of the components that the era does not have.
 func (e Era) Lacks(components []rocm.Component) []rocm.Component {
 	return slices.DeleteFunc(slices.Clone(components), func(component rocm.Component) bool {
-		_, has := e.Components[component]
+		_, has := e.Packages(component)
 		return has
 	})
 }
@@ -120,8 +139,8 @@ func (e Era) Select(set ProfileDef) []rocm.Component {
 // further components among its needs. What the selection goes without is left out.
 func (m *Manifest) Expand(selection rocm.Selection) (ProfileDef, error) {
 	for _, component := range selection.With {
-		if _, known := m.Components[component]; !known {
-			return ProfileDef{}, unknown("component", component, slices.Collect(maps.Keys(m.Components)))
+		if !m.IsComponent(component) && !m.mayBePackage(component) {
+			return ProfileDef{}, m.CheckComponents(component)
 		}
 	}
 	set := ProfileDef{Needs: slices.Clone(selection.With)}
@@ -146,6 +165,34 @@ func (m *Manifest) Expand(selection rocm.Selection) (ProfileDef, error) {
 		}
 	}
 	return ProfileDef{}, fmt.Errorf("the profile %q extends itself", name)
+}
+
+// IsComponent is false for the name of a package, which a selection may have among its components.
+func (m *Manifest) IsComponent(name rocm.Component) bool {
+	_, known := m.Components[name]
+	return known
+}
+
+// CheckComponents refuses the first name that is no component's.
+func (m *Manifest) CheckComponents(names ...rocm.Component) error {
+	for _, name := range names {
+		if !m.IsComponent(name) {
+			return unknown("component", name, slices.Collect(maps.Keys(m.Components)))
+		}
+	}
+	return nil
+}
+
+var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+._-]+$`)
+
+// mayBePackage rules out what needs no index to be refused: a name of another form, and a component's with a slip in it.
+func (m *Manifest) mayBePackage(name rocm.Component) bool {
+	for component := range m.Components {
+		if levenshtein.ComputeDistance(string(name), string(component)) == 1 {
+			return false
+		}
+	}
+	return packageName.MatchString(string(name))
 }
 
 func unknown[S ~string](kind string, name S, known []S) error {

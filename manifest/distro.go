@@ -67,12 +67,14 @@ type Host struct {
 	Release DistroRelease
 	// Glibc is zero if neither the machine nor the manifest says.
 	Glibc rocm.Version
+
+	machine *host.Machine
 }
 
 // Host identifies a machine's distro and C library.
 func (m *Manifest) Host(machine *host.Machine) Host {
 	system := machine.OSRelease()
-	h := Host{Distro: m.distroOf(system)}
+	h := Host{Distro: m.distroOf(system), machine: machine}
 	h.Release = h.Distro.releaseOf(system)
 	h.Glibc = cmp.Or(machine.Glibc(), h.Release.Glibc)
 	return h

@@ -69,8 +69,9 @@ func TestRecommend(t *testing.T) {
 		"gfx906,gfx1100": "6.3 the newest release that supports gfx906, gfx1100",
 		"gfx803":         "3.5 the newest release that supports gfx803",
 		"gfx90c":         "6.3 the newest release that runs on gfx90c, with HSA_OVERRIDE_GFX_VERSION=9.0.0",
-		"gfx802":         "0.0 no release that this machine can run supports gfx802",
-		"gfx906,gfx1201": "0.0 no one release that this machine can run supports all of gfx906, gfx1201",
+		"gfx802":         "6.4 the newest release that can drive gfx802, though without full support",
+		"gfx701":         "0.0 no release that this machine can run drives gfx701",
+		"gfx803,gfx950":  "0.0 no one release that this machine can run drives all of gfx803, gfx950",
 	} {
 		gpus, _ := h.ParseTargets(text)
 		if release, reason := m.Recommend(Host{}, gpus); release.Version.Series()+" "+reason != want {

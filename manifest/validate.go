@@ -26,14 +26,12 @@ func (m *Manifest) validate() error {
 		faults = append(faults, m.validateRepository(repository))
 	}
 	for name, profile := range m.Profiles {
-		_, err := m.Expand(rocm.Selection{Profile: name,
-			With: slices.Concat(profile.Needs, profile.Prefers, profile.Wants)})
-		faults = append(faults, err)
+		_, err := m.Expand(rocm.Selection{Profile: name})
+		faults = append(faults, err, m.CheckComponents(slices.Concat(profile.Needs, profile.Prefers, profile.Wants)...))
 	}
 	for _, era := range m.Eras {
-		_, err := m.Expand(rocm.Selection{With: slices.Concat(slices.Collect(maps.Keys(era.Components)), era.Whole,
-			era.OptIn)})
-		faults = append(faults, err)
+		named := slices.Concat(slices.Collect(maps.Keys(era.Components)), era.Whole, era.OptIn)
+		faults = append(faults, m.CheckComponents(named...))
 	}
 	for _, fix := range m.Fixes {
 		faults = append(faults, fix.validate())

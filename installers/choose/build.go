@@ -16,7 +16,8 @@ import (
 // Sources are in order of preference.
 var Sources = []rocm.Source{rocm.AMD, rocm.Distro, rocm.TheRock}
 
-// Build picks the newest matching series, then the source, then that source's newest patch.
+// Build picks the newest matching series, then the source, then that source's newest patch. With no version named,
+// it picks the release that is recommended.
 func (c Chooser) Build(spec rocm.Spec, from string, selection rocm.Selection) (manifest.Build, error) {
 	if err := c.CheckFrom(from); err != nil {
 		return manifest.Build{}, err
@@ -29,31 +30,38 @@ func (c Chooser) Build(spec rocm.Spec, from string, selection rocm.Selection) (m
 	if err != nil {
 		return manifest.Build{}, err
 	}
-	var refusal error
-	var unsuited []manifest.Build
+	if spec.IsZero() {
+		return c.recommended(c.Offered(releases, from), from, profile, selection.Targets())
+	}
 	for _, series := range bySeries(releases) {
-		offered := c.Offered(series, from)
-		if len(offered) == 0 {
-			continue
+		if offered := c.Offered(series, from); len(offered) > 0 {
+			return c.Best(offered, profile, from)
 		}
-		build, err := c.Best(offered, profile, from)
-		// With no version named, any series that works will do.
-		if !spec.IsZero() || err == nil && c.suits(build, selection.Targets()) {
-			return build, err
-		}
-		refusal, unsuited = cmp.Or(refusal, err), append(unsuited, build)
 	}
-	if refusal == nil && len(unsuited) > 0 {
-		return unsuited[0], nil // The install warns that no release suits the GPUs.
-	}
-	return manifest.Build{}, cmp.Or(refusal, c.notOffered(spec, from))
+	return manifest.Build{}, c.notOffered(spec, from)
 }
 
-func (c Chooser) suits(build manifest.Build, gpus []rocm.Target) bool {
+// recommended picks the build for a user who names no version. Without GPUs it is for the machine's.
+func (c Chooser) recommended(offered []manifest.Build, from string, profile manifest.ProfileDef, gpus []rocm.Target) (
+	manifest.Build, error,
+) {
+	if len(offered) == 0 {
+		return manifest.Build{}, c.notOffered(rocm.Spec{}, from)
+	}
 	if len(gpus) == 0 {
 		gpus = c.MachineTargets()
 	}
-	return c.Manifest.Hardware.Suits(build.Release.Version, gpus...) && (build.Signed || build.Source == rocm.TheRock)
+	usable := set.Filter(offered, func(b manifest.Build) bool {
+		return (c.Host.TakesUnasked(b) || from != "" && c.Host.CanRun(b)) && len(c.Manifest.Contents(b).Lacks(profile.Needs)) == 0
+	})
+	if len(usable) == 0 {
+		return c.Best(offered, profile, from) // It says what they lack.
+	}
+	builds, reason := c.Manifest.RecommendAmong(c.Host, gpus, usable)
+	if len(builds) == 0 {
+		return manifest.Build{}, c.cannotDrive(usable[0], from, gpus, reason)
+	}
+	return c.Best(builds, profile, from)
 }
 
 func bySeries(releases []manifest.Release) (series [][]manifest.Release) {
@@ -113,6 +121,9 @@ func (c Chooser) Best(offered []manifest.Build, profile manifest.ProfileDef, fro
 	complete := set.Filter(offered, func(b manifest.Build) bool { return len(lacks(b, profile.Needs)) == 0 })
 	if len(complete) == 0 {
 		build := offered[0]
+		if err := c.Manifest.CheckComponents(lacks(build, profile.Needs)...); err != nil {
+			return manifest.Build{}, fmt.Errorf("%s has no such package, and %w", Describe(build), err)
+		}
 		next := "rocmup info " + build.Release.Version.String()
 		if from != "" && from != string(rocm.AMD) {
 			next += "\n\tor leave out --from, to take a source that has it"

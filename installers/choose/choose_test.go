@@ -9,6 +9,7 @@ import (
 	"rocmup/internal/fault"
 	"rocmup/machine/host"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // chooserOn chooses for a machine given as "ID VERSION_ID GLIBC [PCI device]".
@@ -66,7 +67,16 @@ func TestChoose(t *testing.T) {
 			"needs glibc 2.39, and this machine has 2.36; it can run the builds for jammy, el8, el9"},
 		{debian12, Request{Version: "5.2", From: "distro", Profile: "opencl"}, "has no opencl"},
 		{debian12 + " 66af", Request{}, "6.3.4 jammy"},
-		{debian12 + " 6921", Request{}, "10.2.0 debian12"},
+		{debian12 + " 6921", Request{}, "6.4.4 jammy"},
+		{debian12 + " 7550", Request{From: "distro"}, "cannot drive gfx1201\n\tfor the newest release that supports gfx1201"},
+		{debian12 + " 7550", Request{Version: "5.2"}, "5.2.3-debian debian-12"},
+		{debian12 + " 67a0", Request{}, "drives gfx701\n\tto install a release all the same"},
+		{debian12, Request{GPUs: []rocm.Target{"gfx803", "gfx950"}}, "choose among them"},
+		{"centos 7 2.17 66af", Request{Version: "6.4"}, "supports gfx906, run: rocmup install 6.2.4"},
+		{debian12, Request{Version: "5.2", With: []rocm.Component{"librocm-smi-dev"}}, "5.2.3-debian debian-12"},
+		{debian12, Request{Version: "5.2-debian", With: []rocm.Component{"libc6"}}, "has no such package"},
+		{debian12, Request{Version: "7.10", With: []rocm.Component{"hip-doc"}}, "has no such package"},
+		{debian12, Request{Version: "6.4", With: []rocm.Component{"hip*"}}, "no component"},
 		{debian13, Request{Version: "5.7"}, "5.7.1-debian debian-13"},
 		{debian13, Request{Version: "5.2"}, "5.2.3 ubuntu"},
 		{debian13, Request{Version: "5.2", From: "distro"}, "5.2.3-debian debian-12"},
@@ -94,6 +104,23 @@ func TestChoose(t *testing.T) {
 		}
 		if got != c.want && (err == nil || !strings.Contains(got, c.want)) {
 			t.Errorf("%s, %+v:\ngot  %s\nwant %s", c.machine, c.request, got, c.want)
+		}
+	}
+}
+
+func TestWithNoVersionItTakesTheRecommendedRelease(t *testing.T) {
+	known, err := manifest.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, system := range []string{"debian 13 2.41", "centos 7 2.17"} {
+		c := chooserOn(t, known, system)
+		for _, gpu := range known.Hardware.GPUs {
+			want, _ := known.Recommend(c.Host, []rocm.Target{gpu.Target})
+			got, err := c.Build(rocm.Spec{}, "", rocm.Selection{GPUs: rocm.SetOf(gpu.Target)})
+			if release := got.Release.Version; release != want.Version || err == nil && !gpu.DrivenBy(release) {
+				t.Errorf("%s with %s takes %s, and %s is recommended: %v", system, gpu.Target, release, want.Version, err)
+			}
 		}
 	}
 }

@@ -46,8 +46,32 @@ func (c Chooser) glibcTooOld(build manifest.Build) error {
 			Next("run: rocmup install %s", build.Release.Version)
 	}
 	oldest, newest := runnable[0].Release.Version, runnable[len(runnable)-1].Release.Version
-	return fault.Errorf("%s; it can run builds from %s to %s", refusal, oldest, newest).
-		Next("run: rocmup install %s", newest)
+	return fault.Errorf("%s; it can run builds from %s to %s", refusal, oldest, newest).Then(c.Advice(c.MachineTargets()))
+}
+
+// Advice is the next step for a user who needs another release: to install the one that is recommended.
+func (c Chooser) Advice(gpus []rocm.Target) string {
+	release, reason := c.Manifest.Recommend(c.Host, gpus)
+	if release.Version.IsZero() {
+		return reason + "; run: rocmup list --available"
+	}
+	return fmt.Sprintf("for %s, run: rocmup install %s", reason, release.Version)
+}
+
+// cannotDrive is the refusal for GPUs that none of the usable builds can drive, of which newest is one.
+func (c Chooser) cannotDrive(newest manifest.Build, from string, gpus []rocm.Target, reason string) error {
+	refusal := fault.Errorf("%s", reason)
+	if release, _ := c.Manifest.Recommend(c.Host, gpus); !release.Version.IsZero() {
+		refusal = fault.Errorf("%s is the newest that fits the request, and cannot drive %s", Describe(newest), plain.Join(gpus)).
+			Then(c.Advice(gpus))
+	} else if len(gpus) > 1 {
+		refusal = refusal.Next("choose among them, as in: rocmup install --gpu %s", gpus[0])
+	}
+	arguments := newest.Release.Version.String()
+	if from != "" {
+		arguments += " --from " + from
+	}
+	return refusal.Next("to install a release all the same, name it, as in: rocmup install %s", arguments)
 }
 
 func (c Chooser) notOffered(spec rocm.Spec, from string) error {

@@ -111,14 +111,14 @@ func (c Chooser) parseWithout(wish *Wish, typed []string) error {
 		_, noComponent := c.Manifest.Expand(rocm.Selection{With: component})
 		gpus, noGPU := c.Manifest.Hardware.ParseTargets(name, c.MachineTargets()...)
 		switch {
-		case noComponent == nil:
-			wish.Without = wish.Without.With(component)
-		case noGPU == nil:
+		case noGPU == nil && !c.Manifest.IsComponent(component[0]):
 			wish.WithoutGPUs = wish.WithoutGPUs.With(gpus)
 		case strings.HasPrefix(name, "gfx"):
 			return noGPU
-		default:
+		case noComponent != nil:
 			return noComponent
+		default:
+			wish.Without = wish.Without.With(component)
 		}
 	}
 	both := slices.Concat(plain.Strings(wish.With.Among(wish.Without)), plain.Strings(wish.Targets().Among(wish.WithoutGPUs)))

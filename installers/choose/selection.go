@@ -34,7 +34,11 @@ func (c Chooser) revise(build manifest.Build, base Installed, wish Wish) (rocm.S
 		s = c.addComponents(build, base, wish.Selection)
 	}
 	if !wish.carried {
-		s.With, s.Without = s.With.Without(wish.Without), s.Without.With(wish.Without)
+		// A package can be taken out only where it was asked for by its name.
+		if err := c.Manifest.CheckComponents(wish.Without.Without(base.Selection.With)...); err != nil {
+			return s, err
+		}
+		s.With, s.Without = s.With.Without(wish.Without), set.Filter(s.Without.With(wish.Without), c.Manifest.IsComponent)
 	}
 	return c.reviseGPUs(build, base, s, wish)
 }

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -129,7 +130,7 @@ func (p Planner) resolve(goal choose.Goal) (Plan, error) {
 		Closed: len(goal.Lock.Packages) > 0 && !goal.Lock.Outdated && goal.Base.Name == "",
 	}
 	fixed, err := p.fixedItems(goal)
-	if err != nil {
+	if err = cmp.Or(err, p.checkNamed(goal)); err != nil {
 		return plan, err
 	}
 	for _, item := range fixed {

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -10,6 +11,8 @@ import (
 	"rocmup/installers/choose"
 	"rocmup/installers/source"
 	"rocmup/installers/source/repo"
+	"rocmup/internal/fault"
+	"rocmup/internal/plain"
 	"rocmup/internal/set"
 	"rocmup/manifest"
 	"rocmup/rocm"
@@ -36,15 +39,20 @@ func (p Planner) rootsOf(goal choose.Goal, components []rocm.Component, targets 
 		return []Root{{Names: p.Index.Names(), Reason: "holds every component", gives: components}}
 	}
 	for _, component := range components {
-		for i, name := range contents.Components[component] {
+		packages, _ := contents.Packages(component)
+		for i, name := range packages {
 			gpus := []rocm.Target{""}
 			if name.PerGPU() {
 				gpus = targets
 			}
 			for _, gpu := range gpus {
 				for _, names := range p.expand(name.Spellings(goal.Build, gpu), targets) {
-					root := Root{Names: names, Optional: name.Optional(), Reason: "component " + string(component),
-						component: component, gpu: gpu}
+					// Packages come and go in a distro that is in development.
+					root := Root{Names: names, Optional: name.Optional() || goal.Build.Moves,
+						Reason: "component " + string(component), component: component, gpu: gpu}
+					if !p.Manifest.IsComponent(component) {
+						root.Reason = "asked for by its name"
+					}
 					if i == 0 { // A component's first package is the component; the others are its extras.
 						root.gives = []rocm.Component{component}
 					}
@@ -98,40 +106,64 @@ func (p Planner) targets(goal choose.Goal) []rocm.Target {
 	return set.Without(p.GPUs(goal.Build), goal.Selection.Kernels.Exceptions())
 }
 
-// numberMark ends a name whose number changes between releases, as a soname's does.
+// checkNamed refuses the packages that a goal newly names in the place of components, unless the index has them and they
+// can be of use in a prefix.
+func (p Planner) checkNamed(goal choose.Goal) error {
+	fixes := p.Manifest.FixesFor(goal.Build, p.Host)
+	for _, root := range p.rootsOf(goal, goal.Selection.With.Without(goal.Base.Components), nil) {
+		name := string(root.component)
+		if p.Manifest.IsComponent(root.component) {
+			continue
+		}
+		forAll := set.Filter(fixes, func(fix manifest.Fix) bool { return len(fix.Packages) == 0 && fix.Versions.IsZero() })
+		if fix, fixed := fixOf(forAll, name); fixed && fix.Drop.Match(name) {
+			return fault.Errorf("no toolchain takes %s: %s", name, fix.Reason).Next("leave it out of --with")
+		}
+		if names := p.Index.Names(); !slices.ContainsFunc(names, manifest.Patterns(root.Names).Match) {
+			contents := p.Manifest.Contents(goal.Build)
+			names = set.Filter(names, func(other string) bool { return goal.Build.Source != rocm.Distro || contents.Own.Match(other) })
+			names = set.Union(names, plain.Strings(slices.Collect(maps.Keys(contents.Components))))
+			return fault.Errorf("there is no component or package %q; the nearest are %s", name, plain.Join(plain.Nearest(name, names))).
+				Next("for its components, run: rocmup info %s", goal.Build.Release.Version)
+		}
+	}
+	return nil
+}
+
+// numberMark stands in a name for a number that changes between releases, as a soname's does.
 const numberMark = "{n}"
 
 // fillNumbers replaces each name that has a numberMark with the index's. It takes the one that another root depends on,
-// as hipcc does on the device libraries of its LLVM, and else the highest.
+// or that has the number of the clang which hipcc depends on, and else the highest.
 func fillNumbers(roots []Root, index repo.Index) {
 	for i, root := range roots {
-		stem, numbered := strings.CutSuffix(root.Names[0], numberMark)
+		stem, ending, numbered := strings.Cut(root.Names[0], numberMark)
 		if !numbered {
 			continue
 		}
 		var numbers []int
 		for _, name := range index.Names() {
-			if rest, found := strings.CutPrefix(name, stem); found {
-				if number, err := strconv.Atoi(rest); err == nil {
+			if rest, found := strings.CutPrefix(name, stem); found && strings.HasSuffix(rest, ending) {
+				if number, err := strconv.Atoi(strings.TrimSuffix(rest, ending)); err == nil {
 					numbers = append(numbers, number)
 				}
 			}
 		}
 		slices.Sort(numbers)
 		for _, number := range numbers {
-			roots[i].Names = []string{stem + strconv.Itoa(number)}
-			if isDependedOn(roots[i].Names[0], roots, index) {
+			name := stem + strconv.Itoa(number) + ending
+			if roots[i].Names = []string{name}; isDependedOn(roots, index, name, "clang-"+strconv.Itoa(number)) {
 				break
 			}
 		}
 	}
 }
 
-func isDependedOn(name string, roots []Root, index repo.Index) bool {
+func isDependedOn(roots []Root, index repo.Index, names ...string) bool {
 	for _, root := range roots {
 		packages, _ := index.Named(root.Names[0]) // Resolving reports a damaged entry.
 		for _, p := range packages {
-			if slices.ContainsFunc(p.Depends, func(d repo.Dependency) bool { return d[0].Name == name }) {
+			if slices.ContainsFunc(p.Depends, func(d repo.Dependency) bool { return slices.Contains(names, d[0].Name) }) {
 				return true
 			}
 		}
