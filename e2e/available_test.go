@@ -49,9 +49,9 @@ func TestAvailableOpensWithARecommendation(t *testing.T) {
 	w.Rocmup(available("six")...).Exits(2)
 	w.Line("list 6.4").Exits(2).Says("--available")
 
-	w.AddGPU(root, "0x6921") // No release supports this one.
+	w.AddGPU(root, "0x67a0") // No release supports this one.
 	if screen := onTerminal(); !strings.HasPrefix(screen, "Nothing is recommended") ||
-		!strings.Contains(screen, "does not support gfx802") {
+		!strings.Contains(screen, "does not support gfx701") {
 		t.Errorf("a terminal gets:\n%s", screen)
 	}
 }

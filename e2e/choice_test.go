@@ -25,13 +25,13 @@ func TestInstallAndListAgreeOnTheRelease(t *testing.T) {
 	w := testkit.NewWorld(t, amdrepo.Releases("6.3.4"))
 	root := w.Sysroot("ID=debian\nVERSION_ID=12", "2.36")
 	w.AddGPU(root, "0x1636") // Renoir, gfx90c
-	w.Line("list --available --sysroot " + root).OK().Prints("Recommended: ROCm 6.3.4")
+	w.Line("list --available --sysroot " + root).OK().Says("Recommended: ROCm 6.3.4")
 	w.Line("install --dry-run --sysroot " + root).OK().Prints("6.3.4")
 
 	// 3.5 is the last to support this card, and cannot create a queue from Linux 6.12 on.
 	w.AddGPU(root, "0x67df")
 	for kernel, want := range map[string]string{"6.1.0-40-amd64": "3.5.1", "6.12.48-amd64": "6.4.4"} {
 		w.Write(filepath.Join(root, "proc/sys/kernel/osrelease"), kernel)
-		w.Line("list --available --sysroot " + root).OK().Prints("Recommended: ROCm " + want)
+		w.Line("list --available --sysroot " + root).OK().Says("Recommended: ROCm " + want)
 	}
 }
