@@ -19,15 +19,15 @@ func libraryPackage(name, dir, soname string, needs ...string) fakerepo.Package 
 }
 
 // forgetfulRelease is a 6.4.4 whose rocminfo links against libraries that no package declares.
-func forgetfulRelease(needs ...string) amdrepo.Repository {
+func forgetfulRelease(needs []string, edits ...amdrepo.Edit) amdrepo.Repository {
 	rocminfo := amdrepo.Change("rocminfo", func(p *fakerepo.Package) {
 		p.Files = []fakerepo.Entry{fakerepo.File(forgetfulRoot+"bin/rocminfo", fakeelf.File{Needed: needs}.String())}
 	})
-	return amdrepo.Tiny("6.4.4", rocminfo, func(apt *fakerepo.Apt) {
+	return amdrepo.Tiny("6.4.4", append(edits, rocminfo, func(apt *fakerepo.Apt) {
 		apt.Packages = append(apt.Packages,
 			libraryPackage("zebratracer", forgetfulRoot+"lib/", "libzebratx64.so.4", "libquux.so.7"),
 			libraryPackage("unrelated", forgetfulRoot+"lib/", "libwombat.so.1"))
-	})
+	})...)
 }
 
 // forgetfulHost is a distro that has libquux.so.7, under Debian's name for it.
@@ -39,7 +39,7 @@ func forgetfulHost() testkit.Option {
 
 func TestLibrariesThatNoPackageDeclaresAreFound(t *testing.T) {
 	t.Parallel()
-	release := forgetfulRelease("libzebratx64.so.4", "libwombat.so.1")
+	release := forgetfulRelease([]string{"libzebratx64.so.4", "libwombat.so.1"})
 	w := testkit.NewWorld(t, amdrepo.Serving(release), forgetfulHost())
 	const complete = "cd $ROCMUP_HOME/current; ls lib/libzebratx64.so.4 lib/libwombat.so.1 " +
 		".host/lib/x86_64-linux-gnu/libquux.so.7"
@@ -88,7 +88,7 @@ needs = ["hsa", "opencl"]
 
 func TestALibraryThatNobodyHasIsNamed(t *testing.T) {
 	t.Parallel()
-	w := testkit.NewWorld(t, amdrepo.Serving(forgetfulRelease("libnowhere.so.3")), forgetfulHost())
+	w := testkit.NewWorld(t, amdrepo.Serving(forgetfulRelease([]string{"libnowhere.so.3"})), forgetfulHost())
 	w.Line("install 6.4 --profile runtime").Exits(1).
 		Says("libnowhere.so.3", "run: rocmup install 6.4.4 --profile runtime --from jammy --force")
 	w.WantInstalled("")

@@ -88,7 +88,10 @@ func (h Home) ReadGeneration(dir string, extent Extent) (state State, err error)
 	if err != nil {
 		return State{}, fmt.Errorf("cannot read the state of rocmup's home: %w", err)
 	}
-	err = json.Unmarshal(text, &state)
+	if err = json.Unmarshal(text, &state); err != nil {
+		// A value that does not fit ends the decoding, perhaps before the number.
+		_ = json.Unmarshal(text, &struct{ Format *int }{&state.Format})
+	}
 	if err := judge(path, state.Format, cmp.Or(err, state.Check())); err != nil {
 		return State{}, err
 	}

@@ -21,7 +21,7 @@ func TestCheckName(t *testing.T) {
 
 func TestParseName(t *testing.T) {
 	for text, want := range map[string]string{
-		"6.4": "6.4 ", "rocm-6.4.1": "6.4.1 ", ">=6.2 <7": ">=6.2 <7 ", "5.2.3-debian": "5.2.3 debian",
+		"6.4": "6.4 ", "rocm-6.4.1": "6.4.1 ", "5.2.3-debian": "5.2.3 debian",
 		"7.10-therock": "7.10 therock",
 		NameOf(MustParseVersion("5.7.1"), Distro, "ubuntu-24.04"): "5.7.1 ubuntu", "my-build": "", "-debian": "", "": "",
 	} {

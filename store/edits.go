@@ -31,7 +31,7 @@ func (c *Change) Put(t rocm.Toolchain) {
 
 // DefaultIfFirst makes a toolchain the default if it is the only one, and the home had none.
 func (c *Change) DefaultIfFirst(name string) {
-	if len(c.next.Toolchains) > 1 || c.base.Has(name) {
+	if c.base.Has(name) {
 		return
 	}
 	c.do(edit{apply: func(state home.State) home.State {

@@ -19,6 +19,12 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestAConstraintIsAToolchainsNameToo(t *testing.T) {
+	if name, err := rocm.ParseName(">=6.2 <7"); err != nil || name.Spec.String() != ">=6.2 <7" || name.Suffix != "" {
+		t.Errorf("got %v, %v", name, err)
+	}
+}
+
 func TestSpecMatches(t *testing.T) {
 	all := strings.Fields("2.1.0 2.10.0 3.1.0 3.1.1 3.10.0 6.2.4 7.0.0")
 	for text, want := range map[string]string{

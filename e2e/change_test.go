@@ -1,0 +1,131 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakeelf"
+	"rocmup/testkit/fakerepo"
+)
+
+// A change does what was asked and nothing else. The model test tries that on sequences; these are the cases it lacks.
+
+func TestAChangeKeepsLibrariesThatThisMachineHappensToHave(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Serving(forgetfulRelease([]string{"libquux.so.7"})), forgetfulHost())
+	w.Do("install 6.4 --profile runtime")
+	w.Write("lib/libquux.so.7", fakeelf.File{Soname: "libquux.so.7"}.String())
+	w.With(testkit.Mounted("/usr/lib64", w.Dir+"/lib"))
+	for _, change := range []string{"install 6.4 --with rocblas", "install 6.4 --without rocblas", "update"} {
+		w.Sh("rocmup " + change + "; ls $ROCMUP_HOME/current/.host/lib/x86_64-linux-gnu/libquux.so.7").OK()
+	}
+}
+
+func TestUpdateKeepsEveryGPUsKernels(t *testing.T) {
+	t.Parallel()
+	for _, history := range [][]string{
+		{"install 6.4.2 --with rocblas", "install 6.4.4 --with rocblas --gpu gfx90a"},
+		{"install 6.4.2 --with rocblas", "install 6.4.2 --gpu gfx90a"},
+	} {
+		w := testkit.NewWorld(t, amdrepo.Releases("6.4.2", "6.4.4"))
+		w.Do(append(history, "update")...)
+		w.WantInstalled("6.4.2 *6.4.4")
+		wantGPUs(w, "gfx90a", "gfx906 gfx90a gfx1100")
+	}
+}
+
+func TestSeveralInstallsAreOneStepWithoutAnotherTerminalsChange(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t)
+	served := amdrepo.Handler(t, amdrepo.Tiny("6.2.0"), amdrepo.Tiny("6.2.4"), amdrepo.Tiny("6.3.1"))
+	setMeanwhile := sync.OnceFunc(func() { w.Line("set A=1") })
+	w.With(amdrepo.ServedBy(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		if strings.Contains(request.URL.Path, "6.3.1") {
+			setMeanwhile()
+		}
+		served.ServeHTTP(reply, request)
+	})))
+	w.Do("install 6.2.0 --profile runtime", "install 6.2.4 6.3.1 --profile runtime", "rollback")
+	w.WantInstalled("*6.2.0")
+	w.Line("set").OK().Prints("A=1")
+}
+
+func TestAReadersVariablesLieOverTheOwners(t *testing.T) {
+	t.Parallel()
+	owner := testkit.NewWorld(t, testkit.HomeInMemory, amdrepo.Releases("6.2.4"))
+	owner.Do("install 6.2.4 --profile runtime", "set CHANGED=old GONE=1")
+	reader := testkit.NewWorld(t, testkit.ReaderOf(owner))
+	reader.Do("set MINE=1")
+	owner.Do("set CHANGED=new ADDED=1", "unset GONE")
+	reader.Line("set").OK().Prints("ADDED=1\nCHANGED=new\nMINE=1\n").Omits("GONE")
+}
+
+func TestAProjectDoesNotRunOnLessThanItAsksFor(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Releases("6.4.4"))
+	w.Do("install 6.4 --profile runtime --with rocblas --gpu gfx90a")
+	for pin, says := range map[string]string{
+		`gpus = ["gfx1100"]`: "lacks the kernels", `components = ["rocfft"]`: "rocfft", `profile = "dev"`: "profile dev",
+		`gpus = ["gxf1100"]`: "gxf1100",
+	} {
+		enterProject(w, "project", "version = \"6.4\"\n"+pin)
+		w.Sh("rocminfo").Exits(1).Says(says, "rocmup sync")
+	}
+	enterProject(w, "project", "version = \"6.4\"\nprofile = \"runtime\"\ncomponents = [\"rocblas\"]\ngpus = [\"gfx1100\"]")
+	w.Sh("rocmup sync; rocminfo; rocmup install 6.4 --without gfx1100").OK()
+	w.Sh("rocminfo").Exits(1).Says("gfx1100", "rocmup sync")
+	w.Line("sync --check").Exits(1).Says("gfx1100")
+	w.Sh("rocmup sync --locked; rocminfo").OK()
+}
+
+func TestForceExcusesOnlyTheFaultsThatItMet(t *testing.T) {
+	t.Parallel()
+	alsoBroken := amdrepo.Change("rocfft", func(p *fakerepo.Package) {
+		p.Files = libraryPackage("", forgetfulRoot+"lib/", "librocfft.so.0", "libelsewhere.so.1").Files
+	})
+	w := testkit.NewWorld(t, amdrepo.Serving(forgetfulRelease([]string{"libnowhere.so.3"}, alsoBroken)), forgetfulHost())
+	w.Do("install 6.4 --profile runtime --force", "install 6.4 --with rocblas")
+	w.Line("install 6.4 --with rocfft").Exits(1).Says("libelsewhere.so.1")
+}
+
+func TestWithoutNamesTheUndeclaredUserOfAComponent(t *testing.T) {
+	t.Parallel()
+	rocfft := amdrepo.Change("rocfft", func(p *fakerepo.Package) {
+		p.Files = libraryPackage("", forgetfulRoot+"lib/", "librocfft.so.0").Files
+	})
+	w := testkit.NewWorld(t, amdrepo.Serving(forgetfulRelease([]string{"librocfft.so.0", "libquux.so.7"}, rocfft)), forgetfulHost())
+	w.Do("install 6.4 --profile runtime --with rocfft")
+	w.Line("install 6.4 --without rocfft").Exits(1).Says("rocfft", "rocminfo").Omits("libquux")
+	w.Sh("rocmup install 6.4 --without rocfft --force || true; ls $ROCMUP_HOME/current/.host/lib/*/libquux.so.7").OK()
+}
+
+func TestAHomeThatWasMovedOrCopiedWithoutItsLinksWorks(t *testing.T) {
+	t.Parallel()
+	for _, move := range []string{"mv rocmup other", "cp -rL rocmup other; rm -r rocmup"} {
+		w := testkit.NewWorld(t, amdrepo.Releases("6.2.4"))
+		w.InstallRuntimes("6.2.4")
+		w.Sh(move).OK()
+		original := w.Home
+		w.UseHome(w.Dir + "/other")
+		w.Do("verify --repair", "verify")
+		w.Sh(`PATH=` + w.Bin + `:/usr/bin:/bin; . other/env; rocminfo; rocmup env; cat other/env*`).OK().
+			Prints("rocminfo 6.2.4", w.Home).Omits(original + "/")
+	}
+}
+
+func TestVariablesCannotOutgrowAProcess(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Releases("6.2.4"))
+	w.InstallRuntimes("6.2.4")
+	var last testkit.Result
+	for i := 0; i < 40 && last.Status == 0; i++ {
+		last = w.Rocmup("set", fmt.Sprintf("LONG%d=%s", i, strings.Repeat("x", 4000)))
+	}
+	last.Exits(1).Says("KiB together")
+	w.Sh(`eval "$(rocmup env)"; rocminfo; rocmup rollback`).OK().Prints("6.2.4")
+}
