@@ -19,7 +19,7 @@ func TestMirrorServesFromADiskOrAWebServer(t *testing.T) {
 	mirror := filepath.Join(online.Dir, "usb disk")
 	online.Rocmup("mirror", mirror, "6.2").OK()
 	online.Rocmup("mirror", mirror, "6.4", "--profile", "runtime").OK().
-		Says("rocmup install 6.4.4 --profile runtime --mirror")
+		Says("rocmup install 6.4.4 --profile runtime --from jammy --mirror")
 	if links := online.Exec("find", mirror, "!", "-type", "f", "!", "-type", "d").OK().Stdout; links != "" {
 		t.Errorf("not plain files: %s", links)
 	}

@@ -86,7 +86,7 @@ func TestAPinsGPUsApplyOnlyInItsProject(t *testing.T) {
 	w.Sh(`eval "$(rocmup env 6.4)"; eval "$(rocmup env)"; echo "[$HCC_AMDGPU_TARGET]"`).OK().Prints("[gfx90a]")
 
 	enterProject(w, "b", pin+`gpus = ["gfx1100"]`)
-	wantGPUs(w, "gfx1100", "gfx90a")
+	w.Sh("hipcc").Exits(1).Says("gfx1100", "rocmup sync")
 	w.Do("install")
 	wantGPUs(w, "gfx1100", "gfx90a gfx1100")
 	w.WorkDir = w.Dir

@@ -43,8 +43,8 @@ func TestALockSurvivesReplacedFilesWithAMirror(t *testing.T) {
 	syncRuntime(w)
 	w.Do("mirror "+w.Dir+"/mirror 6.4 --profile runtime", "uninstall 6.4")
 	w.With(amdrepo.Serving(withRocminfoReplaced("6.4.4")))
-	w.Line("sync --locked").Exits(1).Says("the server has replaced 1 of its files", "run: rocmup sync\n", "add --mirror")
-	w.Sh("rm -r $ROCMUP_HOME/cache; rocmup sync --locked --mirror ~/mirror; test ! -e $ROCMUP_HOME/current/new").OK()
+	w.Sh("rm -r $ROCMUP_HOME/cache; rocmup sync").Exits(1).Says("replaced 1 of its files", "sync --upgrade", "add --mirror")
+	w.Sh("rocmup sync --locked --mirror ~/mirror; test ! -e $ROCMUP_HOME/current/new").OK()
 }
 
 // A receipt's URLs lack the passwords of the release's server and of the host's source.

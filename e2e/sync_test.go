@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -47,47 +46,83 @@ func TestLockedSyncSaysWhatDiffers(t *testing.T) {
 	same := amdrepo.Tiny("6.4.4")
 	hash := regexp.MustCompile(`(?s)"comgr".*?([0-9a-f]{64})`).FindStringSubmatch(lock)[1]
 	for name, c := range map[string]struct {
-		served    amdrepo.Repository
-		pin, lock string
-		says      string
+		served     amdrepo.Repository
+		lock, says string
 	}{
-		"rebuilt under one version": {
-			amdrepo.Tiny("6.4.4",
-				amdrepo.Change("rocminfo",
-					func(p *fakerepo.Package) {
-						p.Files = append(p.Files, fakerepo.File("./opt/rocm-6.4.4/new",
-							""))
-					})), pin, lock, "rocminfo: 6.4.4-1, rebuilt with other contents",
-		},
+		"rebuilt under one version": {withRocminfoReplaced("6.4.4"), lock, "rocminfo: 6.4.4-1, rebuilt with other contents"},
 		"gone from the index": {amdrepo.Tiny("6.4.4", amdrepo.Change("comgr",
-			func(p *fakerepo.Package) { p.Version = "6.4.4-2" })), pin, lock, "comgr: 6.4.4-1 -> 6.4.4-2"},
+			func(p *fakerepo.Package) { p.Version = "6.4.4-2" })), lock, "comgr: 6.4.4-1 -> 6.4.4-2"},
 		"a new dependency": {amdrepo.Tiny("6.4.4",
 			amdrepo.Change("comgr",
-				func(p *fakerepo.Package) { p.Fields = map[string]string{"Depends": "rocm-llvm"} })), pin, lock,
-			"rocm-llvm: added"},
-		"a hash in no index": {same, pin, strings.Replace(lock, hash, strings.Repeat("0", 64), 1),
+				func(p *fakerepo.Package) { p.Fields = map[string]string{"Depends": "rocm-llvm"} })), lock,
+			"comgr: 6.4.4-1, rebuilt"},
+		"a hash in no index": {same, strings.Replace(lock, hash, strings.Repeat("0", 64), 1),
 			"comgr: 6.4.4-1, rebuilt"},
 		"a package in no index": {
-			same, pin, lock + "\n[[package]]\nname = \"extra\"\nversion = \"1\"\nsha256 = \"" + hash + "\"\n",
+			same, lock + "\n[[package]]\nname = \"extra\"\nversion = \"1\"\nsha256 = \"" + hash + "\"\n",
 			"extra: removed",
 		},
-		"another release": {same, pin, strings.ReplaceAll(lock, `"6.4.4"`, `"6.2.4"`), "does not select"},
-		"a changed pin":   {same, "version = 6.4\n", lock, `written for "6.4 --profile runtime"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := testkit.NewWorld(t, amdrepo.Serving(c.served))
-			w.Write("rocm-toolchain.toml", c.pin)
-			path := w.Write("rocm-toolchain.lock", c.lock)
-			w.Rocmup("sync", "--locked").Exits(1).Says(c.says)
-			w.Rocmup("list", "--json").OK().Prints(`"toolchains": []`)
-			if text, err := os.ReadFile(path); err != nil || string(text) != c.lock {
-				t.Errorf("the lock file changed: %v\n%s", err, text)
+			w.Write("rocm-toolchain.toml", pin)
+			w.Write("rocm-toolchain.lock", c.lock)
+			for _, line := range []string{"sync --locked", "sync", "install", "add rocblas"} {
+				w.Line(line).Exits(1).Says(c.says, "sync --upgrade")
 			}
-			w.Rocmup("sync").OK().Says(c.says, "Wrote")
-			w.Rocmup("sync", "--locked").OK()
+			w.WantNothingInstalled()
+			if text := w.Read("rocm-toolchain.lock") + w.Read("rocm-toolchain.toml"); text != c.lock+pin {
+				t.Errorf("the project's files changed:\n%s", text)
+			}
+			w.Line("sync --upgrade").OK().Says(c.says, "Wrote")
+			w.Do("sync --locked", "sync --check")
 		})
 	}
+}
+
+func TestSyncWritesTheLockFileOfAChangedPin(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Releases("6.2.4", "6.4.4"))
+	syncRuntime(w)
+	for _, c := range [][2]string{{"version = 6.4", `written for "6.4 --profile runtime"`}, {"version = 6.2", "does not select"}} {
+		w.Write("rocm-toolchain.toml", c[0])
+		w.Line("sync --locked").Exits(1).Says(c[1])
+		w.Line("sync --check").Exits(1).Says(c[1])
+		w.Do("sync", "sync --locked", "sync --check")
+	}
+}
+
+func TestAddingToAProjectKeepsItsPatchAndItsComments(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Releases("6.4.2", "6.4.4"))
+	w.Do("install 6.4.2 --profile runtime")
+	w.Write("rocm-toolchain.toml", "# Ours.\nversion = \"6.4\" # Not 7 yet.\nprofile = \"runtime\"\n"+
+		"components = [\n  \"rccl\", # For training.\n]\n")
+	w.Do("sync", "uninstall 6.4.2", "install 6.4.4 --profile runtime", "add rocblas", "pin 6.4 --with rocfft", "sync")
+	w.Sh("cat rocm-toolchain.toml").Prints("# Ours.", "# Not 7 yet.", "# For training.", `"rccl"`, `"rocblas"`, `"rocfft"`, "runtime")
+	w.Sh("cat rocm-toolchain.lock").Prints(`"rccl"`, `"rocblas"`, `"rocfft"`, `"6.4.2"`).Omits("6.4.4")
+	w.Line("install --with hipfft").OK().Says("rocmup add hipfft")
+	w.Line("install 6.4.2 --with miopen").OK().Says("rocmup add miopen")
+	w.Line("add rocblaz").Exits(1).Says("rocblas")
+
+	w.Do("sync --upgrade")
+	w.Sh("rocminfo; ls $ROCMUP_HOME/toolchains/6.4.4/lib").OK().Prints("rocminfo 6.4.4", "librocfft")
+}
+
+func TestSyncChecksWithoutChangingAndWorksFromTheCache(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Releases("6.4.4"))
+	server := w.ServeAMD(amdrepo.Handler(t, amdrepo.Tiny("6.4.4")), amdrepo.TinyKey.Path(t))
+	syncRuntime(w)
+	w.Do("sync --check", "uninstall 6.4")
+	server.Close()
+	before := testkit.ViewOf(w.Dir)
+	w.Line("sync --check").Exits(1).Says("not installed", "rocmup sync")
+	if diff := cmp.Diff(before, testkit.ViewOf(w.Dir)); diff != "" {
+		t.Error(diff)
+	}
+	w.Do("sync --locked", "sync --check")
 }
 
 func TestLockFileCannotNameAURLOrANewerFormat(t *testing.T) {

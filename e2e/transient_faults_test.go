@@ -68,7 +68,8 @@ func TestAdviceNamesOnlyWhatCanBeHad(t *testing.T) {
 	w.Line("install").Exits(1).Says("404", "rocmup install 5.2.3 --from debian-12").
 		Omits("rhel", "can be had")
 	w.With(amdrepo.Serving(amdrepo.Tiny("6.2.4", func(apt *fakerepo.Apt) { apt.Suite, apt.MoreSuites = "focal", nil })))
-	w.Line("install 6.2.4").Exits(1).Says("run: rocmup install 6.2.4 --from focal")
+	w.Line("install 6.2.4").Exits(1).Says("rocmup info 6.2.4")
+	w.Line("info 6.2.4").OK().Prints("focal")
 	w.Do("install 6.2.4 --from focal")
 
 	// S3 answers 403 for a file that is not there.

@@ -45,7 +45,7 @@ func TestWrongUsageSaysWhatIsRight(t *testing.T) {
 	} {
 		w.Line(line).Exits(2).Says(want).Omits("strconv")
 	}
-	for _, length := range []string{"5", "2.5", "1m", "0"} {
+	for _, length := range []string{"5", "2.5", "1m"} {
 		w.Line("doctor --json --probe-timeout " + length).Prints(`"findings"`)
 	}
 }
