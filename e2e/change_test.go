@@ -113,7 +113,7 @@ func TestAHomeThatWasMovedOrCopiedWithoutItsLinksWorks(t *testing.T) {
 		original := w.Home
 		w.UseHome(w.Dir + "/other")
 		w.Do("verify --repair", "verify")
-		w.Sh(`PATH=` + w.Bin + `:/usr/bin:/bin; . other/env; rocminfo; rocmup env; cat other/env*`).OK().
+		w.Sh(`PATH=`+w.Bin+`:/usr/bin:/bin; . other/env; rocminfo; rocmup env; cat other/env*`).OK().
 			Prints("rocminfo 6.2.4", w.Home).Omits(original + "/")
 	}
 }

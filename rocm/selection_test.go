@@ -10,7 +10,9 @@ import (
 // gfxNew stands for the GPUs that no set names.
 var someGPUs = []Target{"gfx906", "gfx90a", "gfx1100", "gfxNew"}
 
-func drawTargets(t *rapid.T) []Target { return rapid.SliceOf(rapid.SampledFrom(someGPUs[:3])).Draw(t, "GPUs") }
+func drawTargets(t *rapid.T) []Target {
+	return rapid.SliceOf(rapid.SampledFrom(someGPUs[:3])).Draw(t, "GPUs")
+}
 
 func drawGPUSet(t *rapid.T) GPUSet {
 	if rapid.Bool().Draw(t, "open") {
