@@ -95,7 +95,7 @@ func (s *Session) apply(ctx context.Context, change *store.Change, actions []fin
 		case finding.UnsetVariables:
 			err = change.Set(action.Toolchain, home.GPUsHere(), rocm.Overlay{Unset: action.Names})
 		case finding.MendWheels:
-			_, err = s.Wheels(ctx, WheelsRequest{Framework: action.Framework, Env: action.Environment})
+			_, err = s.Wheels(ctx, WheelsRequest{Framework: action.Framework, Env: action.Environment, Repair: true})
 		default:
 			err = s.rebuild(ctx, change, action)
 		}

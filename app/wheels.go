@@ -1,32 +1,46 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"rocmup/doctor"
 	"rocmup/home/project"
+	"rocmup/internal/environ"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
+	"rocmup/internal/progress"
 	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/machine/python"
 	"rocmup/manifest"
 	"rocmup/rocm"
+	"rocmup/store"
 	"rocmup/wheels"
 )
 
 // WheelsRequest asks for a framework in a Python environment. Only Framework is required.
 type WheelsRequest struct {
 	Framework python.Framework
-	// Env is the directory of the environment.
-	Env  string
-	ROCm rocm.Spec
+	// Version limits the versions of the framework, and ROCm the releases.
+	Version rocm.Spec
+	ROCm    wheels.Release
+	// Env is the directory of the environment, and Python the version or the path of its interpreter.
+	Env, Python string
 	// GPUs are as the user spells them.
-	GPUs   []string
-	DryRun bool
+	GPUs []string
+	// Repair completes a ROCm build that is there, where a plain request would upgrade it.
+	Repair bool
+	// Undo returns to the set before, and needs no Framework.
+	Undo bool
+	// Force installs although the machine cannot use its GPU.
+	Force, DryRun bool
 }
 
 // UsageError is a request that cannot be read.
@@ -40,89 +54,167 @@ func (s *Session) Wheels(ctx context.Context, r WheelsRequest) (result wheels.Re
 	if err != nil {
 		return result, err
 	}
-	in := wheels.Installation{Environ: s.Environ, Output: s.Stderr}
+	in := wheels.Installation{Known: known, Environ: s.Environ, Output: s.Stderr}
 	if in.Machine, err = s.Machine(); err != nil {
 		return result, err
+	}
+	// The environment's Python drops what a toolchain has set.
+	if in.UsersOverride, _ = in.Machine.Getenv(wheels.OverrideVariable); s.Sysroot == "" {
+		installed, _ := s.Installed() // The record of what was set is in the variables themselves.
+		in.UsersOverride = environ.Parse(installed.Environ(s.Environ, rocm.Toolchain{Name: rocm.System}))[wheels.OverrideVariable]
 	}
 	if in.Destination, err = wheels.Locate(ctx, r.Env, s.Getenv); err != nil {
 		return result, err
 	}
-	if in.Plan, err = s.chooseWheels(known, in, r); err != nil {
+	indexes, err := wheels.OpenIndexes(ctx, settings)
+	if err != nil {
 		return result, err
 	}
-	indexes := wheels.OpenIndexes(settings, "")
 	defer indexes.Close()
-	in.Steps, in.PyPI = indexes.Steps(in.Plan), indexes.PyPI()
-
-	s.sayWheelPlan(in)
-	if !r.DryRun {
-		return s.installWheels(ctx, in)
+	if r.Undo {
+		in.Plan, err = in.Earlier()
+	} else {
+		in.Plan, err = s.chooseWheels(ctx, &in, indexes, r)
+	}
+	if err == nil {
+		in.Survey(indexes)
+	}
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return result, err
 	}
 	result = in.Result()
-	result.InProject = r.Env == "" && host.Local().Exists(filepath.Join(s.Dir, "pyproject.toml"))
-	return result, nil
+	s.sayWheelPlan(in, result)
+	if r.DryRun {
+		result.InProject = r.Env == "" && host.Local().Exists(filepath.Join(s.Dir, "pyproject.toml"))
+		return result, nil
+	}
+	if err := s.checkBeforeWheels(ctx, in, result.DownloadSize, r.Force); err != nil {
+		return result, err
+	}
+	s.Say("Installing into %s with %s.", in.Dir, in.Tool())
+	if err := in.Run(ctx); err != nil {
+		return result, err
+	}
+	s.sayGuard(in)
+	result.Checked, err = s.checkWheels(ctx, in)
+	return result, err
 }
 
-// CheckWheels compares the sets of wheels of some releases, or of all, with their indexes.
-func (s *Session) CheckWheels(ctx context.Context, releases []rocm.Spec) ([]wheels.SetCheck, error) {
-	h, err := s.Home()
+// Unguard removes the guard of the named environment, or of the one that Wheels would take.
+func (s *Session) Unguard(ctx context.Context, env string) error {
+	d, err := wheels.Locate(ctx, env, s.Getenv)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	found, err := d.Unguard()
+	switch {
+	case err != nil:
+		return err
+	case !found:
+		s.Say("%s has no guard.", d.Dir)
+		return nil
+	}
+	s.Say("The guard of %s is gone, so pip and uv may now replace its ROCm builds.", d.Dir)
+	if path, tool := d.ProjectFile(); path != "" {
+		s.Say("The pins in %s are the project's, and stay; `%s remove` takes them out.", path, tool)
+	}
+	if read, _ := python.Open(host.Local(), d.Dir); len(read.Find(python.OverrideFile)) > 0 {
+		s.Say("The variables that the GPUs need stay, in %s.", read.Find(python.OverrideFile)[0])
+	}
+	s.sayStaleActivation(d)
+	return nil
+}
+
+// sayStaleActivation is for a shell that was activated under the guard of an earlier rocmup.
+func (s *Session) sayStaleActivation(d wheels.Destination) {
+	if strings.Contains(s.Getenv("UV_CONSTRAINT"), strings.TrimPrefix(d.GuardFile(), d.Dir)) {
+		s.Say("This shell still has the former guard's variables.\n\trun `deactivate`, and activate the environment again")
+	}
+}
+
+// CheckWheels compares the sets of wheels of some releases, or all sets and listings, with their indexes.
+func (s *Session) CheckWheels(ctx context.Context, releases []rocm.Spec) ([]wheels.SetCheck, error) {
 	settings, known, err := s.Settings()
 	if err != nil {
 		return nil, err
 	}
-	indexes := wheels.OpenIndexes(settings, h.Cache)
+	indexes, err := wheels.OpenIndexes(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
 	defer indexes.Close()
-	checks, err := indexes.Check(ctx, known, releases)
-	if err == nil && len(checks) == 0 {
-		err = fault.Errorf("the manifest has no wheels for ROCm %s", strings.Trim(fmt.Sprint(releases), "[]")).
+	checks := indexes.Check(known, releases)
+	if len(checks) == 0 {
+		return nil, fault.Errorf("the manifest has no wheels for ROCm %s", strings.Trim(fmt.Sprint(releases), "[]")).
 			Next("to check all that it has, run: rocmup check-manifest --from wheels")
 	}
-	return checks, err
+	return checks, ctx.Err()
 }
 
-// chooseWheels lays the request over the project's pin, and that over what the machine says.
-func (s *Session) chooseWheels(known *manifest.Manifest, in wheels.Installation, r WheelsRequest) (wheels.Plan, error) {
-	request := wheels.Request{Framework: r.Framework, ROCm: r.ROCm, Python: in.Python, Glibc: in.Machine.Glibc()}
-	if s.Sysroot != "" && r.Env == "" {
-		request.Python = python.ParseVersion(in.Machine.RealPath("/usr/bin/python3"))
-	} else if request.Glibc.IsZero() && s.Sysroot == "" {
-		return wheels.Plan{}, fault.Errorf("every ROCm wheel needs glibc, which this machine lacks").
+// chooseWheels lays the request over the project's files, and those over what the machine says.
+func (s *Session) chooseWheels(ctx context.Context, in *wheels.Installation, indexes *wheels.Indexes,
+	r WheelsRequest) (plan wheels.Plan, err error) {
+	isRecorded := s.Sysroot != "" && r.Env == ""
+	switch {
+	case isRecorded:
+		in.Python = python.ParseVersion(cmp.Or(r.Python, in.Machine.RealPath("/usr/bin/python3")))
+	case in.Machine.Glibc().IsZero() && s.Sysroot == "":
+		return plan, fault.Errorf("every ROCm wheel needs glibc, which this machine lacks").
 			Next("use a container of a distro that has it")
+	case r.Python != "":
+		if err := in.UsePython(ctx, r.Python); err != nil {
+			return plan, err
+		}
+	}
+	request := wheels.Request{Framework: r.Framework, Version: r.Version, ROCm: r.ROCm, Python: in.Python,
+		Glibc: in.Machine.Glibc(), Indexes: indexes}
+	if bound := in.ProjectBound(r.Framework); r.Version.IsZero() && !bound.IsZero() {
+		path, _ := in.ProjectFile()
+		s.Say("%s asks for %s %s.", path, r.Framework, bound)
+		request.Version = bound
 	}
 	here, _, err := project.Load(s.Dir)
 	if err != nil {
-		return wheels.Plan{}, err
+		return plan, err
 	}
 	request.Preferred = s.pinnedRelease(here)
 	if release, other := in.SharedRelease(r.Framework); !release.IsZero() {
-		request.Preferred = wheels.Preference{ROCm: rocm.Exactly(release),
+		request.Preferred = wheels.Preference{ROCm: release,
 			Reason: fmt.Sprintf("The environment's %s runs on ROCm %s", other.Title(), release)}
 	}
 	names := r.GPUs
 	if len(names) == 0 {
 		names = plain.Strings(here.Selection.GPUs)
 	}
-	if request.GPUs, err = wheelTargets(known.Hardware, in.Machine, names); err != nil {
-		return wheels.Plan{}, err
+	if request.GPUs, err = wheelTargets(in.Known.Hardware, in.Machine, names); err != nil {
+		return plan, err
 	}
-	return wheels.Choose(known, request)
+	switch {
+	case isRecorded:
+		plan, err = wheels.Choose(in.Known, request)
+	case in.IsNew && r.Python == "":
+		plan, err = in.ChooseWithPython(ctx, in.Known, request)
+	default:
+		plan, err = in.Choose(in.Known, request, r.Repair)
+	}
+	if errors.Is(err, wheels.ErrUnknownGPU) && len(r.GPUs) > 0 {
+		err = UsageError{err}
+	}
+	return plan, err
 }
 
 // pinnedRelease is zero without a pin, and for one that names no release.
 func (s *Session) pinnedRelease(here project.Project) wheels.Preference {
-	release, err := rocm.ParseSpec(here.Version)
-	if here.IsLocked() {
-		release = rocm.Exactly(here.Lock.Version)
+	release, err := wheels.ParseRelease(here.Version)
+	if here.IsLocked() && !release.Nightly {
+		release.Spec = rocm.Exactly(here.Lock.Version)
 	} else if err != nil && here.Version != "" {
 		// The pin is a toolchain's name, such as 5.2.3-debian.
 		_, state, _ := s.State()
 		if t, installed := state.Named(here.Version); installed && !t.Version.IsZero() {
-			release = rocm.Exactly(t.Version)
+			release.Spec = rocm.Exactly(t.Version)
 		} else if named, err := rocm.ParseVersion(here.Version); err == nil {
-			release = rocm.Exactly(named)
+			release.Spec = rocm.Exactly(named)
 		}
 	}
 	return wheels.Preference{ROCm: release, Reason: fmt.Sprintf("%s asks for ROCm %s", here.Path, release)}
@@ -131,10 +223,17 @@ func (s *Session) pinnedRelease(here project.Project) wheels.Preference {
 // AutoGPU stands for the machine's GPUs.
 const AutoGPU rocm.Target = "auto"
 
+var targetName = regexp.MustCompile(`\bgfx[0-9a-f]{3,4}\b`)
+
 // wheelTargets reads the GPUs that the user named. None, or auto, stands for the machine's.
 func wheelTargets(hardware manifest.Hardware, machine *host.Machine, names []string) ([]rocm.Target, error) {
 	own := hardware.Targets(machine.GPUs())
-	targets, err := hardware.ParseTargets(strings.Join(names, ","), append(own, AutoGPU, rocm.AllGPUs)...)
+	text, also := strings.Join(names, ","), append(slices.Clone(own), AutoGPU, rocm.AllGPUs)
+	// One that is newer than the manifest may be on an index.
+	for _, name := range targetName.FindAllString(strings.ToLower(text), -1) {
+		also = append(also, rocm.Target(name))
+	}
+	targets, err := hardware.ParseTargets(text, also...)
 	switch {
 	case err != nil:
 		return nil, UsageError{err}
@@ -155,73 +254,103 @@ func wheelTargets(hardware manifest.Hardware, machine *host.Machine, names []str
 	return nil, fault.Errorf("%s", cause).Next(`name it, as in --gpu gfx1100 or --gpu "RX 7900 XTX"`)
 }
 
-func (s *Session) sayWheelPlan(in wheels.Installation) {
+func (s *Session) sayWheelPlan(in wheels.Installation, result wheels.Result) {
 	plan := in.Plan
 	for _, note := range plan.Notes {
 		s.Say("%s", note)
 	}
-	s.Say("%s with ROCm %s suits %s.", plan.Framework.Title(), plan.Set.ROCm, plain.Join(plan.GPUs))
+	s.Say("%s suits %s.", plan.Title(), plain.Join(plan.GPUs))
 	if plan.Override != "" {
 		s.Say("It needs HSA_OVERRIDE_GFX_VERSION=%s, to run the kernels of %s.", plan.Override, plain.Join(plan.Code))
 	}
-	if value, _ := in.Machine.Getenv(wheels.OverrideVariable); plan.ConflictsWith(value) {
+	if len(result.Replaces) > 0 {
+		s.Say("It replaces %s.", plain.Join(result.Replaces))
+	}
+	if result.DownloadSize > 0 {
+		s.Say("The download is about %s.", progress.Bytes(result.DownloadSize))
+	}
+	if plan.ConflictsWith(in.UsersOverride) {
 		s.Say("warning: you have set HSA_OVERRIDE_GFX_VERSION=%s, which these wheels do not need\n"+
-			"\trun: unset HSA_OVERRIDE_GFX_VERSION", value)
-		if choice, err := s.Selected(); err == nil && choice.Toolchain.Settings[wheels.OverrideVariable] == value {
-			s.Say("\t%s sets it in every new shell; to end that, run: rocmup unset HSA_OVERRIDE_GFX_VERSION",
-				choice.Toolchain.Name)
-		}
+			"\trun: unset HSA_OVERRIDE_GFX_VERSION", in.UsersOverride)
 	}
 }
 
-func (s *Session) installWheels(ctx context.Context, in wheels.Installation) (wheels.Result, error) {
-	s.Say("Installing into %s with %s.", in.Dir, in.Tool())
-	if err := in.Run(ctx); err != nil {
-		return wheels.Result{}, err
+// checkBeforeWheels looks for what would make the download a waste. Without the GPU's device, as while an image is
+// built, the wheels are for another time, so a fault is only told.
+func (s *Session) checkBeforeWheels(ctx context.Context, in wheels.Installation, size int64, force bool) error {
+	const advice = "to install all the same, give --force"
+	// Wheels more than double in size as they are unpacked.
+	if free, err := store.FreeSpace(in.Dir); err == nil && free < 2*size && !force {
+		return fault.Errorf("the wheels need more than %s in %s, where %s are free", progress.Bytes(2*size), in.Dir,
+			progress.Bytes(free)).Next("free some space, or name another place with --env DIR").Then(advice)
 	}
-	s.Say("\nThese builds are now pinned: for pip always, and for uv while the environment is activated.\n"+
-		"\tto lift that, run: cp /dev/null %s", plain.Command(in.GuardFile()))
-	if in.IsNew && in.Tool() == "uv" {
-		s.Say("uv made the environment, so it has no pip: add packages with `uv pip install`.")
+	isPlanned := func(target rocm.Target) bool { return slices.Contains(in.Plan.GPUs, target) }
+	if size == 0 || !in.Machine.IsWSL() && !slices.ContainsFunc(in.Known.Hardware.Targets(in.Machine.GPUs()), isPlanned) {
+		return nil
 	}
+	report, err := doctor.Examine(ctx, doctor.Request{Machine: in.Machine, Manifest: in.Known, Release: in.Plan.Set.ROCm})
+	if err != nil {
+		return ctx.Err() // The check on the GPU has the last word.
+	}
+	var blocking []string
+	for _, finding := range doctor.Errors(report.Findings) {
+		if slices.Contains([]string{"driver-unusable", "device-permission", "container-devices"}, string(finding.ID)) {
+			s.Say("%s", finding)
+			blocking = append(blocking, finding.Summary)
+		}
+	}
+	if len(blocking) > 0 && in.SeesGPU() && !force {
+		return fault.Errorf("nothing was downloaded, because the wheels could not use the GPU: %s", blocking[0]).
+			Next("apply the fix above, and run the same command again").Then(advice)
+	}
+	return nil
+}
+
+func (s *Session) sayGuard(in wheels.Installation) {
+	if path, tool := in.ProjectFile(); path != "" {
+		s.Say("\nThese builds are now pinned in %s, so %s keeps them.", path, tool)
+	} else if in.GuardsUVBeside() {
+		s.Say("\nThese builds are now pinned for pip, and for uv through %s.", filepath.Join(filepath.Dir(in.Dir), "uv.toml"))
+	} else {
+		s.Say("\nThese builds are now pinned: for pip always, and for uv while the environment is activated.")
+	}
+	s.Say("\tto lift that, run: %s", plain.Command("rocmup", "wheels", "--unguard", "--env", in.Dir))
+	s.sayStaleActivation(in.Destination)
 	if in.Plan.Override != "" {
 		s.Say("The environment's Python sets HSA_OVERRIDE_GFX_VERSION by itself.")
 	}
-	if host.Local().Exists(filepath.Join(filepath.Dir(in.Dir), "uv.lock")) {
-		s.Say("warning: `uv sync` follows pyproject.toml, and would undo this install\n"+
-			"\trun: rocmup wheels %s --print=pyproject", in.Plan.Framework)
+	for _, gpu := range in.Hidden() {
+		s.Say("The environment's Python hides the integrated %s, unless you set HIP_VISIBLE_DEVICES.", gpu.Target())
 	}
-	result := in.Result()
-	result.Checked = wheels.CheckedFiles
+}
+
+// checkWheels runs the wheels if their GPU is here.
+func (s *Session) checkWheels(ctx context.Context, in wheels.Installation) (wheels.Checked, error) {
+	checked := wheels.CheckedFiles
 	if in.SeesGPU() {
 		probe, err := in.Probe(ctx)
 		if err != nil {
-			return wheels.Result{}, err
+			return checked, err
 		}
-		result.Checked = wheels.CheckedGPU
-		s.sayProbe(in.Plan, probe)
+		var names, numbers []string
+		for _, device := range probe.Ran {
+			names, numbers = append(names, device.String()), append(numbers, device.Number)
+		}
+		for _, device := range probe.Skipped {
+			s.Say("warning: %s also sees %s, which these wheels were not chosen for\n"+
+				"\tto hide it, run: export HIP_VISIBLE_DEVICES=%s", in.Plan.Framework.Title(), device, strings.Join(numbers, ","))
+		}
+		s.Say("Done: %s multiplied two matrices on %s.", in.Plan.Framework.Title(), plain.Join(names))
+		checked = wheels.CheckedGPU
 	} else {
 		s.Say("The files are in place, and that is all that was checked: there is no %s here to run them on.\n"+
 			"\trun the same command where the GPU is; if it is here, run: rocmup doctor", plain.Join(in.Plan.GPUs))
 	}
-	if activate := filepath.Join(in.Dir, "bin", "activate"); python.Active(s.Getenv) != in.Dir &&
-		host.Local().Exists(activate) {
+	activate := filepath.Join(in.Dir, "bin", "activate")
+	if _, tool := in.ProjectFile(); tool != "" {
+		s.Say("\tto use it, run: %s run python", tool)
+	} else if python.Active(s.Getenv) != in.Dir && host.Local().Exists(activate) {
 		s.Say("\tto use it, run: %s", plain.Command("source", activate))
-	} else if !strings.Contains(s.Getenv("UV_CONSTRAINT"), in.GuardURL()) {
-		s.Say("\tactivate the environment again, so that uv sees the pins")
 	}
-	return result, nil
-}
-
-func (s *Session) sayProbe(plan wheels.Plan, probe wheels.Probe) {
-	var names, numbers []string
-	for _, device := range probe.Ran {
-		names, numbers = append(names, device.String()), append(numbers, device.Number)
-	}
-	for _, device := range probe.Skipped {
-		s.Say("warning: %s also sees %s, which these wheels were not chosen for\n"+
-			"\tto hide it, run: export HIP_VISIBLE_DEVICES=%s",
-			plan.Framework.Title(), device, strings.Join(numbers, ","))
-	}
-	s.Say("Done: %s multiplied two matrices on %s.", plan.Framework.Title(), plain.Join(names))
+	return checked, nil
 }

@@ -341,13 +341,15 @@ func TestStoredEnvironmentIsStillGuarded(t *testing.T) {
 	guarded := func() {
 		t.Helper()
 		s.Sh(`. venv/bin/activate; python -m pip install -qU torch torchvision kornia; ls venv/lib/*/site-packages
-			echo "$UV_CONSTRAINT"; python -c 'import os; print(os.environ["HSA_OVERRIDE_GFX_VERSION"])'`).OK().
-			Prints("torch-2.9.1+rocm6.4", "kornia-0.8.0", "\n/srv/venv/etc/rocmup/constraints.txt\n10.3.0\n")
+			python -c 'import os; print(os.environ["HSA_OVERRIDE_GFX_VERSION"])'`).OK().
+			Prints("torch-2.9.1+rocm6.4", "kornia-0.8.0", "\n10.3.0\n")
 	}
 	guarded()
 	s.Line("doctor --python venv --no-probes").Prints("2.9.1+rocm6.4").Omits("wrong-wheel")
 	s.Do("wheels torch --gpu gfx1031 --rocm 6.4 --env venv")
 	guarded()
+	s.Do("wheels --unguard --env venv")
+	s.Sh("ls venv venv/bin; grep -ri rocmup venv/bin; bash -n venv/bin/activate").Omits("pip.conf", "etc", "rocmup")
 }
 
 func TestStoredHomeWorksInAnotherPlace(t *testing.T) {

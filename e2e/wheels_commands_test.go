@@ -55,12 +55,12 @@ func TestWheelsInTheManifestAreChecked(t *testing.T) {
 
 	set := "[[wheels]]\nframework = \"torch\"\nrocm = \"11.0.0\"\nindex = \"https://stable.repo.amd.com/rocm/whl-next/\"\n" +
 		"requirements = [\"torch[{devices}]==3.0.0+rocm11.0.0\"]\npython = \"3.12\"\ntargets = [%s]\n"
-	index.Add(wheelindex.AMD, wheelindex.SplitTorch("11.0.0", "3.0.0", "1.0.0", "3.0.0", "gfx1201")...)
+	index.Add(wheelindex.AMD, wheelRelease("11.0.0", "3.0.0", "1.0.0", "3.0.0", "gfx1201")...)
 	w.With(testkit.SiteManifest(fmt.Sprintf(set, `"gfx1201"`))).Line("check-manifest 11 --from wheels --json").OK().
 		Prints(`"problems": []`)
 	w.With(testkit.SiteManifest(fmt.Sprintf(set, `"gfx1201", "gfx942", "gfx1100"`))).
 		Line("check-manifest 11 --from wheels").Exits(1).
-		Prints("amd-torch-device-gfx942: ", "amd-torch-device-gfx1100 3.0.0+rocm11.0.0 is not in the index")
+		Prints("amd-torch-device-gfx942 3.0.0", "amd-torch-device-gfx1100 3.0.0+rocm11.0.0 is not in the index")
 }
 
 func TestProductsNameGPUsInFlagsAndPins(t *testing.T) {

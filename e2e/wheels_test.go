@@ -48,6 +48,10 @@ func newPythonWorld(t *testing.T, tool string, gpus ...rocm.Target) pythonWorld 
 	testkit.NeedTools(t, "/usr/bin/python3")
 	w := pythonWorld{World: testkit.NewWorld(t), pip: "python -m pip"}
 	w.index = wheelindex.Serve(w.World)
+	// Most tests do not run the pip that an environment of uv's gets, and the real one takes seconds.
+	if tool == "uv" {
+		w.index.Add(wheelindex.PyPI, wheelindex.Plain("pip", "99.0"))
+	}
 	if tool == "uv" {
 		testkit.NeedTools(t, "micromamba")
 		w.Env["PATH"] += ":" + filepath.Join(realUV(t), "prefix", "bin")
@@ -111,9 +115,10 @@ func TestWheelsPlanComesFromTheMachine(t *testing.T) {
 	w.Sh("mkdir -p base/conda-meta base/condabin base/lib/python3.12/site-packages; " +
 		"CONDA_PREFIX=$HOME/base rocmup wheels torch --gpu gfx1100 --dry-run").
 		OK().Prints(w.Dir + "/.venv")
-	w.Write("future/pyvenv.cfg", "version = 3.15.0\n")
-	w.Write("future/bin/python", "")
-	w.Line("wheels torch --gpu gfx1100 --env future").Exits(1).Says("on Python 3.15", "uv venv --python 3.12")
+	for _, line := range []string{"wheels", "wheels torch --undo", "wheels --undo --unguard", "wheels --unguard --dry-run",
+		"wheels torch==new", "wheels torch --rocm nightly-2026-13-01"} {
+		w.Line(line).Exits(2)
+	}
 
 	w.Write("rocm-toolchain.toml", "version = \"6.4\"\ngpus = [\"gfx1031\"]\n")
 	w.Line("wheels torch --print").OK().Says("asks for ROCm 6.4").
@@ -122,8 +127,8 @@ func TestWheelsPlanComesFromTheMachine(t *testing.T) {
 	w.With(testkit.SiteManifest("[[wheels]]\nframework = \"torch\"\nrocm = \"6.4.0\"\nindex = \"https://wheels.example\"\n" +
 		"requirements = [\"--pre\"]\ntargets = [\"gfx1031\"]"))
 	w.Line("wheels torch --print").Exits(1).Says("site.toml", `"--pre"`)
-	if _, err := os.Stat(filepath.Join(w.Dir, ".venv")); err == nil || w.index.Requests() != "" {
-		t.Errorf("a plan or a refusal made .venv, or asked for:\n%s", w.index.Requests())
+	if _, err := os.Stat(filepath.Join(w.Dir, ".venv")); err == nil {
+		t.Error("a plan or a refusal made .venv")
 	}
 }
 
@@ -152,7 +157,7 @@ func TestWheelsAreInstalledCheckedAndGuarded(t *testing.T) {
 		w.Env["UV_CONSTRAINT"] = mine
 
 		w.Line("wheels torch").OK().Says("with "+tool, "Done: PyTorch multiplied two matrices on GPU 0 (gfx1100)",
-			"HIP_VISIBLE_DEVICES=0", "to lift that")
+			"hides the integrated gfx1036", "The download is about", "to lift that").Omits("also sees")
 		delete(w.Env, "PIP_USER")
 		rocmBuild := func() {
 			t.Helper()
@@ -162,21 +167,27 @@ func TestWheelsAreInstalledCheckedAndGuarded(t *testing.T) {
 		}
 		rocmBuild()
 
-		activated := func(script string) testkit.Result { t.Helper(); return w.Sh(". .venv/bin/activate; " + script) }
-		activated(w.pip + " install -U torch torchvision triton")
-		activated(w.pip + " install kornia").OK()
-		activated(w.pip + " install needs-newest").Exits(1)
+		const devices = `.venv/bin/python -c 'import torch; print(torch.cuda.device_count(), "GPU")'`
+		w.Sh(devices).OK().Prints("1 GPU")
+		w.Sh("HIP_VISIBLE_DEVICES=0,1 " + devices).OK().Prints("2 GPU")
+
+		// The guard needs no activation, goes with the user's own constraints, and moves with the project.
+		w.Sh("mkdir renamed; mv .venv uv.toml renamed").OK()
+		pip := "cd renamed; " + map[string]string{"pip": "PIP_CONSTRAINT=" + mine + " .venv/bin/python -m pip", "uv": "uv pip"}[tool]
+		w.Sh(pip + " install -U torch torchvision triton kornia").OK()
+		w.Sh(pip + " install needs-newest").Exits(1).Says(map[string]string{"pip": "ResolutionImpossible", "uv": "+rocm10.2.0"}[tool])
+		w.Sh("mv renamed/.venv renamed/uv.toml .").OK()
 		rocmBuild()
 		w.installed(".venv").Prints("einops-0.7.0")
 
-		w.makeEnvironment("other")
-		activated(". other/bin/activate; " + w.pip + " install torch").OK()
-		w.installed("other").Prints("torch-2.15.0")
-
-		activated(": >.venv/etc/rocmup/constraints.txt; " + w.pip + " install -U torch").OK()
+		w.Line("wheels --unguard").OK().Says("The variables that the GPUs need stay")
+		w.Sh("find .venv uv.toml -name '*rocmup*' -o -name uv -o -name uv.toml | sed 's|.*/|found |'").Prints("found rocmup-gpu.pth").
+			Omits("found uv", "guard", "found rocmup\n")
+		w.Sh(". .venv/bin/activate; " + w.pip + " install -U torch").OK()
 		w.installed(".venv").Prints("torch-2.15.0")
-		activated("rocmup wheels torch").OK().Says("Done").Omits("activate the environment again")
+		w.Line("wheels torch").OK().Says("It replaces torch 2.15.0", "Done")
 		rocmBuild()
+		w.Line("wheels --undo").Exits(1).Says("was not a ROCm build: torch 2.15.0")
 	})
 }
 
@@ -186,22 +197,21 @@ func TestWheelsChangeOfReleaseLeavesNoStrays(t *testing.T) {
 		w := newPythonWorld(t, tool, "gfx1031")
 		const dir = "my env"
 		w.makeEnvironment(dir)
-		w.Write(dir+"/pip.conf", "# mine\n[install]\nno-compile = true\n")
+		w.index.LinksAway = true
 		activated := func(script string) testkit.Result { t.Helper(); return w.Sh(`. "my env/bin/activate"; ` + script) }
 		const describe = `python -c 'import os, triton; print(triton.source, os.environ.get("HSA_OVERRIDE_GFX_VERSION"))'`
 
 		activated("rocmup wheels torch --rocm 10.1 --gpu gfx1031,gfx1100").OK()
 		activated("rocmup wheels torch --rocm 6.4").OK().Says("Done: PyTorch multiplied two matrices on GPU 0 (gfx1030)")
 		w.installed(dir).Omits("amd_torch", "triton-3.8")
-		activated(w.pip + " install triton").Exits(1)
+		activated(w.pip + " install -U triton openai-whisper").OK()
+		activated("rocmup doctor --no-probes").Omits("overwritten")
 		activated(describe).OK().Prints("pytorch-triton-rocm 3.5.1 10.3.0")
 
 		activated("rocmup wheels torch && " + describe).OK().Prints("triton 3.8.0+rocm10.2.0 None")
 		w.installed(dir).Omits("10.1.0", "pytorch_triton")
-		if settings := w.Read(dir + "/pip.conf"); !strings.HasPrefix(settings, "# mine\n") ||
-			!strings.Contains(settings, "no-compile") || strings.Count(settings, "constraints.txt") != 1 {
-			t.Errorf("pip.conf is now:\n%s", settings)
-		}
+		activated("rocmup wheels --undo && " + describe).OK().Says("It replaces").Prints("pytorch-triton-rocm 3.5.1 10.3.0")
+		w.installed(dir).Prints("torch-2.9.1+rocm6.4").Omits("amd_torch")
 	})
 }
 
@@ -251,6 +261,8 @@ func TestWheelsAreDoneOnlyAfterAProductOnTheGPU(t *testing.T) {
 		Omits("Done")
 	w.Sh("mkdir strict; cd strict; echo 'no-build = true' >uv.toml; " +
 		"UV_NO_CACHE=1 rocmup wheels torch --gpu gfx1031 --env new").Exits(1).Says("that is a source package")
+	w.With(testkit.SiteManifest("[[wheels]]\nframework = \"torch\"\nrocm = \"10.2.0\"\ntargets = [\"gfx1101\"]\n" +
+		"index = \"https://stable.repo.amd.com/rocm/whl-next/\"\nrequirements = [\"torch[{devices}]==2.14.0+rocm10.2.0\"]"))
 	w.Line("wheels torch --gpu gfx1101 --env absent").Exits(1).
 		Says("uv reported success, but", "lacks its kernels for gfx1101", "partly changed")
 
@@ -292,6 +304,9 @@ func TestWheelsCompleteAfterAFailure(t *testing.T) {
 
 		asked, once := make(chan struct{}), sync.Once{}
 		w.index.Intercept(func(_ http.ResponseWriter, request *http.Request) bool {
+			if !strings.Contains(request.UserAgent(), tool+"/") || strings.Contains(request.URL.Path, "/pip/") {
+				return false
+			}
 			once.Do(func() { close(asked) })
 			<-request.Context().Done()
 			return true
@@ -324,9 +339,11 @@ func TestWheelsCompleteAfterAFailure(t *testing.T) {
 		w.index.Intercept(nil)
 		const site = "cd .venv/lib/python3*/site-packages; "
 		w.Sh(site + "rm -r rocm_sdk_core-*/RECORD _rocm_sdk_core _rocm_sdk_libraries/.kpack/*; mkdir ./~ocm-0.dist-info").OK()
+		// The user installs a package of their own, and trims it.
+		w.Sh(". .venv/bin/activate; " + w.pip + " install einops; " + site + "rm einops/__init__.py").OK()
 		w.Line(line).OK()
 		w.Sh(site+"ls . _rocm_sdk_core/lib _rocm_sdk_libraries/.kpack").OK().
-			Prints("jaxlib", "libamdhip64", "blas_lib_gfx1201").Omits("~ocm")
+			Prints("einops-0.8.0", "jaxlib", "libamdhip64", "blas_lib_gfx1201").Omits("~ocm")
 	})
 }
 
@@ -334,6 +351,7 @@ func TestWheelsDoNotShowAMirrorsPassword(t *testing.T) {
 	withEachTool(t, func(t *testing.T, tool string) {
 		w := newPythonWorld(t, tool)
 		w.makeEnvironment(".venv")
+		w.index.LinksAway = true
 		w.MirrorAMD(strings.Replace(w.index.URL, "://", "://me:secret@", 1))
 		w.index.Intercept(func(response http.ResponseWriter, request *http.Request) bool {
 			_, password, _ := request.BasicAuth()
@@ -349,37 +367,80 @@ func TestWheelsDoNotShowAMirrorsPassword(t *testing.T) {
 	})
 }
 
-func TestWheelsNameTheToolchainThatKeepsAnOverride(t *testing.T) {
+func TestWheelsGetNoVariableThatAToolchainKeeps(t *testing.T) {
 	t.Parallel()
-	w := newPythonWorld(t, "pip")
+	w := newPythonWorld(t, "uv", "gfx1031")
 	w.Write("tree/bin/rocminfo", "#!/bin/sh\n")
 	w.Sh("rocmup link mine tree --version 5.7.1 && rocmup use mine --force").OK()
-	const command = "HSA_OVERRIDE_GFX_VERSION=10.3.0 rocmup wheels torch --gpu gfx1100 --print"
-	w.Sh(command).OK().Says("run: unset HSA_OVERRIDE_GFX_VERSION").Omits("rocmup unset")
-	w.Line("set HSA_OVERRIDE_GFX_VERSION=10.3.0").OK()
-	w.Sh(command).OK().Says("mine sets it", "rocmup unset HSA_OVERRIDE_GFX_VERSION")
+	w.Line("set HSA_OVERRIDE_GFX_VERSION=10.3.0 GPU_MAX_HW_QUEUES=1").OK()
+	const shell = `eval "$(rocmup env)"; `
+	const show = `.venv/bin/python -c 'import os; print([os.getenv(name) for name in ("HSA_OVERRIDE_GFX_VERSION", "GPU_MAX_HW_QUEUES")])'`
+	w.Sh(shell + "rocmup wheels torch; printenv HSA_OVERRIDE_GFX_VERSION; " + show).OK().Says("Done").Omits("unset").
+		Prints("10.3.0\n[None, None]")
+	w.Sh("rocmup run mine -- " + show).OK().Prints("[None, None]")
+	w.Sh(shell + "HSA_OVERRIDE_GFX_VERSION=11.0.0 " + show).OK().Prints("['11.0.0', None]")
 }
 
 func TestWheelsGuardComesAndGoesWithActivation(t *testing.T) {
 	t.Parallel()
 	testkit.NeedTools(t, "bash", "zsh", "fish", "tcsh")
 	w := newPythonWorld(t, "uv")
-	w.makeEnvironment(".venv")
-	w.Do("wheels torch --gpu gfx906", "wheels torch --gpu gfx906")
-	w.Sh(`cp -a .venv conda; rm conda/pyvenv.cfg conda/bin/*; mkdir conda/conda-meta
-		printf '#!/bin/sh\nexec "$HOME/.venv/bin/python" "$@"\n' >conda/bin/python; chmod +x conda/bin/python`).OK()
-	w.Line("wheels torch --gpu gfx906 --env conda").OK()
-	for _, c := range []struct{ shell, on, off, dir string }{
-		{"bash -u", ". .venv/bin/activate", "deactivate", ".venv"},
-		{"zsh", ". .venv/bin/activate", "deactivate", ".venv"},
-		{"fish", "source .venv/bin/activate.fish", "deactivate", ".venv"},
-		{"tcsh", "set prompt = x\nsource .venv/bin/activate.csh", "deactivate", ".venv"},
-		{"bash", ". conda/etc/conda/activate.d/rocmup.sh", ". conda/etc/conda/deactivate.d/rocmup.sh", "conda"},
-	} {
-		const show = `sh -c 'echo "[${UV_CONSTRAINT-none}]"'`
-		w.Write("script", strings.Join([]string{c.on, c.on, show, c.off, show, ""}, "\n"))
-		guard := filepath.Join(w.Dir, c.dir, "etc/rocmup/constraints.txt")
-		w.Sh(c.shell + " script").OK().Prints("[" + guard + "]\n[none]\n")
-		w.Sh("UV_CONSTRAINT=mine " + c.shell + " script").OK().Prints("[mine " + guard + "]\n[mine]\n")
+	w.Do("wheels torch --gpu gfx1100 --env mine")
+	for shell, on := range map[string]string{"bash -u": ". mine/bin/activate", "zsh": ". mine/bin/activate",
+		"fish": "source mine/bin/activate.fish", "tcsh": "set prompt = x\nsource mine/bin/activate.csh"} {
+		w.Write("script", on+"\nuv pip install -U torch\n")
+		w.Sh(shell + " script").OK()
+		w.installed("mine").Prints("torch-2.14.0+rocm10.2.0")
 	}
+	// Its pins reach neither a tool nor another environment.
+	w.Sh(`. mine/bin/activate; uvx trainer; uv tool install trainer; uv venv other; uv pip install -p other torch
+		. other/bin/activate; uv pip install needs-newest`).OK().Prints("2.15.0")
+	w.installed("other").Prints("torch-2.15.0")
+	w.Line("wheels torch --gpu gfx1100").OK().Says("uv.toml")
+	w.Sh(". .venv/bin/activate; uvx --refresh trainer").OK().Prints("2.15.0")
+
+	w.Do("wheels --unguard", "wheels --unguard --env mine")
+	if left := w.Sh("grep -rli rocmup mine .venv uv.toml | xargs -r grep -L rocmup-test; find mine .venv -name '*rocmup*'").Stdout; left != "" {
+		t.Errorf("these are left:\n%s", left)
+	}
+	w.Line("wheels --unguard").OK().Says("has no guard")
+}
+
+func TestWheelsOverruleSettingsThatWouldBreakTheInstall(t *testing.T) {
+	withEachTool(t, func(t *testing.T, tool string) {
+		w := newPythonWorld(t, tool)
+		w.makeEnvironment(".venv")
+		// PyPI is named only in these files, which must go on counting.
+		delete(w.Env, "PIP_INDEX_URL")
+		delete(w.Env, "UV_DEFAULT_INDEX")
+		config := w.InHome("config.toml")
+		w.Write(config, strings.Replace(w.Read(config), `"https://pypi.org"`, `"https://unused.example"`, 1))
+		index := w.index.URL + wheelindex.PyPI
+		w.Write(".config/pip/pip.conf", "[global]\nindex-url = "+index+"\n[install]\nuser = true\ntarget = elsewhere\n")
+		w.Write(".config/uv/uv.toml", fmt.Sprintf("exclude-newer = \"2026-01-01\"\n[[index]]\nurl = %q\ndefault = true\n", index))
+		// If torch-backend held, uv would turn to PyTorch's server. It gets no further than this one.
+		w.Env["https_proxy"] = w.index.URL
+		w.Write("uv.toml", "[pip]\ntorch-backend = \"cpu\"\n")
+		w.Line("wheels jax --gpu gfx1100").OK().Says(tool + " goes without the")
+		w.Line("wheels torch --gpu gfx1100").OK()
+	})
+}
+
+func TestWheelsGiveAnEnvironmentOfUVsItsOwnPip(t *testing.T) {
+	t.Parallel()
+	w := newPythonWorld(t, "pip")
+	w.Env["PATH"] += ":" + filepath.Join(realUV(t), "prefix", "bin")
+	w.Line("wheels torch --gpu gfx1100").OK().Says("with uv")
+	w.Sh(". .venv/bin/activate; command -v pip; pip install -U torch kornia").OK().Prints(".venv/bin/pip")
+	w.installed(".venv").Prints("torch-2.14.0+rocm10.2.0", "kornia")
+}
+
+func TestWheelsCheckTheMachineBeforeTheDownload(t *testing.T) {
+	t.Parallel()
+	w := newPythonWorld(t, "uv", "gfx1100")
+	w.NeedUserNamespaces()
+	w.Sh("mkdir small; mount -t tmpfs -o size=4k none small; rocmup wheels torch --env small/env").Exits(1).
+		Says("the wheels need more than", "--force")
+	w.Sh("mount -t tmpfs none /dev/dri; rocmup wheels torch").Exits(1).Says("nothing was downloaded", "--force").Omits("Installing")
+	w.Sh("mount -t tmpfs none /dev/dri; rocmup wheels torch --force").Says("Installing")
 }

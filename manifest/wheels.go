@@ -16,6 +16,13 @@ type WheelSet struct {
 	Framework string       `toml:"framework"`
 	ROCm      rocm.Version `toml:"rocm"`
 	Index     string       `toml:"index"`
+	// Listed has the pages of Index asked for the sets that they have in the shape of this one. The listed rows of that
+	// index then count only when it cannot be reached, and for the pairing of versions.
+	Listed bool `toml:"listed"`
+	// Nightlies is the index of nightly builds of the same shape.
+	Nightlies string `toml:"nightlies"`
+	// Versions limits the versions of the framework that are taken from the pages.
+	Versions rocm.Spec `toml:"versions"`
 	// Requirements come from Index, and FromPyPI after them. In a requirement, {devices} stands for one extra for each
 	// GPU. A set without it has the code for all of its Targets in each wheel.
 	Requirements []string `toml:"requirements"`

@@ -1,13 +1,16 @@
-// Package wheels puts PyTorch or JAX for ROCm into a Python environment. It chooses a set of wheels from the manifest,
-// has uv or pip install it, guards it against later installs, and checks it on the GPU.
+// Package wheels puts PyTorch or JAX for ROCm into a Python environment. It chooses a set of wheels from the indexes and
+// the manifest, has uv or pip install it, guards it against later installs, and checks it on the GPU.
 package wheels
 
 import (
+	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
 	"rocmup/internal/fault"
+	"rocmup/internal/fetch"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
 	"rocmup/machine/python"
@@ -18,18 +21,21 @@ import (
 // Request says what the wheels have to run on.
 type Request struct {
 	Framework python.Framework
-	GPUs      []rocm.Target
+	// Version limits the versions of the framework, and ROCm the releases.
+	Version rocm.Spec
+	ROCm    Release
+	GPUs    []rocm.Target
 	// Python and Glibc rule nothing out when they are zero.
 	Python, Glibc rocm.Version
-	// ROCm limits the releases.
-	ROCm rocm.Spec
 	// Preferred is the release to take if it has wheels that serve the machine.
 	Preferred Preference
+	// Indexes are asked what they have. Without them, the manifest alone is.
+	Indexes *Indexes
 }
 
 // Preference is a release that something else on the machine uses.
 type Preference struct {
-	ROCm rocm.Spec
+	ROCm Release
 	// Reason is a sentence without its full stop, such as "rocm-toolchain.toml asks for ROCm 6.4".
 	Reason string
 }
@@ -45,6 +51,24 @@ type Plan struct {
 	Code []rocm.Target
 	// Notes say why the plan may not be what the user expects.
 	Notes []string
+	// isUnlisted marks a build that is installed and that no index offers, so it could not be installed again.
+	isUnlisted bool
+	// instead is the command that takes an older set in place of the one that was kept, or nothing.
+	instead string
+}
+
+// Title is a phrase such as "PyTorch 2.14.0 with ROCm 10.2.0".
+func (p Plan) Title() string {
+	title := p.Framework.Title() + " " + public(leadOf(p.Set).version)
+	if p.Set.ROCm.IsZero() {
+		return title
+	}
+	return title + " with ROCm " + builtFor(p.Set).release().String()
+}
+
+// command asks for just this plan.
+func (p Plan) command() string {
+	return fmt.Sprintf("rocmup wheels %s==%s --rocm %s", p.Framework, numbers(leadOf(p.Set).version), builtFor(p.Set).release())
 }
 
 // ConflictsWith reports whether the user's value of OverrideVariable is one that these wheels were not chosen for.
@@ -67,6 +91,16 @@ func (p Plan) Requirements() (requirements []string) {
 // AllRequirements also lists what comes from PyPI.
 func (p Plan) AllRequirements() []string { return slices.Concat(p.Requirements(), p.Set.FromPyPI) }
 
+// pinned gives the version that the plan asks of a package, or nothing.
+func (p Plan) pinned(name string) string {
+	for _, text := range p.AllRequirements() {
+		if wanted := parseRequirement(text); wanted.name == name {
+			return wanted.version
+		}
+	}
+	return ""
+}
+
 // isSplit reports whether ROCm comes as wheels of its own, with one for each GPU.
 func isSplit(s manifest.WheelSet) bool {
 	return slices.ContainsFunc(s.Requirements, func(requirement string) bool {
@@ -74,23 +108,23 @@ func isSplit(s manifest.WheelSet) bool {
 	})
 }
 
-// pythonsOf lists the versions of Python that a set is for.
-func pythonsOf(s manifest.WheelSet) (pythons []rocm.Version) {
-	const lastMinor = 30
-	for minor := range lastMinor {
-		if candidate := (rocm.Version{Major: 3, Minor: minor}); !s.Python.IsZero() && s.Python.Matches(candidate) {
-			pythons = append(pythons, candidate)
-		}
-	}
-	return pythons
-}
+// ErrUnknownGPU means that neither the manifest nor an index has a GPU.
+var ErrUnknownGPU = errors.New("is not a GPU that rocmup knows")
 
-// Choose returns the first set in the manifest that serves the request.
+// Choose returns the newest complete set that serves the request.
 func Choose(known *manifest.Manifest, r Request) (Plan, error) {
-	c := chooser{known}
+	c := &chooser{known: known, indexes: r.Indexes}
 	plan, found := c.first(r)
+	if c.indexes != nil && len(c.indexes.down) > 0 {
+		plan, found = c.first(r) // A server that failed midway made its sets look incomplete.
+	}
+	if !found && c.indexes != nil && !c.indexes.hasAnswered() {
+		c.indexes = nil // A proxy that refuses everything says nothing of what exists.
+		plan, found = c.first(r)
+	}
 	if !found {
-		return Plan{}, c.refusal(r)
+		warnings := c.warnings
+		return Plan{}, fault.Wrap(c.refusal(r)).Then(warnings...)
 	}
 	if r.ROCm.IsZero() && !r.Preferred.ROCm.IsZero() {
 		narrowed := r
@@ -103,112 +137,231 @@ func Choose(known *manifest.Manifest, r Request) (Plan, error) {
 				fmt.Sprintf("%s, which has no %s wheels for this machine.", r.Preferred.Reason, r.Framework.Title()))
 		}
 	}
-	if !r.ROCm.Matches(plan.Set.ROCm) {
+	for _, warning := range c.warnings {
+		plan.Notes = append(plan.Notes, "warning: "+warning)
+	}
+	if !r.ROCm.Spec.Matches(plan.Set.ROCm) {
 		plan.Notes = append(plan.Notes,
 			fmt.Sprintf("ROCm %s has no wheels of its own, so these are from the same series.", r.ROCm))
 	}
 	anyPython := r
 	anyPython.Python = rocm.Version{}
-	if best, _ := c.first(anyPython); best.Set.ROCm != plan.Set.ROCm {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("Python %s limits the choice: ROCm %s needs Python %s.",
-			r.Python.Series(), best.Set.ROCm, best.Set.Python))
+	if best, found := c.first(anyPython); found && best.Title() != plan.Title() {
+		plan.Notes = append(plan.Notes, fmt.Sprintf("Python %s limits the choice: %s needs Python %s.",
+			r.Python.Series(), best.Title(), best.Set.Python))
 	}
 	return plan, nil
 }
 
-type chooser struct{ known *manifest.Manifest }
-
-// first prefers wheels that were built for the GPUs to newer ones that need an override.
-func (c chooser) first(r Request) (Plan, bool) {
-	releases := []rocm.Spec{r.ROCm}
-	if lowest, found := r.ROCm.Lowest(); found && r.ROCm.IsExact() {
-		// PyTorch builds once for each series.
-		releases = append(releases, rocm.SeriesOf(lowest))
-	}
-	for _, release := range releases {
-		sets := set.Filter(c.known.Wheels, func(s manifest.WheelSet) bool {
-			return s.Framework == string(r.Framework) && release.Matches(s.ROCm) &&
-				(r.Python.IsZero() || s.Python.Matches(r.Python)) && (r.Glibc.IsZero() || s.Glibc.Matches(r.Glibc))
-		})
-		for _, s := range sets {
-			if !slices.ContainsFunc(r.GPUs, func(gpu rocm.Target) bool { return !c.serves(s, gpu) }) {
-				return Plan{Framework: r.Framework, Set: s, GPUs: r.GPUs, Code: r.GPUs}, true
-			}
-		}
-		for _, s := range sets {
-			serves := func(standIn rocm.Target) bool { return c.serves(s, standIn) }
-			if override, standIn := c.known.Hardware.CommonOverride(s.ROCm, r.GPUs, serves); override != "" {
-				return Plan{Framework: r.Framework, Set: s, GPUs: r.GPUs, Override: override,
-					Code: []rocm.Target{standIn}}, true
-			}
-		}
-	}
-	return Plan{}, false
+type chooser struct {
+	known   *manifest.Manifest
+	indexes *Indexes
+	// only, if set, is the one source to choose from.
+	only []manifest.WheelSet
+	// warnings tell of the hosts in unread, whose indexes could not be read.
+	warnings, unread []string
 }
 
-// serves knows that PyTorch still compiles for GPUs that the libraries which it bundles have dropped.
-func (c chooser) serves(s manifest.WheelSet, gpu rocm.Target) bool {
-	return slices.Contains(s.Targets, gpu) && (isSplit(s) || c.known.Hardware.Suits(s.ROCm, gpu))
+// sources lists where sets come from, in the manifest's order. Each is a row that stands for itself, or the rows of an
+// index that is listed.
+func sources(known *manifest.Manifest, framework python.Framework, release Release) (all [][]manifest.WheelSet) {
+	for _, row := range known.Wheels {
+		if release.Nightly {
+			row.Index, row.Listed = row.Nightlies, true
+		}
+		i := slices.IndexFunc(all, func(rows []manifest.WheelSet) bool { return rows[0].Listed && rows[0].Index == row.Index })
+		switch {
+		case row.Framework != string(framework) || row.Index == "":
+		case row.Listed && i >= 0:
+			all[i] = append(all[i], row)
+		default:
+			all = append(all, []manifest.WheelSet{row})
+		}
+	}
+	return all
+}
+
+// sets gives those of a source that are for a release: from its pages, else from the manifest. Only the former are Listed.
+func (c *chooser) sets(rows []manifest.WheelSet, release Release) (sets []manifest.WheelSet) {
+	// An index gains releases, but none of an earlier major release. PyTorch has one for each.
+	oldest := rows[len(rows)-1]
+	if wanted, isNumber := release.Spec.Lowest(); isSplit(oldest) && isNumber && wanted.Major < oldest.ROCm.Major &&
+		oldest.Listed || !isSplit(oldest) && !release.Spec.Matches(oldest.ROCm) {
+		return nil
+	}
+	if c.indexes != nil && oldest.Listed {
+		sets, err := c.indexes.list(rows, release)
+		if err == nil {
+			return sets
+		}
+		if host := hostOf(oldest.Index); !slices.Contains(c.unread, host) {
+			c.unread = append(c.unread, host)
+			c.warnings = append(c.warnings, fmt.Sprintf("cannot read the index, so there may be newer wheels: %v", err))
+		}
+		if fetch.IsAbsent(err) {
+			return nil
+		}
+	}
+	for _, row := range rows {
+		if row.Listed = false; release.Spec.Matches(row.ROCm) && !release.Nightly {
+			sets = append(sets, row)
+		}
+	}
+	return sets
+}
+
+// plans yields the sets that serve a request, the best first. Wheels that were built for the GPUs come before newer ones
+// that need an override. Those that are Listed may prove incomplete.
+func (c *chooser) plans(r Request) iter.Seq[Plan] {
+	all, releases := sources(c.known, r.Framework, r.ROCm), []Release{r.ROCm}
+	if c.only != nil {
+		all = [][]manifest.WheelSet{c.only}
+	}
+	if lowest, found := r.ROCm.Spec.Lowest(); found && r.ROCm.Spec.IsExact() {
+		// PyTorch builds once for each series.
+		releases = append(releases, Release{Spec: rocm.SeriesOf(lowest)})
+	}
+	return func(yield func(Plan) bool) {
+		for _, release := range releases {
+			for _, overrides := range []bool{false, true} {
+				for _, rows := range all {
+					// What a bundled set serves is known without its index.
+					if _, serves := c.fit(rows[0], Request{GPUs: r.GPUs}, overrides); !serves && !isSplit(rows[0]) {
+						continue
+					}
+					for _, s := range c.sets(rows, release) {
+						if plan, serves := c.fit(s, r, overrides); serves && c.installs(s, r) && !yield(plan) {
+							return
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+// fit makes a plan if a set has code for the GPUs, or with overrides for one that they can pass for.
+func (c *chooser) fit(s manifest.WheelSet, r Request, overrides bool) (Plan, bool) {
+	serves := func(gpu rocm.Target) bool {
+		if isSplit(s) && s.Listed && c.indexes != nil {
+			return c.indexes.has(s.Index, corePins(s, gpu), rocm.Version{}, rocm.Version{})
+		}
+		// PyTorch still compiles for GPUs that the libraries which it bundles have dropped.
+		return slices.Contains(s.Targets, gpu) && (isSplit(s) || c.known.Hardware.Suits(s.ROCm, gpu))
+	}
+	plan := Plan{Framework: python.Framework(s.Framework), Set: s, GPUs: r.GPUs, Code: r.GPUs}
+	if !overrides {
+		return plan, len(set.Filter(r.GPUs, serves)) == len(r.GPUs)
+	}
+	override, standIn := c.known.Hardware.CommonOverride(s.ROCm, r.GPUs, serves)
+	plan.Override, plan.Code = override, []rocm.Target{standIn}
+	return plan, override != ""
+}
+
+// installs reports whether a set is of a version that was asked for, and is for the Python and the glibc.
+func (c *chooser) installs(s manifest.WheelSet, r Request) bool {
+	return r.Version.Matches(numbers(leadOf(s).version)) && (r.Python.IsZero() || s.Python.Matches(r.Python)) &&
+		(r.Glibc.IsZero() || s.Glibc.Matches(r.Glibc)) && (!s.Listed || c.indexes.has(s.Index, corePins(s), r.Python, r.Glibc))
+}
+
+// first returns the best complete set. A version that is named is taken without a companion that no set of it has.
+func (c *chooser) first(r Request) (_ Plan, found bool) {
+	var partial Plan
+	for plan := range c.plans(r) {
+		var lacking []string
+		if plan.Set.Listed {
+			plan.Set, lacking = c.complete(plan, r)
+		}
+		if len(lacking) == 0 {
+			plan.Notes = partial.Notes
+			return plan, true
+		}
+		if partial.Notes == nil {
+			partial = plan
+			partial.Notes = []string{fmt.Sprintf("The index has no %s for %s.", strings.Join(lacking, " or "), plan.Title())}
+		}
+	}
+	return partial, partial.Notes != nil && !r.Version.IsZero()
+}
+
+// describe lists what the sets that serve a request have to choose from, each once.
+func (c *chooser) describe(r Request, trait func(manifest.WheelSet) string) (traits []string) {
+	for plan := range c.plans(r) {
+		if text := trait(plan.Set); !slices.Contains(traits, text) {
+			traits = append(traits, text)
+		}
+	}
+	return traits
+}
+
+func (c *chooser) hasAny(r Request) bool {
+	for range c.plans(r) {
+		return true
+	}
+	return false
 }
 
 // refusal finds the part of a request that rules out every set, and says what would do instead.
-func (c chooser) refusal(r Request) error {
+func (c *chooser) refusal(r Request) error {
 	subject := fmt.Sprintf("there are no %s wheels for %s", r.Framework.Title(), plain.Join(r.GPUs))
-	onlyGPUs := Request{Framework: r.Framework, GPUs: r.GPUs}
-	newest, served := c.first(onlyGPUs)
-	if !served {
-		return c.refuseGPUs(subject, onlyGPUs)
-	}
-	if !r.ROCm.IsZero() {
-		subject += " and ROCm " + r.ROCm.String()
-		if newest, served = c.first(Request{Framework: r.Framework, GPUs: r.GPUs, ROCm: r.ROCm}); !served {
-			return fault.Errorf("%s", subject).
-				Next("give --rocm one of %s, or leave it out", plain.Join(c.releases(onlyGPUs)))
+	wider := Request{Framework: r.Framework, GPUs: r.GPUs, ROCm: Release{Nightly: r.ROCm.Nightly}}
+	releaseOf := func(s manifest.WheelSet) string { return builtFor(s).release().String() }
+	switch served := c.hasAny(wider); {
+	case !served && r.ROCm.Nightly:
+		return fault.Errorf("%s among the nightlies", subject).Next("leave out --rocm to take a release")
+	case !served:
+		return c.refuseGPUs(subject, wider)
+	case !r.ROCm.IsZero() && !c.hasAny(Request{Framework: r.Framework, GPUs: r.GPUs, ROCm: r.ROCm}):
+		releases := c.describe(wider, releaseOf)
+		if r.ROCm.Nightly {
+			releases = set.Union(releases)
+			at, _ := slices.BinarySearch(releases, r.ROCm.String())
+			releases = releases[max(at-2, 0):min(at+2, len(releases))]
 		}
+		return fault.Errorf("%s and ROCm %s", subject, r.ROCm).Next("give --rocm one of %s, or leave it out", plain.Join(releases))
+	case !r.ROCm.IsZero():
+		subject, wider.ROCm = subject+" and ROCm "+r.ROCm.String(), r.ROCm
 	}
-	anyPython := r
-	anyPython.Python = rocm.Version{}
-	plan, _ := c.first(anyPython)
-	if pythons := pythonsOf(plan.Set); len(pythons) > 0 {
-		return fault.Errorf("%s on Python %s; those for ROCm %s need Python %s",
-			subject, r.Python.Series(), plan.Set.ROCm, plan.Set.Python).
-			Next("make an environment with such a Python, as in: uv venv --python %s .venv",
-				pythons[len(pythons)/2].Series())
+	versions := c.describe(wider, func(s manifest.WheelSet) string { return numbers(leadOf(s).version).String() })
+	if wider.Version = r.Version; !c.hasAny(wider) {
+		return fault.Errorf("%s of version %s", subject, r.Version).Next("name one of %s", plain.Join(versions))
+	}
+	newest, complete := c.first(wider)
+	if !complete {
+		return fault.Errorf("%s that make a complete set", subject).Next("to take what there is, run: %s", newest.command())
+	}
+	wider.Glibc = r.Glibc
+	if plan, found := c.first(wider); found {
+		return fault.Errorf("%s on Python %s; %s needs Python %s", subject, r.Python.Series(), plan.Title(), plan.Set.Python).
+			Next("to have an environment made with such a Python, name a new directory with --env DIR, and no --python")
 	}
 	return fault.Errorf("%s on glibc %s; those for ROCm %s need glibc %s",
 		subject, r.Glibc.Series(), newest.Set.ROCm, newest.Set.Glibc).
 		Next("use a container of a distro that has such a glibc")
 }
 
-// refuseGPUs is for GPUs that no one set serves.
-func (c chooser) refuseGPUs(subject string, r Request) error {
+// refuseGPUs is for GPUs that no one release serves.
+func (c *chooser) refuseGPUs(subject string, r Request) error {
 	isServed := func(framework python.Framework, gpus ...rocm.Target) bool {
-		_, served := c.first(Request{Framework: framework, GPUs: gpus})
-		return served
+		return c.hasAny(Request{Framework: framework, GPUs: gpus})
 	}
-	servedAlone := func(gpu rocm.Target) bool { return isServed(r.Framework, gpu) }
-	if served := set.Filter(r.GPUs, servedAlone); len(served) > 0 {
+	hardware := c.known.Hardware
+	served := set.Filter(r.GPUs, func(gpu rocm.Target) bool { return isServed(r.Framework, gpu) })
+	unknown := set.Without(r.GPUs, slices.Concat(served, hardware.KnownTargets()))
+	err := fault.Errorf("%s", subject)
+	switch r.ROCm.Nightly = true; {
+	case c.hasAny(r):
+		return err.Next("the nightlies have some: rocmup wheels %s --rocm nightly", r.Framework)
+	case len(unknown) > 0:
+		return fault.Errorf("%s %w, and no index was found to have wheels for it; the nearest are %s", unknown[0],
+			ErrUnknownGPU, plain.Join(plain.Nearest(string(unknown[0]), plain.Strings(hardware.KnownTargets()))))
+	case len(served) > 0:
 		return fault.Errorf("%s together", subject).Next("choose the GPUs for this environment, as in: --gpu %s", served[0])
-	}
-	err := fault.Errorf("%s", subject).
-		Next("there are wheels for %s", plain.Join(set.Filter(c.known.Hardware.KnownTargets(), servedAlone)))
-	if isServed(python.PyTorch, r.GPUs...) {
+	case isServed(python.PyTorch, r.GPUs...):
 		return err.Next("PyTorch has wheels for it: rocmup wheels torch")
 	}
 	if release, reason := c.known.Recommend(manifest.Host{}, r.GPUs); !release.Version.IsZero() {
-		return err.Next("to build it from source, take ROCm %s, %s: rocmup install %[1]s --profile ml",
-			release.Version, reason)
+		return err.Next("to build it from source, take ROCm %s, %s: rocmup install %[1]s --profile ml", release.Version, reason)
 	}
 	return err
-}
-
-// releases lists those that have wheels for a request, the newest first.
-func (c chooser) releases(r Request) (releases []string) {
-	for _, s := range c.known.Wheels {
-		r.ROCm = rocm.Exactly(s.ROCm)
-		if plan, served := c.first(r); served && !slices.Contains(releases, plan.Set.ROCm.String()) {
-			releases = append(releases, plan.Set.ROCm.String())
-		}
-	}
-	return releases
 }

@@ -1,17 +1,25 @@
 package wheels
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"rocmup/internal/fault"
+	"rocmup/internal/filelock"
+	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/machine/python"
+	"rocmup/manifest"
 	"rocmup/rocm"
 )
 
@@ -28,30 +36,37 @@ type Destination struct {
 	base  string
 	// uv is the path of the user's uv. Without one, the environment's pip is used.
 	uv string
+	// project is set if the environment is a project's.
+	project *project
 }
 
-// Locate finds the named environment, else the active one, else .venv in the working directory.
+// Locate finds the named environment, else the active one, else that of the project, else .venv in the working directory.
 func Locate(ctx context.Context, named string, getenv func(string) string) (d Destination, err error) {
 	active := python.Active(getenv)
 	// conda activates its base environment in every shell, which says nothing of what the user wants.
 	if env, found := python.Open(host.Local(), active); found && env.Kind == python.System && getenv("VIRTUAL_ENV") == "" {
 		active = ""
 	}
-	switch {
-	case named != "":
-		d.Dir = named
-	case active != "" && !host.Local().IsDir(active):
+	if named == "" && active != "" && !host.Local().IsDir(active) {
 		return d, fault.Errorf("the active environment, %s, is gone", active).
 			Next("deactivate it, or name another with --env DIR")
-	case active != "":
-		d.Dir = active
-	default:
-		d.Dir = defaultEnvironment
 	}
-	if d.Dir, err = filepath.Abs(d.Dir); err != nil {
+	if d.Dir, err = filepath.Abs(cmp.Or(named, active, defaultEnvironment)); err != nil {
 		return d, err
 	}
-	d.uv, _ = exec.LookPath("uv") // Most machines have none.
+	d.uv = findUV(getenv("PATH"))
+	here, _ := os.Getwd() // Abs has just read it, or has no need of it.
+	for _, start := range []string{filepath.Dir(d.Dir), here} {
+		p := findProject(start, d.uv != "")
+		if p == nil || d.project != nil {
+			continue
+		}
+		if own := p.environment(ctx, getenv); named == "" && active == "" {
+			d.Dir, d.project = own, p
+		} else if host.Local().RealPath(own) == host.Local().RealPath(d.Dir) {
+			d.project = p
+		}
+	}
 	env, found := python.Open(host.Local(), d.Dir)
 	entries, err := os.ReadDir(d.Dir)
 	switch {
@@ -72,11 +87,111 @@ func Locate(ctx context.Context, named string, getenv func(string) string) (d De
 	if d.base, _ = exec.LookPath("python3"); d.base == "" && d.uv != "" {
 		d.base = firstLine(exec.CommandContext(ctx, d.uv, "python", "find", "--system", "--no-project"))
 	}
-	if d.base != "" {
-		// It is asked, because it may be a script of pyenv or the like.
-		d.Python = python.ParseVersion(firstLine(exec.CommandContext(ctx, d.base, "--version")))
+	d.Python = versionOf(ctx, d.base)
+	if pinned := python.ParseVersion(host.Local().Value(d.pythonPin())); !pinned.IsZero() {
+		d.findPython(ctx, []rocm.Version{pinned})
 	}
 	return d, nil
+}
+
+// pythonPin is the file in which a uv project names its Python, or nothing.
+func (d Destination) pythonPin() string {
+	if d.project == nil || d.project.tool != "uv" {
+		return ""
+	}
+	return filepath.Join(d.project.root, ".python-version")
+}
+
+// findUV passes over the scripts of guarded environments.
+func findUV(path string) string {
+	for _, dir := range filepath.SplitList(path) {
+		if found, err := exec.LookPath(filepath.Join(dir, "uv")); err == nil && filepath.IsAbs(found) && !isWrapper(found) {
+			return found
+		}
+	}
+	return ""
+}
+
+// versionOf asks an interpreter, because it may be a script of pyenv or the like. It is zero for one that does not run.
+func versionOf(ctx context.Context, interpreter string) rocm.Version {
+	return python.ParseVersion(firstLine(exec.CommandContext(ctx, interpreter, "--version")))
+}
+
+// findPython has a new environment made with one of some versions: the newest that is here, else one that uv fetches.
+func (d *Destination) findPython(ctx context.Context, versions []rocm.Version) bool {
+	if slices.Contains(versions, d.Python) {
+		return true
+	}
+	var candidates []string
+	for _, version := range slices.Backward(versions) {
+		found, _ := exec.LookPath("python" + version.Series()) // Most are not there.
+		candidates = append(candidates, found)
+	}
+	if d.uv != "" && len(versions) > 0 {
+		bound := fmt.Sprintf(">=%s,<3.%d", versions[0].Series(), versions[len(versions)-1].Minor+1)
+		candidates = append(candidates, firstLine(exec.CommandContext(ctx, d.uv, "python", "find", "--system", "--no-project", bound)))
+	}
+	for _, candidate := range candidates {
+		if version := versionOf(ctx, candidate); slices.Contains(versions, version) {
+			d.base, d.Python = candidate, version
+			return true
+		}
+	}
+	if d.uv == "" || len(versions) == 0 {
+		return false
+	}
+	// The newest may not be released yet, and has the fewest packages.
+	d.Python = versions[min(2, (len(versions)-1)/2)]
+	d.base = d.Python.Series()
+	return true
+}
+
+// UsePython has the environment be of the Python that the user named, by its version or its path.
+func (d *Destination) UsePython(ctx context.Context, named string) error {
+	version, isPath := python.ParseVersion(named), strings.Contains(named, "/")
+	if isPath {
+		version = versionOf(ctx, named)
+	}
+	switch {
+	case version.Major != 3:
+		return fault.Errorf("%q is not a version of Python 3, nor the path of one", named).Next("write it as in: --python 3.12")
+	case !d.IsNew && d.Python != version:
+		return fault.Errorf("the environment in %s has Python %s, not %s", d.Dir, d.Python.Series(), version.Series()).
+			Next("name a new directory with --env DIR")
+	case isPath:
+		d.base, d.Python = named, version
+	case !d.findPython(ctx, []rocm.Version{version}):
+		return noPython(version.Series())
+	}
+	return nil
+}
+
+func noPython(wanted string) error {
+	return fault.Errorf("there is no Python %s on PATH", wanted).Next("install one, or install uv, which fetches it")
+}
+
+// ChooseWithPython is Choose. For a new environment, it takes another Python if no wheels serve the one that it has.
+func (d *Destination) ChooseWithPython(ctx context.Context, known *manifest.Manifest, r Request) (Plan, error) {
+	var allowed rocm.Spec
+	if d.project != nil && d.project.read().Project != nil {
+		allowed, _ = parseBound(d.project.read().Project.RequiresPython)
+	}
+	if plan, err := Choose(known, r); err == nil && !d.Python.IsZero() && allowed.Matches(d.Python) {
+		return plan, nil
+	}
+	r.Python = rocm.Version{}
+	plan, err := Choose(known, r)
+	if err != nil {
+		return plan, err
+	}
+	if !d.findPython(ctx, set.Filter(pythonsOf(plan.Set.Python), allowed.Matches)) {
+		return plan, fmt.Errorf("cannot install %s: %w", plan.Title(),
+			noPython(strings.TrimSpace(plan.Set.Python.String()+" "+allowed.String())))
+	}
+	r.Python = d.Python
+	plan, err = Choose(known, r)
+	plan.Notes = append(plan.Notes, fmt.Sprintf("The environment gets Python %s, which these wheels are for.", d.Python.Series()))
+	return plan, err
 }
 
 // firstLine is the first line of a command's output, or nothing if it fails.
@@ -103,46 +218,79 @@ func (d Destination) read() python.Environment {
 	return env
 }
 
-// SharedRelease is the release of the ROCm wheels that the environment's other framework runs on. Both have to use it.
-func (d Destination) SharedRelease(framework python.Framework) (release rocm.Version, other python.Framework) {
-	env := d.read()
-	packages := env.Packages()
-	if torch, _ := env.Torch(); framework != python.PyTorch && (torch.Build == python.Split || torch.Build == python.SDK) {
-		return packages.SDK(), python.PyTorch
+// ownFile is a file in rocmup's directory in the environment.
+func (d Destination) ownFile(name string) string { return filepath.Join(d.Dir, "etc", "rocmup", name) }
+
+// inSite is a path in the environment's own directory of packages.
+func (d Destination) inSite(name string) string {
+	if sites := d.read().Sites; len(sites) > 0 && strings.HasPrefix(sites[0], d.Dir+"/") {
+		return filepath.Join(sites[0], name)
 	}
-	if framework != python.JAX && len(packages.Matching("jax-rocm*")) > 0 {
-		return packages.SDK(), python.JAX
-	}
-	return rocm.Version{}, ""
+	return filepath.Join(d.Dir, "lib", "python"+d.Python.Series(), "site-packages", name)
 }
 
-// prepare makes the environment, and its pip if that is the tool.
+func isWritable(dir string) bool { return unix.Access(dir, unix.W_OK) == nil }
+
+// lock keeps a second rocmup out of the environment.
+func (d Destination) lock() (*os.File, error) {
+	if err := os.MkdirAll(d.ownFile(""), 0o777); err != nil {
+		return nil, fault.Errorf("cannot write to the environment: %w", err).Next("name one of your own with --env DIR")
+	}
+	lock, _, err := filelock.TryPath(d.ownFile("lock"))
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the environment in %s: %w", d.Dir, err)
+	}
+	return lock, nil
+}
+
+// SharedRelease is the release of the ROCm wheels that the environment's other framework runs on. Both have to use it.
+func (d Destination) SharedRelease(framework python.Framework) (release Release, other python.Framework) {
+	env := d.read()
+	core, _ := env.Packages().Named("rocm-sdk-core")
+	for _, f := range env.Frameworks() {
+		if f.Framework != framework && (f.Build == python.Split || f.Build == python.SDK) && !env.Packages().SDK().IsZero() {
+			return label(core.Version).release(), f.Framework
+		}
+	}
+	return Release{}, ""
+}
+
+// prepare makes the environment, and gives it a pip. Without one of its own, `pip` would be the system's.
 func (in Installation) prepare(ctx context.Context) error {
 	if in.IsNew {
-		if in.Python.IsZero() {
-			return fault.Errorf("there is no working python3 to make an environment with").
-				Next("install Python, or name an environment with --env DIR")
-		}
 		// pip is added in a step of its own, which a later run can repeat.
 		argv := []string{in.base, "-m", "venv", "--without-pip", in.Dir}
 		if in.uv != "" {
-			argv = []string{in.uv, "venv", "--quiet", "--no-project", "--python", in.base, in.Dir}
+			argv = []string{in.uv, "venv", "--no-project", "--python", in.base, in.Dir}
 		}
-		if err := in.run(context.WithoutCancel(ctx), argv); err != nil {
-			return fmt.Errorf("cannot make an environment in %s: %w", in.Dir, err)
+		if err := in.run(context.WithoutCancel(ctx), "", argv); err != nil {
+			return fault.Errorf("cannot make an environment in %s: %w", in.Dir, err).
+				Next("to take another Python, give --python X.Y")
+		}
+		// uv would make the environment anew for the Python that the project names.
+		if pinned := python.ParseVersion(host.Local().Value(in.pythonPin())); !pinned.IsZero() && pinned != in.Python {
+			if err := in.run(ctx, in.project.root, []string{in.uv, "python", "pin", in.Python.Series()}); err != nil {
+				return fmt.Errorf("cannot move the project to Python %s: %w", in.Python.Series(), err)
+			}
 		}
 	}
 	env := in.read()
 	pip, found := env.Packages().Named("pip")
-	if in.uv != "" || found && in.Machine.Exists(filepath.Join(pip.Info, "RECORD")) {
+	isOwn := strings.HasPrefix(pip.Info, in.Dir+"/")
+	if in.project != nil && in.uv != "" || found && (!isOwn || in.Machine.Exists(filepath.Join(pip.Info, "RECORD"))) {
 		return nil
-	}
-	if found && strings.HasPrefix(pip.Info, in.Dir+"/") {
-		_ = os.RemoveAll(pip.Info) // If it stays, pip says what is wrong.
 	} else if found {
+		_ = os.RemoveAll(pip.Info) // If it stays, pip says what is wrong.
+	}
+	quiet := in
+	quiet.Output = io.Discard
+	if in.uv != "" && quiet.runStep(ctx, Step{in.indexes.pyPI(), []string{"pip"}}) == nil {
 		return nil
 	}
-	if err := in.run(ctx, []string{env.Interpreter(), "-m", "ensurepip", "--default-pip"}); err != nil {
+	err := in.run(ctx, "", []string{env.Interpreter(), "-m", "ensurepip", "--default-pip"})
+	if err != nil && in.uv != "" && ctx.Err() == nil {
+		fmt.Fprintln(in.Output, "warning: the environment has no pip; add packages with `uv pip install`")
+	} else if err != nil {
 		return fault.Errorf("the environment in %s has no pip, and cannot get one: %w", in.Dir, err).
 			Next("install uv, or your distro's package for Python's venv module (python3-venv), and run the same command again")
 	}

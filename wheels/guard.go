@@ -1,186 +1,296 @@
 package wheels
 
 import (
-	"cmp"
-	"context"
 	"embed"
 	"errors"
-	"net/url"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/BurntSushi/toml"
 	"github.com/google/renameio/v2"
 
-	"rocmup/internal/plain"
+	"rocmup/internal/fault"
 	"rocmup/internal/set"
+	"rocmup/internal/tomlfile"
+	"rocmup/machine/host"
 	"rocmup/machine/python"
 )
 
-// The guard is a file of constraints. pip finds it through the environment's pip.conf. uv has no settings for one
-// environment, so the scripts that activate the environment name it in UV_CONSTRAINT.
-
-// GuardFile is the path of the constraints.
-func (d Destination) GuardFile() string { return d.ownFile("constraints.txt") }
-
-// GuardURL names the constraints in one word, since pip and uv both split their settings at spaces.
-func (d Destination) GuardURL() string {
-	if plain.Command(d.GuardFile()) == d.GuardFile() {
-		return d.GuardFile()
-	}
-	return (&url.URL{Scheme: "file", Path: d.GuardFile()}).String()
-}
-
-const guardHeader = `# rocmup wrote these pins, so that pip and uv do not replace the ROCm builds in this environment.
-# To lift one, delete its line. To lift all, empty this file. pip fails if the file itself is gone.
-`
-
-// writePins holds the plan's packages at their versions, and keeps the pins of the other framework. Once the plan is
-// installed, it also holds the parts that came with them.
-func (in Installation) writePins(installed bool) error {
-	mine := parts[in.Plan.Framework]
-	if _, other := in.SharedRelease(in.Plan.Framework); isSplit(in.Plan.Set) || other == "" {
-		mine = slices.Concat(mine, sdkParts)
-	}
-	var pins []string
-	earlier, _ := os.ReadFile(in.GuardFile()) // A new environment has none.
-	for line := range strings.Lines(string(earlier)) {
-		name := python.Packages{{Name: python.Normalize(leadingName.FindString(line))}}
-		isReplaced := len(name.Matching(mine...)) > 0 || in.Plan.Framework == python.PyTorch && name[0].Name == "numpy"
-		if name[0].Name != "" && !isReplaced {
-			pins = append(pins, strings.TrimSpace(line))
-		}
-	}
-	for _, text := range in.Plan.AllRequirements() {
-		wanted := parseRequirement(text)
-		pins = append(pins, wanted.name+wanted.bound)
-	}
-	if installed {
-		for _, p := range in.own().Matching(mine...) {
-			pins = append(pins, p.Name+"=="+p.Version)
-		}
-		// PyPI's triton is another package, which would overwrite this one's files.
-		if triton := in.Plan.Set.Triton; triton != "" && triton != "triton" {
-			pins = append(pins, "triton<0")
-		}
-	}
-	return replaceFile(in.GuardFile(), guardHeader+strings.Join(set.Union(pins), "\n")+"\n")
-}
-
-var leadingName = regexp.MustCompile(`^\w[\w.-]*`)
-
-// replaceFile keeps the permissions of a file that exists.
-func replaceFile(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, []byte(text), 0o666)
-}
-
-// attachGuard tells pip and uv of the constraints.
-func (in Installation) attachGuard(ctx context.Context) error {
-	path := filepath.Join(in.Dir, "pip.conf")
-	settings, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	text := string(settings)
-	if !strings.Contains(text, in.GuardURL()) {
-		text = addConstraint(text, in.inheritedConstraints(ctx), in.GuardURL())
-	}
-	return errors.Join(replaceFile(path, text), in.attachToShells())
-}
-
-var listedConstraint = regexp.MustCompile(`(?m)^(install|global)\.constraint='(.*)'$`)
-
-// inheritedConstraints lists those of the user's other settings for pip, which the environment's own would hide.
-func (in Installation) inheritedConstraints(ctx context.Context) []string {
-	// An environment without pip has nobody to ask, and nothing to hide.
-	listing, _ := in.command(ctx, []string{in.read().Interpreter(), "-m", "pip", "config", "list"}).Output()
-	values := map[string]string{}
-	for _, match := range listedConstraint.FindAllStringSubmatch(string(listing), -1) {
-		values[match[1]] = match[2]
-	}
-	return strings.Fields(strings.ReplaceAll(cmp.Or(values["install"], values["global"]), `\n`, " "))
-}
-
-var constraintKey = regexp.MustCompile(`(?i)^(\s*)constraint\s*[=:]`)
-
-// addConstraint adds a file to the constraints under [install] in a pip.conf, and changes nothing else.
-func addConstraint(settings string, inherited []string, file string) string {
-	lines := strings.Split(strings.TrimRight(settings, "\n"), "\n")
-	section := slices.IndexFunc(lines, func(line string) bool {
-		return strings.HasPrefix(strings.TrimSpace(line), "[install]")
-	})
-	if section < 0 {
-		section, lines = len(lines)+1, append(lines, "", "[install]")
-	}
-	at, added, indent := section+1, "", ""
-	for i := section + 1; i < len(lines) && !strings.HasPrefix(strings.TrimSpace(lines[i]), "["); i++ {
-		if match := constraintKey.FindStringSubmatch(lines[i]); match != nil {
-			at, added = i+1, match[1]+"    "+file
-			break
-		}
-		// A line that is indented further than the new key would continue its value.
-		if trimmed := strings.TrimLeft(lines[i], " \t"); trimmed != "" && len(lines[i])-len(trimmed) > len(indent) {
-			indent = lines[i][:len(lines[i])-len(trimmed)]
-		}
-	}
-	if added == "" {
-		added = indent + "constraint = " + strings.Join(append(inherited, file), " ")
-	}
-	return strings.TrimLeft(strings.Join(slices.Insert(lines, at, added), "\n"), "\n") + "\n"
-}
+// The guard is a file of pins, and three ways for it to reach the tools. None names the environment's path, so it can move.
+//
+//   - pip runs on the environment's Python, whose python.GuardFile adds the pins to pip's command line.
+//   - uv finds a .venv without activation, and a uv.toml in the same way, so one beside it has a copy of the pins.
+//   - Activation puts bin on PATH in every shell, so a bin/uv passes the pins on. A variable would reach uvx too.
 
 //go:embed scripts
 var scripts embed.FS
 
-// script returns one of the embedded scripts, with the environment's paths in it.
-func (d Destination) script(name string) string {
+func script(name string) string {
 	text, _ := scripts.ReadFile("scripts/" + name) // The names are literals, which the tests run.
-	// A URL has no character that any of the shells treats specially between single quotes, but for these two.
-	guard := strings.NewReplacer("'", "%27", "!", "%21").Replace(d.GuardURL())
-	return strings.ReplaceAll(string(text), "@GUARD@", guard)
+	return string(text)
+}
+
+// startupLine has Python run a script as it starts, when the line is in a .pth file. Values are Python's syntax.
+func startupLine(name, variable, value string) string {
+	return fmt.Sprintf("import sys; exec(%s, {'%s': %s})\n", strconv.Quote(script(name)), variable, value)
+}
+
+// GuardFile is the path of the pins.
+func (d Destination) GuardFile() string { return d.ownFile("constraints.txt") }
+
+const guardHeader = `# rocmup wrote these pins, so that pip and uv do not replace the ROCm builds in this environment.
+# To change them, run: rocmup wheels torch==VERSION. To lift them, run: rocmup wheels --unguard
+`
+
+func (d Destination) readPins() (pins []string) {
+	text, _ := os.ReadFile(d.GuardFile()) // A new environment has none.
+	for line := range strings.Lines(string(text)) {
+		if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) != "" {
+			pins = append(pins, strings.TrimSpace(line))
+		}
+	}
+	return pins
+}
+
+// pins holds the plan's packages at the versions that they have now, and keeps the pins of the other framework.
+func (in Installation) pins() []string {
+	mine := in.parts()
+	if _, other := in.SharedRelease(in.Plan.Framework); other == "" {
+		mine = slices.Concat(mine, sdkParts)
+	}
+	pins := set.Filter(in.readPins(), func(pin string) bool {
+		name := parseRequirement(pin).name
+		return !isAmong(name, mine) && (in.Plan.Framework != python.PyTorch || name != "numpy")
+	})
+	for _, text := range in.Plan.AllRequirements() {
+		wanted := parseRequirement(text)
+		pins = append(pins, wanted.name+wanted.bound)
+	}
+	for _, p := range in.own().Matching(mine...) {
+		pins = append(pins, p.Name+"=="+p.Version)
+	}
+	return set.Union(pins)
+}
+
+// guard puts pins in force, in place of any others.
+func (d Destination) guard(pins []string) error {
+	hasOwnROCm := "True"
+	if slices.ContainsFunc(d.read().Frameworks(), func(f python.Installed) bool { return f.Build == python.OnSystem }) {
+		hasOwnROCm = "False"
+	}
+	err := errors.Join(
+		replaceFile(d.GuardFile(), guardHeader+strings.Join(pins, "\n")+"\n"),
+		replaceFile(d.inSite(python.GuardFile), startupLine("guard.py", "has_own_rocm", hasOwnROCm)),
+		d.removeFormerGuard())
+	// Without a uv, programs would take the script for one.
+	if wrapper := filepath.Join(d.Dir, "bin", "uv"); d.uv != "" && (isWrapper(wrapper) || !host.Local().Exists(wrapper)) {
+		err = errors.Join(err, renameio.WriteFile(wrapper, []byte(script("uv.sh")), 0o777))
+	}
+	if !d.GuardsUVBeside() {
+		pins = nil
+	}
+	return errors.Join(err, d.copyPinsBeside(pins))
+}
+
+// GuardsUVBeside reports whether a uv.toml beside the environment can hold the pins. uv reads only the nearest file of
+// settings, so a new one must not hide another.
+func (d Destination) GuardsUVBeside() bool {
+	dir := filepath.Dir(d.Dir)
+	nearest := nearestUVSettings(dir)
+	return filepath.Base(d.Dir) == defaultEnvironment && d.project == nil && isWritable(dir) &&
+		(nearest == "" || nearest == filepath.Join(dir, "uv.toml"))
+}
+
+func isWrapper(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 40)) // What cannot be read is not rocmup's.
+	return strings.Contains(string(start), "rocmup wrote")
 }
 
 const (
 	blockStart = "# rocmup: begin"
 	blockEnd   = "# rocmup: end"
-	// liftInShell goes at the start of the function deactivate.
-	liftInShell = "    ! command -v _rocmup_lift >/dev/null 2>&1 || _rocmup_lift # rocmup"
 )
 
 var (
-	earlierBlock       = regexp.MustCompile(`(?s)\n` + blockStart + `.*` + blockEnd + `\n`)
-	deactivateFunction = regexp.MustCompile(`(?m)^deactivate *\(\) *\{ *$`)
+	block           = regexp.MustCompile(`(?s)\n?` + blockStart + `.*?` + blockEnd + `\r?\n`)
+	usersConstraint = regexp.MustCompile(`(?m)^\s*"?constraint-dependencies"?\s*=\s*\[`)
 )
 
-// attachToShells has the scripts that activate the environment set the variables of the guard, and unset them again.
-func (d Destination) attachToShells() (err error) {
-	if d.read().Kind == python.Conda {
-		hook := func(path string) string { return filepath.Join(d.Dir, "etc", "conda", path) }
-		return errors.Join(
-			replaceFile(hook("activate.d/rocmup.sh"), d.script("activate.sh")),
-			replaceFile(hook("deactivate.d/rocmup.sh"), strings.TrimSpace(liftInShell)+"\n"),
-			replaceFile(hook("activate.d/rocmup.fish"), d.script("activate.fish")))
+// copyPinsBeside keeps the pins in a marked block of uv.toml, and leaves the rest as it is. No pins remove the block.
+func (d Destination) copyPinsBeside(pins []string) error {
+	if filepath.Base(d.Dir) != defaultEnvironment {
+		return nil
 	}
-	for name, script := range map[string]string{"activate": "activate.sh", "activate.fish": "activate.fish",
-		"activate.csh": "activate.csh"} {
-		path := filepath.Join(d.Dir, "bin", name)
-		content, readErr := os.ReadFile(path)
-		if errors.Is(readErr, os.ErrNotExist) {
-			continue
+	lines := ""
+	for _, pin := range pins {
+		if parseRequirement(pin).bound != "" { // The user may have added an option of pip's.
+			lines += "    " + tomlfile.Quote(pin) + ",\n"
 		}
-		if readErr != nil {
-			return readErr
+	}
+	path := filepath.Join(filepath.Dir(d.Dir), "uv.toml")
+	return editFile(path, func(text string) string {
+		const start = blockStart + " (the ROCm builds in .venv; to lift these pins, run: rocmup wheels --unguard)\n"
+		text = block.ReplaceAllLiteralString(text, "")
+		edited := start + "constraint-dependencies = [\n" + lines + "]\n" + blockEnd + "\n" + text
+		if at := usersConstraint.FindStringIndex(text); at != nil {
+			edited = text[:at[1]] + "\n" + start + lines + blockEnd + "\n" + text[at[1]:]
 		}
-		text := earlierBlock.ReplaceAllLiteralString(string(content), "")
-		if name == "activate" && !strings.Contains(text, liftInShell) {
-			text = deactivateFunction.ReplaceAllString(text, "$0\n"+liftInShell)
+		if _, err := toml.Decode(edited, new(map[string]any)); err != nil || lines == "" {
+			return text // uv itself refuses a file that is not TOML.
 		}
-		err = errors.Join(err, replaceFile(path, text+"\n"+blockStart+"\n"+d.script(script)+blockEnd+"\n"))
+		return edited
+	})
+}
+
+var (
+	formerLift    = regexp.MustCompile(`(?m)^ *! command -v _rocmup_lift .* # rocmup\n`)
+	formerSetting = regexp.MustCompile(`(?m)^[ \t#;]*(constraint *[=:] *)?\S*/etc/rocmup/constraints\.txt[ \t]*\r?\n` +
+		`|[ \t]\S*/etc/rocmup/constraints\.txt`)
+	emptySection = regexp.MustCompile(`\n?\[install\]\s*\z`)
+)
+
+// removeFormerGuard undoes what an earlier rocmup did to pip.conf and to the scripts that activate the environment.
+func (d Destination) removeFormerGuard() (err error) {
+	for _, dir := range []string{"etc/conda/activate.d", "etc/conda/deactivate.d"} {
+		for _, path := range host.Local().Find(filepath.Join(d.Dir, dir), "rocmup.*sh") {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	for _, path := range host.Local().Find(filepath.Join(d.Dir, "bin"), "activate*") {
+		err = errors.Join(err, editFile(path, func(text string) string {
+			return formerLift.ReplaceAllString(block.ReplaceAllString(text, ""), "")
+		}))
+	}
+	return errors.Join(err, editFile(filepath.Join(d.Dir, "pip.conf"), func(text string) string {
+		if !formerSetting.MatchString(text) {
+			return text
+		}
+		return emptySection.ReplaceAllString(formerSetting.ReplaceAllString(text, ""), "")
+	}))
+}
+
+// Unguard removes every trace of the guard, and reports whether there was one. The variables that the GPUs need stay.
+func (d Destination) Unguard() (found bool, _ error) {
+	if found = !d.IsNew && (d.read().IsGuarded() || host.Local().Exists(d.GuardFile())); d.IsNew {
+		return false, d.copyPinsBeside(nil)
+	}
+	lock, err := d.lock()
+	if err != nil {
+		return found, err
+	}
+	defer lock.Close()
+	err = errors.Join(d.copyPinsBeside(nil), d.removeFormerGuard(), d.removeAlias(), os.RemoveAll(d.inSite(python.GuardFile)))
+	if wrapper := filepath.Join(d.Dir, "bin", "uv"); isWrapper(wrapper) {
+		err = errors.Join(err, os.Remove(wrapper))
+	}
+	if err != nil {
+		return found, fault.Errorf("cannot remove the guard: %w", err).Next("check that you may write to these files")
+	}
+	err = os.RemoveAll(d.ownFile(""))
+	_ = os.Remove(filepath.Join(d.Dir, "etc")) // It stays if it holds anything else.
+	return found, err
+}
+
+// aliasTriton records PyTorch's own Triton under the name triton too, which is what openai-whisper and others ask for.
+// PyPI's package of that name would overwrite its files.
+func (d Destination) aliasTriton() error {
+	tritons := d.own().Tritons()
+	if err := d.removeAlias(); err != nil || len(tritons) != 1 || tritons[0].Name == "triton" {
+		return err
+	}
+	version := public(tritons[0].Version) + python.AliasLabel
+	info := "triton-" + version + ".dist-info"
+	return errors.Join(
+		replaceFile(d.inSite(info+"/METADATA"), "Metadata-Version: 2.1\nName: triton\nVersion: "+version+"\n"),
+		replaceFile(d.inSite(info+"/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"),
+		replaceFile(d.inSite(info+"/RECORD"), fmt.Sprintf("%s/METADATA,,\n%[1]s/WHEEL,,\n%[1]s/RECORD,,\n", info)))
+}
+
+func (d Destination) removeAlias() (err error) {
+	for _, p := range set.Filter(d.own(), python.Package.IsAlias) {
+		err = errors.Join(err, os.RemoveAll(p.Info))
 	}
 	return err
+}
+
+// keepVariables makes what the GPUs need hold for every start of the environment's Python, activated or not.
+func (in Installation) keepVariables() error {
+	var text string
+	if in.Plan.Override != "" {
+		text = python.OverrideCode(in.Plan.Override)
+	}
+	var hidden []string
+	for _, gpu := range in.Hidden() {
+		hidden = append(hidden, fmt.Sprint(gpu.Nodes[0].Properties["gfx_target_version"]))
+	}
+	if len(hidden) > 0 {
+		text += startupLine("hide.py", "hidden", "["+strings.Join(hidden, ", ")+"]")
+	}
+	return editFile(in.inSite(python.OverrideFile), func(string) string { return text })
+}
+
+// Hidden lists the machine's integrated GPUs that the plan has no code for, if it has some for another of its GPUs.
+func (in Installation) Hidden() []host.GPU {
+	isPlanned := func(gpu host.GPU) bool { return slices.Contains(in.Plan.GPUs, gpu.Target()) }
+	if !slices.ContainsFunc(in.Machine.GPUs(), isPlanned) {
+		return nil
+	}
+	return set.Filter(in.Machine.GPUs(), func(gpu host.GPU) bool {
+		model, _ := in.Known.Hardware.Identify(gpu)
+		return model.Integrated && !isPlanned(gpu) && len(gpu.Nodes) > 0
+	})
+}
+
+// replaceFile keeps the permissions of a file that exists, and a link to it.
+func replaceFile(path, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return renameio.WriteFile(path, []byte(text), 0o666)
+}
+
+// editFile treats a missing file as an empty one, both ways.
+func editFile(path string, edit func(string) string) error {
+	before, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	switch after := edit(string(before)); after {
+	case string(before):
+		return nil
+	case "":
+		return os.Remove(path)
+	default:
+		return replaceFile(path, after)
+	}
+}
+
+// snapshot returns a function that gives files the text that they have now.
+func snapshot(paths ...string) (restore func() error) {
+	texts := map[string][]byte{}
+	for _, path := range paths {
+		if text, err := os.ReadFile(path); err == nil || errors.Is(err, os.ErrNotExist) {
+			texts[path] = text
+		}
+	}
+	return func() (err error) {
+		for path, text := range texts {
+			err = errors.Join(err, editFile(path, func(string) string { return string(text) }))
+		}
+		return err
+	}
 }

@@ -1,192 +1,240 @@
 package wheels
 
 import (
+	"archive/zip"
 	"context"
 	"fmt"
-	"html"
+	"io/fs"
 	"net/url"
+	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"golang.org/x/net/html"
+
 	"rocmup/home/config"
 	"rocmup/internal/fetch"
+	"rocmup/internal/set"
 	"rocmup/machine/python"
-	"rocmup/manifest"
 	"rocmup/rocm"
 )
 
 const pypi = "https://pypi.org/simple/"
 
-// Indexes reaches the indexes of wheels through the user's mirrors.
-type Indexes struct{ client *fetch.Client }
+// Indexes reads the indexes of wheels through the user's mirrors, each page once.
+type Indexes struct {
+	ctx      context.Context //nolint:containedctx // Pages are read as a choice needs them, all within one command.
+	client   *fetch.Client
+	scratch  string
+	pages    map[string]page
+	metadata map[string][]byte
+	// down holds the error of each host that could not be asked.
+	down map[string]error
+}
 
 // OpenIndexes uses no network. The caller closes the result.
-func OpenIndexes(settings config.Config, cache string) Indexes {
-	return Indexes{fetch.New(fetch.Options{Cache: cache, Mirrors: settings.Mirrors, Timeouts: settings.Timeouts})}
-}
-
-// Close releases the connections.
-func (x Indexes) Close() { x.client.Close() }
-
-// Step is one run of uv or pip.
-type Step struct {
-	// Index may hold a password. It is empty for the index that the tool is set up to use.
-	Index        string
-	Requirements []string
-}
-
-// Steps keeps the two indexes of a plan apart, since pip and uv each merge indexes in a way that lets PyPI's builds win.
-func (x Indexes) Steps(p Plan) []Step {
-	steps := []Step{{x.client.Rewrite(p.Set.Index), p.Requirements()}}
-	if len(p.Set.FromPyPI) > 0 {
-		steps = append(steps, Step{x.PyPI(), p.Set.FromPyPI})
+func OpenIndexes(ctx context.Context, settings config.Config) (*Indexes, error) {
+	scratch, err := os.MkdirTemp("", "rocmup-wheels-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a temporary directory: %w", err)
 	}
-	return steps
+	return &Indexes{ctx: ctx, scratch: scratch, pages: map[string]page{}, down: map[string]error{},
+		metadata: map[string][]byte{},
+		client:   fetch.New(fetch.Options{Cache: scratch, Mirrors: settings.Mirrors, Timeouts: settings.Timeouts}).Brief()}, nil
 }
 
-// PyPI is the user's mirror of it, or nothing.
-func (x Indexes) PyPI() string {
-	if mirror := x.client.Rewrite(pypi); mirror != pypi {
-		return mirror
+// Close releases the connections and the temporary files.
+func (x *Indexes) Close() {
+	x.client.Close()
+	_ = os.RemoveAll(x.scratch) // It is small, and temporary.
+}
+
+// page is an index's list of the files of one package that are for Linux on x86-64.
+type page struct {
+	files []file
+	err   error
+}
+
+// file is a wheel or a source package.
+type file struct {
+	name, version string
+	// tags are those of a wheel, as in cp312-cp312-linux_x86_64.
+	tags   string
+	python rocm.Spec
+	// link is on the mirror if the page is. isAway says that it leads to another host than the page's.
+	link   *url.URL
+	isAway bool
+}
+
+func hostOf(address string) string {
+	if parsed, err := url.Parse(address); err == nil {
+		return parsed.Host
 	}
 	return ""
 }
 
-// SetCheck says how a set of wheels in the manifest compares with its index.
-type SetCheck struct {
-	Framework string       `json:"framework"`
-	ROCm      rocm.Version `json:"rocm"`
-	Index     string       `json:"index"`
-	Python    rocm.Spec    `json:"python"`
-	// Problems is empty if the index has every pinned wheel, for each Python and each GPU that the manifest names.
-	Problems []string `json:"problems"`
+func (x *Indexes) page(index, name string) page {
+	address := fetch.Join(index, name) + "/"
+	p, known := x.pages[address]
+	if err := x.down[hostOf(index)]; !known && err != nil {
+		return page{err: err}
+	} else if known {
+		return p
+	}
+	base, err := url.Parse(x.client.Rewrite(address))
+	var text []byte
+	if err == nil && base.Scheme == "file" {
+		text, p.err = x.client.Document(x.ctx, address+"index.html", nil)
+	} else {
+		text, p.err = x.client.Document(x.ctx, address, nil) // It explains a URL that is not valid.
+	}
+	if p.err == nil && err == nil {
+		p.files = readLinks(string(text), base, name)
+	} else if !fetch.IsAbsent(p.err) {
+		x.down[hostOf(index)] = p.err
+	}
+	x.pages[address] = p
+	return p
 }
 
-// Check compares the sets of some releases, or all sets, with the pages of their indexes. It fetches no wheel.
-func (x Indexes) Check(ctx context.Context, known *manifest.Manifest, releases []rocm.Spec) ([]SetCheck, error) {
-	checks, pages := []SetCheck{}, map[string]page{}
-	for _, s := range known.Wheels {
-		if len(releases) > 0 && !slices.ContainsFunc(releases, func(wanted rocm.Spec) bool {
-			return wanted.Matches(s.ROCm)
-		}) {
+var fileName = regexp.MustCompile(`^(.+?)-(\d[\w.+]*?)(?:\.tar\.gz|-([\w.-]+(?:-any|linux[\w.]*_x86_64))\.whl)$`)
+
+func readLinks(text string, base *url.URL, name string) (files []file) {
+	document, _ := html.Parse(strings.NewReader(text)) // Any text is HTML.
+	for node := range document.Descendants() {
+		attributes := map[string]string{}
+		for _, attribute := range node.Attr {
+			attributes[attribute.Key] = attribute.Val
+		}
+		link, err := base.Parse(attributes["href"])
+		if _, yanked := attributes["data-yanked"]; yanked || err != nil || link.Scheme == "file" && base.Scheme != "file" {
 			continue
 		}
-		check := SetCheck{s.Framework, s.ROCm, s.Index, s.Python, []string{}}
-		for _, wanted := range pinnedFiles(s) {
-			address := fetch.Join(wanted.index, wanted.name) + "/"
-			if _, fetched := pages[address]; !fetched {
-				pages[address] = x.readPage(ctx, address)
-			}
-			if problem := pages[address].lacks(wanted.requirement, pythonsOf(s)); problem != "" {
-				check.Problems = append(check.Problems, problem)
-			}
-			if err := pages[address].err; err != nil && !fetch.IsAbsent(err) {
-				break // The server would fail in the same way for the others.
-			}
+		match := fileName.FindStringSubmatch(path.Base(link.Path))
+		if match == nil || python.Normalize(match[1]) != name || strings.Contains(match[3], "musl") {
+			continue
 		}
-		checks = append(checks, check)
-	}
-	return checks, ctx.Err()
-}
-
-type pinnedFile struct {
-	requirement
-	index string
-}
-
-// pinnedFiles lists a set's exact requirements, and the wheels that their extras stand for.
-func pinnedFiles(s manifest.WheelSet) (files []pinnedFile) {
-	for i, text := range slices.Concat(s.Requirements, s.FromPyPI) {
-		wanted, index := parseRequirement(text), s.Index
-		if i >= len(s.Requirements) {
-			index = pypi
+		f := file{name: name, version: match[2], tags: match[3], link: link, isAway: link.Host != base.Host}
+		f.python, _ = parseBound(attributes["data-requires-python"]) // Without one, the tags decide.
+		if !f.isAway {
+			link.User = base.User
 		}
-		if wanted.version != "" {
-			files = append(files, pinnedFile{wanted, index})
-		}
-		for _, target := range s.Targets {
-			if strings.Contains(text, devicesMark) {
-				files = append(files,
-					pinnedFile{requirement{name: deviceWheel(wanted.name, target), version: wanted.version}, index})
-			}
-		}
+		files = append(files, f)
 	}
 	return files
 }
 
-func deviceWheel(owner string, target rocm.Target) string {
-	if owner == "rocm" {
-		return "rocm-sdk-device-" + string(target)
+var (
+	pythonTag = regexp.MustCompile(`\bcp3(\d+)-(abi3|cp\d+m?|none)-`)
+	glibcTag  = regexp.MustCompile(`manylinux_(\d+)_(\d+)`)
+)
+
+// fits reports whether the file installs on a Python and a glibc, each of which may be unknown.
+func (f file) fits(interpreter, glibc rocm.Version) bool {
+	if tag := glibcTag.FindStringSubmatch(f.tags); tag != nil && !glibc.IsZero() && glibc.Compare(numbers(tag[1]+"."+tag[2])) < 0 {
+		return false
 	}
-	return "amd-" + owner + "-device-" + string(target)
+	switch tag := pythonTag.FindStringSubmatch(f.tags); {
+	case interpreter.IsZero():
+		return true
+	case !f.python.Matches(interpreter):
+		return false
+	case tag == nil:
+		return !strings.Contains(f.tags, "cp3")
+	case tag[2] == "abi3":
+		return interpreter.Compare(numbers("3."+tag[1])) >= 0
+	default:
+		return interpreter == numbers("3."+tag[1])
+	}
 }
 
-// page is an index's list of the files of one package.
-type page struct {
-	files []string
-	err   error
+// find returns a file of a version that fits.
+func (p page) find(version string, interpreter, glibc rocm.Version) (file, bool) {
+	i := slices.IndexFunc(p.files, func(f file) bool { return f.version == version && f.fits(interpreter, glibc) })
+	if i < 0 {
+		return file{}, false
+	}
+	return p.files[i], true
 }
 
-var link = regexp.MustCompile(`(?i)href\s*=\s*["']([^"'#]+)`)
-
-func (x Indexes) readPage(ctx context.Context, address string) (p page) {
-	text, err := x.client.Document(ctx, address, nil)
-	for _, match := range link.FindAllSubmatch(text, -1) {
-		if file, err := url.PathUnescape(html.UnescapeString(string(match[1]))); err == nil {
-			p.files = append(p.files, path.Base(file))
+// versions lists those with a label, or with an empty one those without, the newest first.
+func (p page) versions(built label) (versions []string) {
+	for _, f := range p.files {
+		if built == "" && !strings.Contains(f.version, "+") || strings.HasSuffix(f.version, "+rocm"+string(built)) {
+			versions = append(versions, f.version)
 		}
 	}
-	p.err = err
-	return p
+	versions = set.Union(versions)
+	slices.SortStableFunc(versions, func(a, b string) int { return compare(b, a) })
+	return versions
 }
 
-// lacks says what the page lacks of a requirement, or nothing.
-func (p page) lacks(wanted requirement, pythons []rocm.Version) string {
-	if p.err != nil {
-		summary, _, _ := strings.Cut(p.err.Error(), "\n")
-		return wanted.name + ": " + summary
+// locate gives the URL of a file under the user's mirrors. PyTorch's pages link to a second host with the same paths,
+// so a mirror of the first serves for both, if it has the file.
+func (x *Indexes) locate(index string, f file) *url.URL {
+	if !f.isAway {
+		return f.link
 	}
-	var tags []string
-	for _, file := range p.files {
-		name, rest, _ := strings.Cut(file, "-"+wanted.version)
-		isWheel := strings.HasPrefix(rest, "-") && (strings.HasSuffix(rest, "-any.whl") ||
-			strings.Contains(rest, "linux") && strings.Contains(rest, "x86_64"))
-		if python.Normalize(name) == wanted.name && (isWheel || rest == ".tar.gz") {
-			tags = append(tags, rest)
+	link := f.link.String()
+	if origin, err := url.Parse(index); err == nil && x.client.Rewrite(link) == link {
+		onFirst := *f.link
+		onFirst.Scheme, onFirst.Host = origin.Scheme, origin.Host
+		if other := onFirst.String(); x.client.Rewrite(other) != other && x.client.Probe(x.ctx, other) == nil {
+			link = other
 		}
 	}
-	if len(tags) == 0 {
-		return fmt.Sprintf("%s %s is not in the index", wanted.name, wanted.version)
+	if located, err := url.Parse(x.client.Rewrite(link)); err == nil {
+		return located
 	}
-	var missing []string
-	for _, interpreter := range pythons {
-		fits := func(tag string) bool {
-			return !strings.Contains(tag, "-cp") || strings.Contains(tag, "-abi3-") ||
-				strings.Contains(tag, fmt.Sprintf("-cp3%d-", interpreter.Minor))
+	return f.link
+}
+
+// needs lists what a wheel requires. An index may serve that beside the wheel; else a small one is downloaded.
+func (x *Indexes) needs(index string, f file, isSmall bool) (needs []python.Need) {
+	address, _, _ := strings.Cut(x.locate(index, f).String(), "#")
+	if _, known := x.metadata[address]; !known {
+		text, err := x.client.Document(x.ctx, address+".metadata", nil)
+		if err != nil && isSmall {
+			text = x.metadataIn(address)
 		}
-		if !slices.ContainsFunc(tags, fits) {
-			missing = append(missing, interpreter.Series())
+		x.metadata[address] = text
+	}
+	return python.ParseNeeds(string(x.metadata[address]))
+}
+
+// metadataIn is empty for a wheel that cannot be read, of which the installer will say more.
+func (x *Indexes) metadataIn(address string) (text []byte) {
+	downloaded, err := x.client.Get(x.ctx, fetch.File{URL: address})
+	if err != nil {
+		return nil
+	}
+	wheel, err := zip.OpenReader(downloaded)
+	if err != nil {
+		return nil
+	}
+	defer wheel.Close()
+	if names, _ := fs.Glob(wheel, "*.dist-info/METADATA"); len(names) > 0 {
+		text, _ = fs.ReadFile(wheel, names[0])
+	}
+	return text
+}
+
+// hasAnswered reports whether any page has been read.
+func (x *Indexes) hasAnswered() bool {
+	for _, p := range x.pages {
+		if len(p.files) > 0 {
+			return true
 		}
 	}
-	if len(missing) > 0 {
-		return fmt.Sprintf("%s %s has no wheel for Python %s", wanted.name, wanted.version, strings.Join(missing, ", "))
+	return false
+}
+
+// pyPI is the user's mirror of it, or nothing.
+func (x *Indexes) pyPI() string {
+	if mirror := x.client.Rewrite(pypi); mirror != pypi {
+		return mirror
 	}
 	return ""
-}
-
-// requirement is a line such as torch[device-gfx1201]==2.14.0 or numpy<2.
-type requirement struct {
-	name string
-	// bound is ==2.14.0 or <2, and version is empty unless the bound is exact.
-	bound, version string
-}
-
-func parseRequirement(text string) requirement {
-	r := requirement{name: python.Normalize(text[:strings.IndexAny(text, "[=<")]), bound: text[strings.IndexAny(text, "=<"):]}
-	if exact, found := strings.CutPrefix(r.bound, "=="); found {
-		r.version = exact
-	}
-	return r
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,7 +46,7 @@ var probeLine = regexp.MustCompile(`(?m)^rocmup-(ran|skipped) (\d+) (\S+)$`)
 // It exits with 0 unless the import fails, no GPU is seen, or a result is wrong.
 func ProbeCommand(env python.Environment, framework python.Framework, targets []rocm.Target) []string {
 	// -I keeps a torch directory in the working directory from being imported.
-	argv := []string{env.Interpreter(), "-I", "-c", Destination{}.script("probe_" + string(framework) + ".py")}
+	argv := []string{env.Interpreter(), "-I", "-c", script("probe_" + string(framework) + ".py")}
 	return append(argv, plain.Strings(targets)...)
 }
 
@@ -69,6 +68,12 @@ func (in Installation) Probe(ctx context.Context) (probe Probe, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTime)
 	defer cancel()
 	argv := ProbeCommand(in.read(), in.Plan.Framework, slices.Concat(in.Plan.Code, in.Plan.GPUs))
+	for _, name := range companions {
+		// One that was built for another torch fails as it is imported.
+		if in.Plan.pinned(name) != "" {
+			argv[slices.Index(argv, "-c")+1] += "import " + name + "\n"
+		}
+	}
 	output, err := in.command(ctx, argv).CombinedOutput()
 	probe = ReadProbe(string(output))
 	var cause []string
@@ -82,10 +87,11 @@ func (in Installation) Probe(ctx context.Context) (probe Probe, err error) {
 	default:
 		return probe, nil
 	}
-	return probe, fault.Errorf("%s is installed in %s, but it did not multiply two matrices on the GPU:",
+	return probe, fault.Errorf("%s is installed in %s, but it failed the check on the GPU:",
 		in.Plan.Framework.Title(), in.Dir).
 		Then(cause...).
-		Then(in.probeAdvice(string(output))...)
+		Then(in.probeAdvice(string(output))...).
+		Then(in.Plan.instead)
 }
 
 // lastLines keeps the end of a traceback, which holds the error.
@@ -96,12 +102,12 @@ func lastLines(text string) []string {
 }
 
 func (in Installation) probeAdvice(output string) []string {
-	if value, _ := in.Machine.Getenv(OverrideVariable); in.Plan.ConflictsWith(value) {
+	if value := in.UsersOverride; in.Plan.ConflictsWith(value) {
 		return []string{OverrideVariable + "=" + value + " makes the GPU pass for one that these wheels were not chosen for",
 			"run: unset " + OverrideVariable}
 	}
 	if strings.Contains(output, "cannot enable executable stack") {
-		lib := filepath.Join(in.read().Sites[0], "torch", "lib")
+		lib := in.inSite("torch/lib")
 		return []string{"this glibc refuses the executable stack that old wheels ask for", "run: " +
 			plain.Command("patchelf", "--clear-execstack", lib+"/libamdhip64.so", lib+"/libhiprtc.so")}
 	}

@@ -25,10 +25,24 @@ var (
 	sdkParts = []string{"rocm", "rocm-sdk-*"}
 )
 
+// parts gives the patterns of the packages that the plan is in charge of.
+func (in Installation) parts() []string {
+	if isSplit(in.Plan.Set) {
+		return slices.Concat(parts[in.Plan.Framework], sdkParts)
+	}
+	return parts[in.Plan.Framework]
+}
+
+func isAmong(name string, patterns []string) bool {
+	return len(python.Packages{{Name: name}}.Matching(patterns...)) > 0
+}
+
 // own lists the packages in the environment's own directory, without those that it sees of the system's.
 func (d Destination) own() python.Packages {
 	return set.Filter(d.read().Packages(), func(p python.Package) bool { return strings.HasPrefix(p.Info, d.Dir+"/") })
 }
+
+const journalFile = "unfinished"
 
 // journal is a file that exists while an install is unfinished. It lists the directory of packages as it was before.
 type journal struct {
@@ -38,11 +52,11 @@ type journal struct {
 
 // openJournal keeps the journal of an unfinished install, so that what that install left can be told from the rest.
 func (in Installation) openJournal() (journal, error) {
-	j := journal{path: in.ownFile("unfinished")}
+	j := journal{path: in.ownFile(journalFile)}
 	text, err := os.ReadFile(j.path)
 	if errors.Is(err, os.ErrNotExist) {
-		text = []byte(strings.Join(in.read().Find("*"), "\n"))
-		err = replaceFile(j.path, string(text))
+		text = []byte(strings.Join(in.read().Find("*"), "\n") + "\n")
+		err = errors.Join(in.rememberPresent(), replaceFile(j.path, string(text)))
 	}
 	j.earlier = strings.Split(string(text), "\n")
 	return j, err
@@ -51,20 +65,27 @@ func (in Installation) openJournal() (journal, error) {
 func (j journal) isNew(path string) bool { return !slices.Contains(j.earlier, path) }
 func (j journal) close() error           { return os.Remove(j.path) }
 
-// removeDamaged takes out the packages that lack files. pip and uv would both take them for installed.
-func (in Installation) removeDamaged(ctx context.Context, j journal) (err error) {
+// removeDamaged takes out the plan's packages that lack files, since pip and uv would both take them for installed.
+// With needs, it also looks at what those require and an unfinished install brought. The user's own are left alone.
+func (in Installation) removeDamaged(ctx context.Context, j journal, needs bool) (err error) {
 	// These are what pip had put aside when it was stopped.
 	for _, path := range set.Filter(in.read().Find("~*"), j.isNew) {
 		err = errors.Join(err, os.RemoveAll(path))
 	}
-	all := in.own()
-	mine := all.Matching(parts[in.Plan.Framework]...)
-	if isSplit(in.Plan.Set) {
-		mine = append(mine, all.Matching(sdkParts...)...)
+	env, all := in.read(), in.own()
+	mine := all.Matching(in.parts()...)
+	for i := 0; needs && i < len(mine); i++ {
+		for _, need := range env.Needs(mine[i]) {
+			if p, found := all.Named(need.Name); found && need.Extra == "" && j.isNew(p.Info) && !slices.Contains(mine, p) {
+				mine = append(mine, p)
+			}
+		}
 	}
 	var damaged python.Packages
 	for _, p := range all {
-		if !slices.Contains(mine, p) && !j.isNew(p.Info) {
+		// Without its metadata a package is nobody's, and stops both tools.
+		isDebris := j.isNew(p.Info) && !in.Machine.Exists(filepath.Join(p.Info, "METADATA"))
+		if !isDebris && (!slices.Contains(mine, p) || in.Plan.isUnlisted) {
 			continue
 		}
 		switch recorded, whole := in.checkRecord(p, j.isNew(p.Info)); {
@@ -74,7 +95,7 @@ func (in Installation) removeDamaged(ctx context.Context, j journal) (err error)
 			damaged = append(damaged, p)
 		}
 	}
-	if err != nil || len(damaged) == 0 {
+	if err != nil {
 		return err
 	}
 	return in.uninstall(ctx, damaged)
@@ -103,25 +124,26 @@ func (in Installation) checkRecord(p python.Package, compareSizes bool) (recorde
 	return true, true
 }
 
-// strays lists what an earlier build has left, and would get in this one's way.
-func (in Installation) strays() (strays python.Packages) {
-	all, s := in.own(), in.Plan.Set
-	keepOnly := func(candidates python.Packages, belongs func(python.Package) bool) {
-		strays = append(strays, set.Filter(candidates, func(p python.Package) bool { return !belongs(p) })...)
-	}
-	if isSplit(s) {
-		keepOnly(all.Matching(sdkParts...), func(p python.Package) bool { return p.Version == s.ROCm.String() })
-	}
-	if in.Plan.Framework == python.JAX {
-		keepOnly(all.Matching("jax-rocm*"), func(p python.Package) bool { return p.Release() == s.ROCm })
-		return strays
-	}
-	keepOnly(all.Tritons(), func(p python.Package) bool { return s.Triton == "" || p.Name == s.Triton })
-	for _, name := range []string{"torch", "torchvision"} {
-		owner, _ := all.Named(name)
-		keepOnly(all.Matching("amd-"+name+"-device-*"), func(p python.Package) bool { return p.Version == owner.Version })
-	}
-	return strays
+// Replaced lists the packages of an earlier build that give way to the plan. After the install, those are its strays.
+func (in Installation) Replaced() python.Packages {
+	s, built := in.Plan.Set, labelOf(leadOf(in.Plan.Set).version)
+	return set.Filter(in.own().Matching(in.parts()...), func(p python.Package) bool {
+		owner, _, isDevice := strings.Cut(strings.TrimPrefix(p.Name, "amd-"), "-device-")
+		switch pinned := in.Plan.pinned(p.Name); {
+		case p.IsAlias():
+			return false
+		case pinned != "":
+			return p.Version != pinned
+		case isAmong(p.Name, sdkParts):
+			return p.Version != string(builtFor(s))
+		case isDevice:
+			return p.Version != in.Plan.pinned(owner)
+		case strings.Contains(p.Name, "triton"):
+			return s.Triton != "" && p.Name != s.Triton
+		default:
+			return built != "" && labelOf(p.Version) != built
+		}
+	})
 }
 
 // describeChange says how the environment differs from what it was, or nothing.

@@ -28,54 +28,73 @@ const (
 func wheelsCommand(a *cli) *cobra.Command {
 	var request app.WheelsRequest
 	var release, form string
+	var unguard bool
 	command := &cobra.Command{
-		Use:     "wheels torch|jax",
+		Use:     "wheels torch[==VERSION]|jax[==VERSION]",
 		GroupID: groupInstall,
 		Short:   "Install PyTorch or JAX for this machine's GPUs",
-		Long: `Install the ROCm build of PyTorch or JAX that suits this machine's GPUs, Python
-and glibc. The wheels bring their own ROCm, so no toolchain is needed.
+		Long: `Install the newest ROCm build of PyTorch or JAX that the index has for this
+machine's GPUs, Python and glibc. The wheels bring their own ROCm, so no
+toolchain is needed. A newer build that is installed stays, unless you name an
+older one. torch==2.12 means the newest 2.12.x.
 
-They go into the environment that --env names, else the active one, else .venv,
-which is made if need be. uv installs them if you have it, else pip. They are
-then pinned, so that a later install cannot swap in the CUDA build, and checked
-with a matrix product on the GPU.
+They go into the environment that --env names, else the active one, else that
+of the uv or poetry project, else .venv, which is made if need be. uv installs
+them if you have it, else pip. They are then pinned, so that a later install
+cannot swap in the CUDA build, and checked on the GPU.
 
 --print changes nothing. It prints the commands or, beside a pyproject.toml,
 the lines for a uv project. --print=command and --print=pyproject choose.`,
 		Example: `  rocmup wheels torch
-  rocmup wheels jax --env ~/envs/jax
-  rocmup wheels torch --gpu "RX 7900 XTX" --rocm 6.4 --print`,
+  rocmup wheels torch==2.12 --python 3.12
+  rocmup wheels jax --rocm nightly --env ~/envs/jax
+  rocmup wheels torch --gpu "RX 7900 XTX" --rocm 6.4 --print
+  rocmup wheels --undo`,
 		ValidArgs: []string{string(python.PyTorch), string(python.JAX)},
-		Args:      cobra.ExactArgs(1),
+		Args:      cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			names := map[string]python.Framework{"torch": python.PyTorch, "pytorch": python.PyTorch, "jax": python.JAX}
-			framework, known := names[strings.ToLower(args[0])]
+			request.DryRun = request.DryRun || form != ""
 			switch {
-			case !known:
-				return usageError{fmt.Errorf("there are wheels of torch and of jax, not of %q", args[0])}
+			case (len(args) == 0) != (request.Undo || unguard):
+				return usageError{errors.New("give one of torch, jax, --undo and --unguard")}
 			case !slices.Contains([]string{"", printAuto, printCommand, printPyproject}, form):
 				return usageError{fmt.Errorf("--print takes command or pyproject, not %q", form)}
-			case a.Sysroot != "" && !request.DryRun && form == "":
+			case a.Sysroot != "" && !request.DryRun:
 				return usageError{errors.New("--sysroot goes with --dry-run or --print")}
-			}
-			request.Framework, request.DryRun = framework, request.DryRun || form != ""
-			if release != "" {
-				if err := request.ROCm.UnmarshalText([]byte(release)); err != nil {
+			case unguard:
+				return a.Unguard(command.Context(), request.Env)
+			case !request.Undo:
+				wanted, err := wheels.ParseRequest(args[0])
+				if err == nil && release != "" {
+					wanted.ROCm, err = wheels.ParseRelease(release)
+				}
+				if err != nil {
 					return usageError{err}
 				}
+				request.Framework, request.Version, request.ROCm = wanted.Framework, wanted.Version, wanted.ROCm
 			}
 			return a.wheels(command.Context(), request, form)
 		},
 	}
 	command.Flags().StringVar(&request.Env, "env", "", "install into the Python environment in `DIR`")
 	command.Flags().StringSliceVar(&request.GPUs, "gpu", nil, "take the wheels for these `GPUS`, not this machine's")
-	command.Flags().StringVar(&release, "rocm", "", "take the wheels of ROCm `VERSION`")
+	command.Flags().StringVar(&release, "rocm", "", "take the wheels of ROCm `VERSION`, or nightly[-YYYY-MM-DD]")
+	command.Flags().StringVar(&request.Python, "python", "", "make the environment with Python `X.Y`")
+	command.Flags().BoolVar(&request.Undo, "undo", false, "return to the set of wheels before the last change")
+	command.Flags().BoolVar(&unguard, "unguard", false, "remove the guard, so that pip and uv may replace the wheels")
+	command.Flags().BoolVar(&request.Force, "force", false, "install although the check of the machine fails")
 	command.Flags().StringVar(&form, "print", "", "print the commands, or the lines for pyproject.toml")
 	command.Flags().Lookup("print").NoOptDefVal = printAuto
-	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "show what would be installed")
+	command.Flags().BoolVar(&request.DryRun, "dry-run", false, "show what would be installed and replaced")
 	a.jsonFlag(command)
 	a.sysrootFlag(command)
 	a.completeRequestFlags(command)
+	for _, choice := range []string{"gpu", "rocm", "python"} {
+		command.MarkFlagsMutuallyExclusive("undo", "unguard", choice)
+	}
+	for _, report := range []string{"dry-run", "print", "json"} {
+		command.MarkFlagsMutuallyExclusive("unguard", report)
+	}
 	return command
 }
 
@@ -84,7 +103,7 @@ func (a *cli) wheels(ctx context.Context, request app.WheelsRequest, form string
 	switch {
 	case errors.As(err, new(app.UsageError)):
 		return usageError{err}
-	case err != nil && ctx.Err() != nil:
+	case err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()):
 		// After Ctrl-C too, the user is told what state the environment is in.
 		a.Say("rocmup: %v", err)
 		return exitStatus(exitFailed)
@@ -93,7 +112,7 @@ func (a *cli) wheels(ctx context.Context, request app.WheelsRequest, form string
 	case a.json:
 		return a.printJSON(result)
 	case form == printPyproject || form == printAuto && result.InProject:
-		a.Say("Merge these lines into pyproject.toml, and run `uv sync`. For commands instead, give --print=command.")
+		a.Say("Merge these lines into pyproject.toml, or leave out --print to have it done. For commands, give --print=command.")
 		a.print("%s", result.Stanza)
 	case form != "":
 		a.print("%s", result.Script)
@@ -121,6 +140,16 @@ func (a *cli) checkWheels(ctx context.Context, versions []string) (wheelChecks, 
 	return a.CheckWheels(ctx, releases)
 }
 
+func releaseOf(check wheels.SetCheck) string {
+	switch {
+	case !check.Listing:
+		return check.ROCm.String()
+	case check.ROCm.IsZero():
+		return "the listing"
+	}
+	return "the listing, to " + check.ROCm.String()
+}
+
 func (a *cli) printWheelChecks(checks wheelChecks) {
 	if len(checks) == 0 {
 		return
@@ -131,12 +160,12 @@ func (a *cli) printWheelChecks(checks wheelChecks) {
 		if len(check.Problems) > 0 {
 			status = "failed"
 		}
-		rows = append(rows, []string{check.Framework, check.ROCm.String(), check.Python.String(), status, check.Index})
+		rows = append(rows, []string{check.Framework, releaseOf(check), check.Python, status, check.Index})
 	}
 	a.printTable(rows)
 	for _, check := range checks {
 		if len(check.Problems) > 0 {
-			a.print("\n%s for %s:\n  %s", check.Framework, check.ROCm, strings.Join(check.Problems, "\n  "))
+			a.print("\n%s for %s:\n  %s", check.Framework, releaseOf(check), strings.Join(check.Problems, "\n  "))
 		}
 	}
 }

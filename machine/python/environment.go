@@ -155,3 +155,9 @@ func (e Environment) Override() string {
 	}
 	return ""
 }
+
+// GuardFile is beside OverrideFile, and runs before it. It gives pip the pins, and keeps out a toolchain's variables.
+const GuardFile = "00-rocmup-guard.pth"
+
+// IsGuarded reports whether the environment's Python drops the variables that rocmup keeps for a toolchain.
+func (e Environment) IsGuarded() bool { return len(e.Find(GuardFile)) > 0 }

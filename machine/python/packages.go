@@ -88,13 +88,35 @@ func (e Environment) Installer(p Package) string {
 	return e.machine.Value(filepath.Join(p.Info, "INSTALLER"))
 }
 
-var requiresDist = regexp.MustCompile(`(?m)^Requires-Dist: *([\w.-]+)[^;\n]*;.*extra *== *["']([\w.-]+)["']`)
+// Need is a package that another requires.
+type Need struct {
+	// Bound is as in ==2.9.1, or empty. Extra is the one that brings the package, if it is optional.
+	Name, Bound, Extra string
+}
+
+var (
+	requiresDist = regexp.MustCompile(`(?m)^Requires-Dist: *([\w.-]+) *(?:\[.*?\])? *\(?([^;)\r\n]*)(.*)`)
+	extraMarker  = regexp.MustCompile(`extra *== *["']([\w.-]+)`)
+)
+
+// ParseNeeds reads the requirements in a package's METADATA.
+func ParseNeeds(metadata string) (needs []Need) {
+	for _, match := range requiresDist.FindAllStringSubmatch(metadata, -1) {
+		needs = append(needs, Need{Normalize(match[1]), strings.TrimSpace(match[2]), Normalize(submatch(extraMarker, match[3]))})
+	}
+	return needs
+}
+
+// Needs lists what an installed package requires.
+func (e Environment) Needs(p Package) []Need {
+	return ParseNeeds(e.machine.Value(filepath.Join(p.Info, "METADATA")))
+}
 
 // broughtBy lists the names of the packages that an extra of a package asks for.
 func (e Environment) broughtBy(p Package, extra string) (names []string) {
-	for _, match := range requiresDist.FindAllStringSubmatch(e.machine.Value(filepath.Join(p.Info, "METADATA")), -1) {
-		if Normalize(match[2]) == extra {
-			names = append(names, Normalize(match[1]))
+	for _, need := range e.Needs(p) {
+		if need.Extra == extra {
+			names = append(names, need.Name)
 		}
 	}
 	return names
@@ -111,5 +133,11 @@ func (packages Packages) SDK() rocm.Version {
 
 // Tritons lists the packages that import as triton. They overwrite each other's files.
 func (packages Packages) Tritons() Packages {
-	return packages.Matching("triton", "triton-rocm", "pytorch-triton-rocm")
+	return slices.DeleteFunc(packages.Matching("triton", "triton-rocm", "pytorch-triton-rocm"), Package.IsAlias)
 }
+
+// AliasLabel ends the version of a package without files, which says that another package provides its module.
+const AliasLabel = "+rocmup"
+
+// IsAlias reports whether the package has AliasLabel.
+func (p Package) IsAlias() bool { return strings.HasSuffix(p.Version, AliasLabel) }

@@ -106,7 +106,7 @@ func JAX(version string) []Package {
 	return []Package{Plain("jaxlib", version), {Name: "jax", Version: version, Requires: []string{"jaxlib==" + version},
 		Files: Files{
 			"jax/__init__.py": module("jax.py"), "jax/gpus.py": module("gpus.py"),
-			"jax/numpy.py": "import jax\ndef ones(shape):\n    return jax.gpus.Matrix(shape[0], 1.0, jax.current)\n",
+			"jax/numpy.py": module("numpy.py"),
 		}}}
 }
 
@@ -114,4 +114,11 @@ func JAX(version string) []Package {
 func CUDATorch() []Package {
 	return []Package{Torch("2.15.0", "13.0", "", "", "triton==3.9.0"), triton("triton", "3.9.0"),
 		Plain("torchvision", "0.30.0", "torch==2.15.0")}
+}
+
+// Tool is a package with a command of its name, which prints the version of torch that it got.
+func Tool(name string, requires ...string) Package {
+	return Package{Name: name, Version: "1.0", Requires: requires, Files: Files{
+		name + ".py":                             "def main():\n    import torch\n    print(torch.__version__)\n",
+		name + "-1.0.dist-info/entry_points.txt": "[console_scripts]\n" + name + " = " + name + ":main\n"}}
 }

@@ -21,11 +21,20 @@ type Package struct {
 	Files         Files
 	// Source has it served as a source package, which the installer has to build.
 	Source bool
+	// Python is the minor version of Python 3 that the wheel is for, or zero for any.
+	Python int
 }
 
 func (p Package) stem() string { return strings.ReplaceAll(p.Name, "-", "_") + "-" + p.Version }
 
-func (p Package) wheelName() string { return p.stem() + "-py3-none-any.whl" }
+func (p Package) tags() string {
+	if p.Python == 0 {
+		return "py3-none-any"
+	}
+	return fmt.Sprintf("cp3%d-cp3%[1]d-linux_x86_64", p.Python)
+}
+
+func (p Package) wheelName() string { return p.stem() + "-" + p.tags() + ".whl" }
 
 func (p Package) fileName() string {
 	if p.Source {
@@ -47,7 +56,7 @@ func (p Package) Installed() Files {
 	}
 	info := p.stem() + ".dist-info/"
 	files := Files{info + "METADATA": metadata,
-		info + "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"}
+		info + "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: " + p.tags() + "\n"}
 	maps.Copy(files, p.Files)
 	record := info + "RECORD,,\n"
 	for _, path := range slices.Sorted(maps.Keys(files)) {

@@ -19,8 +19,9 @@ import (
 
 // The paths of the indexes on a server.
 const (
-	AMD  = "/stable.repo.amd.com/rocm/whl-next"
-	PyPI = "/pypi.org/simple"
+	AMD     = "/stable.repo.amd.com/rocm/whl-next"
+	Nightly = "/nightly.repo.amd.com/rocm/whl-next"
+	PyPI    = "/pypi.org/simple"
 	// PyTorch is followed by a series, such as 6.3.
 	PyTorch = "/download.pytorch.org/whl/rocm"
 )
@@ -28,6 +29,9 @@ const (
 // Server holds the indexes of one world.
 type Server struct {
 	URL string
+	// LinksAway has PyTorch's pages link to a second host, as the real ones do. It is this server by another name, and has
+	// no files at those paths.
+	LinksAway bool
 
 	mutex     sync.Mutex
 	indexes   map[string][]Package
@@ -37,7 +41,7 @@ type Server struct {
 
 // Serve maps the indexes' hosts to a new server, and makes its PyPI the default index of pip and uv.
 func Serve(w *testkit.World) *Server {
-	// gfx1101 is left out on purpose: the manifest has it, so it is an extra that the index lacks.
+	// gfx1101 is left out on purpose: the manifest has it, and the index does not.
 	gpus := []string{"gfx1031", "gfx1036", "gfx1100", "gfx1201"}
 	numpy := []Package{Plain("numpy", "2.4.0")}
 	s := &Server{indexes: map[string][]Package{
@@ -50,6 +54,7 @@ func Serve(w *testkit.World) *Server {
 		PyPI: slices.Concat(numpy, CUDATorch(), JAX("0.10.2"), JAX("0.11.2"), JAX("0.12.0"), []Package{
 			Plain("rocm", "0.1.0"), Plain("rocm-sdk-core", "0.1.0"), triton("pytorch-triton-rocm", "0.0.1"),
 			Plain("einops", "0.7.0"), Plain("einops", "0.8.0"), Plain("kornia", "0.8.0", "torch", "torchvision", "einops"),
+			Plain("numpy", "2.5.0"), Plain("openai-whisper", "1.0", "torch", "triton>=2"), Tool("trainer", "torch>=2.15"),
 			Plain("needs-newest", "1.0", "torch>=2.15"),
 		}),
 	}}
@@ -96,16 +101,19 @@ func (s *Server) ServeHTTP(response http.ResponseWriter, request *http.Request) 
 			http.ServeContent(response, request, name, time.Time{}, bytes.NewReader(p.file()))
 			return
 		}
-		if p.fileName()+".metadata" == name {
+		if p.fileName()+".metadata" == name && strings.HasPrefix(index, PyTorch) {
 			fmt.Fprint(response, p.Installed()[p.stem()+".dist-info/METADATA"])
 			return
 		}
 		if python.Normalize(p.Name) == name {
-			attributes := ""
+			dir, attributes := "../", ""
 			if strings.HasPrefix(index, PyTorch) {
 				attributes = ` data-dist-info-metadata="true"`
+				if s.LinksAway && strings.Contains(name, "torch") {
+					dir = strings.Replace(s.URL, "127.0.0.1", "localhost", 1) + strings.TrimPrefix(index, "/download.pytorch.org")
+				}
 			}
-			fmt.Fprintf(&page, "<a href=\"../%s\"%s>%s</a><br>\n", url.QueryEscape(p.fileName()), attributes, p.fileName())
+			fmt.Fprintf(&page, "<a href=\"%s%s\"%s>%s</a><br>\n", dir, url.QueryEscape(p.fileName()), attributes, p.fileName())
 		}
 	}
 	switch {

@@ -1,4 +1,4 @@
-"""Multiplies two matrices on each GPU whose target is among the arguments, and prints a line for each GPU."""
+"""Multiplies and solves on each GPU whose target is among the arguments, and prints a line for each GPU."""
 import os
 import sys
 
@@ -19,4 +19,7 @@ for number, device in enumerate(jax.devices("gpu")):
         matrix = jax.numpy.ones((64, 64)) * 2
         if (matrix @ matrix).tolist() != [[256.0] * 64] * 64:
             sys.exit("the product of two matrices came out wrong on GPU %d (%s)" % (number, target))
+        # The solvers are in the plugin's second wheel, which a jaxlib may not know by its name.
+        if jax.numpy.linalg.solve(jax.numpy.eye(4) * 2, jax.numpy.ones((4, 4))).tolist() != [[0.5] * 4] * 4:
+            sys.exit("a system of equations came out wrong on GPU %d (%s)" % (number, target))
     print("rocmup-ran", number, target, flush=True)

@@ -17,7 +17,8 @@ def targets():
             parts = (number // 10000, number // 100 % 100, number % 100)
             override = os.environ.get("HSA_OVERRIDE_GFX_VERSION")
             found.append("gfx%d%d%x" % (tuple(map(int, override.split("."))) if override else parts))
-    return found
+    visible = os.environ.get("HIP_VISIBLE_DEVICES")
+    return [found[int(number)] for number in visible.split(",")] if visible else found
 
 
 class Matrix:

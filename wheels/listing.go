@@ -1,0 +1,287 @@
+package wheels
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"rocmup/internal/fetch"
+	"rocmup/internal/set"
+	"rocmup/machine/python"
+	"rocmup/manifest"
+	"rocmup/rocm"
+)
+
+// companions are built with torch, and have version numbers of their own.
+var companions = []string{"torchvision", "torchaudio"}
+
+var majorInName = regexp.MustCompile(`rocm\d+`)
+
+// list reads the sets that an index has in the shape of some rows of the manifest, the newest first. They are still to
+// be given to complete.
+func (x *Indexes) list(rows []manifest.WheelSet, release Release) (sets []manifest.WheelSet, _ error) {
+	shape, labels := rows[0], []string{string(builtFor(rows[0]))}
+	if err := x.down[hostOf(shape.Index)]; err != nil {
+		return nil, err
+	}
+	if isSplit(shape) {
+		releases := x.page(shape.Index, "rocm")
+		if labels = releases.versions(""); releases.err != nil {
+			return nil, releases.err
+		}
+	}
+	for _, built := range labels {
+		if !release.matches(label(built)) {
+			continue
+		}
+		// JAX's plugin is named for the major release.
+		rename := func(name string) string {
+			return majorInName.ReplaceAllLiteralString(name, fmt.Sprint("rocm", numbers(built).Major))
+		}
+		leads := x.page(shape.Index, rename(leadOf(shape).name))
+		if leads.err != nil && (!isSplit(shape) || !fetch.IsAbsent(leads.err)) {
+			return nil, leads.err
+		}
+		versions := leads.versions(label(built))
+		finals := set.Filter(versions, func(version string) bool { return !preRelease.MatchString(public(version)) })
+		// PyPI has no pre-release to go with one of these.
+		if len(shape.FromPyPI) == 0 {
+			finals = append(finals, set.Without(versions, finals)...)
+		}
+		for _, version := range finals {
+			s := shape
+			if i := slices.IndexFunc(rows, func(row manifest.WheelSet) bool {
+				return numbers(leadOf(row).version).Series() == numbers(version).Series()
+			}); i >= 0 {
+				s = rows[i]
+			}
+			s.Index, s.ROCm, s.Python, s.Inferred = shape.Index, numbers(built), rocm.Spec{}, nil
+			s.Requirements = repin(s.Requirements, rename, built, version)
+			s.FromPyPI = repin(s.FromPyPI, rename, built, strings.Split(public(version), ".post")[0])
+			if shape.Versions.Matches(numbers(version)) {
+				sets = append(sets, s)
+			}
+		}
+	}
+	return sets, nil
+}
+
+// repin moves exact requirements to another release and version.
+func repin(requirements []string, rename func(string) string, built, version string) (moved []string) {
+	for _, text := range requirements {
+		name, _, isExact := strings.Cut(rename(text), "==")
+		if parseRequirement(text).name == "rocm" {
+			text = name + "==" + built
+		} else if isExact {
+			text = name + "==" + version
+		}
+		moved = append(moved, text)
+	}
+	return moved
+}
+
+// pinsOf lists the wheels on a set's index whose names and versions follow from its requirements, for some GPUs.
+func pinsOf(s manifest.WheelSet, gpus []rocm.Target) (pins []requirement) {
+	add := func(name, version string) { pins = append(pins, requirement{name: name, version: version}) }
+	for _, text := range s.Requirements {
+		if wanted := parseRequirement(text); wanted.version != "" && wanted.name != "rocm" {
+			add(wanted.name, wanted.version)
+			for _, gpu := range gpus {
+				if strings.Contains(text, devicesMark) {
+					add("amd-"+wanted.name+"-device-"+string(gpu), wanted.version)
+				}
+			}
+		}
+	}
+	if built := string(builtFor(s)); isSplit(s) {
+		for _, name := range []string{"rocm", "rocm-sdk-core", "rocm-sdk-libraries"} {
+			add(name, built)
+		}
+		for _, gpu := range gpus {
+			add("rocm-sdk-device-"+string(gpu), built)
+		}
+	}
+	return pins
+}
+
+// isCompanion includes the wheels with a companion's kernels.
+func isCompanion(name string) bool {
+	return slices.ContainsFunc(companions, func(companion string) bool { return strings.Contains(name, companion) })
+}
+
+// has reports whether an index lists each of the pins for a Python and a glibc.
+func (x *Indexes) has(index string, pins []requirement, interpreter, glibc rocm.Version) bool {
+	return !slices.ContainsFunc(pins, func(pin requirement) bool {
+		_, found := x.page(index, pin.name).find(pin.version, interpreter, glibc)
+		return !found
+	})
+}
+
+// corePins leaves out the companions, whose versions a listed set does not know yet.
+func corePins(s manifest.WheelSet, gpus ...rocm.Target) []requirement {
+	return set.Filter(pinsOf(s, gpus), func(pin requirement) bool { return !isCompanion(pin.name) })
+}
+
+// complete gives a listed set its companions and its versions of Python. It leaves out, and names, the companions that
+// the index lacks.
+func (c *chooser) complete(p Plan, r Request) (_ manifest.WheelSet, lacking []string) {
+	s := p.Set
+	s.Requirements = nil
+	for _, text := range p.Set.Requirements {
+		if wanted := parseRequirement(text); isCompanion(wanted.name) {
+			versions, isGuess := c.pair(p.Set, wanted.name)
+			i := slices.IndexFunc(versions, func(version string) bool {
+				text = wanted.name + wanted.extras + "==" + version
+				pins := pinsOf(manifest.WheelSet{Requirements: []string{text}}, p.Code)
+				return c.indexes.has(s.Index, pins, r.Python, r.Glibc)
+			})
+			if i < 0 {
+				lacking = append(lacking, wanted.name)
+				continue
+			} else if isGuess {
+				s.Inferred = []string{"requirements"}
+			}
+		}
+		s.Requirements = append(s.Requirements, text)
+	}
+	every := pythonsOf(rocm.Spec{})
+	pythons := set.Filter(every, func(interpreter rocm.Version) bool {
+		return c.indexes.has(s.Index, pinsOf(s, p.Code), interpreter, r.Glibc)
+	})
+	if len(pythons) > 0 && len(pythons) < len(every) {
+		s.Python, _ = parseBound(fmt.Sprintf(">=%s,<3.%d", pythons[0].Series(), pythons[len(pythons)-1].Minor+1))
+	}
+	return s, lacking
+}
+
+// pair lists the versions of a companion that go with a set's torch. The companion's own metadata decides. Where that
+// names no version, as in AMD's wheels, the manifest does. What neither knows is paired in order of age, since each
+// torch of a release has one build of each companion.
+func (c *chooser) pair(s manifest.WheelSet, name string) (versions []string, isGuess bool) {
+	torch, built := leadOf(s).version, builtFor(s)
+	listing := c.indexes.page(s.Index, name)
+	var free []string
+	for _, version := range listing.versions(built) {
+		f, _ := listing.find(version, rocm.Version{}, rocm.Version{})
+		needs := c.indexes.needs(s.Index, f, true)
+		i := slices.IndexFunc(needs, func(need python.Need) bool { return need.Name == "torch" && need.Bound != "" })
+		if i < 0 {
+			free = append(free, version)
+		} else if bound, _ := parseBound(needs[i].Bound); bound.Matches(numbers(torch)) {
+			versions = append(versions, version)
+		}
+	}
+	if len(versions) > 0 {
+		return versions, false
+	}
+	var unpaired []string
+	taken := []string{}
+	for _, other := range c.indexes.page(s.Index, "torch").versions(built) {
+		tabled := set.Filter(free, func(version string) bool { return c.arePaired(other, name, version) })
+		if other == torch && len(tabled) > 0 {
+			return tabled, false
+		} else if taken = append(taken, tabled...); len(tabled) == 0 {
+			unpaired = append(unpaired, other)
+		}
+	}
+	// If some are missing, they are those of the newest torch, which are uploaded last.
+	free = set.Without(free, taken)
+	if i := slices.Index(unpaired, torch) - max(0, len(unpaired)-len(free)); i >= 0 {
+		return free[i : i+1], true
+	}
+	return nil, true
+}
+
+// arePaired reports whether a row of the manifest has these versions of torch and of a companion, for any release.
+func (c *chooser) arePaired(torch, name, version string) bool {
+	return slices.ContainsFunc(c.known.Wheels, func(row manifest.WheelSet) bool {
+		return public(leadOf(row).version) == public(torch) && slices.ContainsFunc(row.Requirements, func(text string) bool {
+			wanted := parseRequirement(text)
+			return wanted.name == name && public(wanted.version) == public(version)
+		})
+	})
+}
+
+// SetCheck says how a set of wheels in the manifest, or the newest that an index lists, compares with that index.
+type SetCheck struct {
+	Framework string       `json:"framework"`
+	ROCm      rocm.Version `json:"rocm"`
+	Index     string       `json:"index"`
+	Python    string       `json:"python"`
+	// Listing marks the check of an index's pages as a whole. ROCm is then that of the newest complete set on them.
+	Listing bool `json:"listing"`
+	// Problems is empty if the index has every pinned wheel, for each Python and each GPU that the manifest names.
+	Problems []string `json:"problems"`
+}
+
+// Check compares the sets of some releases with the pages of their indexes. For all releases, it also chooses from each
+// listing.
+func (x *Indexes) Check(known *manifest.Manifest, releases []rocm.Spec) (checks []SetCheck) {
+	for _, s := range known.Wheels {
+		if len(releases) == 0 || slices.ContainsFunc(releases, func(wanted rocm.Spec) bool { return wanted.Matches(s.ROCm) }) {
+			checks = append(checks, x.checkSet(s))
+		}
+	}
+	for _, framework := range []python.Framework{python.PyTorch, python.JAX} {
+		for _, release := range []Release{{}, {Nightly: true}} {
+			for _, rows := range sources(known, framework, release) {
+				if len(releases) == 0 && rows[0].Listed {
+					checks = append(checks, x.checkListing(known, rows, release))
+				}
+			}
+		}
+	}
+	return checks
+}
+
+func (x *Indexes) checkSet(s manifest.WheelSet) SetCheck {
+	check := SetCheck{Framework: s.Framework, ROCm: s.ROCm, Index: s.Index, Python: s.Python.String(), Problems: []string{}}
+	look := func(index string, pin requirement) {
+		listing := x.page(index, pin.name)
+		var missing []string
+		for _, interpreter := range pythonsOf(s.Python) {
+			if _, found := listing.find(pin.version, interpreter, rocm.Version{}); !found && !s.Python.IsZero() {
+				missing = append(missing, interpreter.Series())
+			}
+		}
+		problem := ""
+		switch _, found := listing.find(pin.version, rocm.Version{}, rocm.Version{}); {
+		case listing.err != nil && !fetch.IsAbsent(listing.err):
+			problem = listing.err.Error()
+		case !found:
+			problem = fmt.Sprintf("%s %s is not in the index", pin.name, pin.version)
+		case len(missing) > 0:
+			problem = fmt.Sprintf("%s %s has no wheel for Python %s", pin.name, pin.version, strings.Join(missing, ", "))
+		}
+		if problem != "" && !slices.Contains(check.Problems, problem) {
+			check.Problems = append(check.Problems, problem)
+		}
+	}
+	for _, pin := range pinsOf(s, s.Targets) {
+		look(s.Index, pin)
+	}
+	for _, text := range s.FromPyPI {
+		if wanted := parseRequirement(text); wanted.version != "" {
+			look(pypi, wanted)
+		}
+	}
+	return check
+}
+
+// checkListing looks for a complete set for any GPU that the rows name.
+func (x *Indexes) checkListing(known *manifest.Manifest, rows []manifest.WheelSet, release Release) SetCheck {
+	check := SetCheck{Framework: rows[0].Framework, Index: rows[0].Index, Listing: true,
+		Problems: []string{"the pages list no complete set"}}
+	if _, err := x.list(rows, release); err != nil {
+		check.Problems = []string{err.Error()}
+		return check
+	}
+	c := chooser{known: known, indexes: x, only: rows}
+	for _, gpu := range rows[0].Targets {
+		if plan, found := c.first(Request{GPUs: []rocm.Target{gpu}, ROCm: release}); found && plan.Set.ROCm.Compare(check.ROCm) > 0 {
+			check.ROCm, check.Python, check.Problems = plan.Set.ROCm, plan.Set.Python.String(), []string{}
+		}
+	}
+	return check
+}

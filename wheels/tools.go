@@ -1,0 +1,143 @@
+package wheels
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"rocmup/internal/environ"
+	"rocmup/internal/fetch"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+)
+
+// Step is one run of uv or pip.
+type Step struct {
+	// Index may hold a password, as may a requirement that is a link. It is empty for the tool's own index.
+	Index        string
+	Requirements []string
+}
+
+// pipCommand is `uv pip VERB` or `pip VERB` for the environment.
+func (d Destination) pipCommand(words ...string) []string {
+	interpreter := filepath.Join(d.Dir, "bin", "python")
+	if d.uv != "" {
+		return slices.Concat([]string{d.uv, "pip"}, words, []string{"--python", interpreter})
+	}
+	return append([]string{interpreter, "-m", "pip"}, words...)
+}
+
+// installCommand leaves out the index if it is hidden, so that its password can go in a variable.
+func (d Destination) installCommand(step Step, hideIndex bool) []string {
+	argv := d.pipCommand("install")
+	switch {
+	case step.Index == "" || hideIndex:
+	case d.uv != "":
+		// Without --index, any other index in the user's settings would be asked first.
+		argv = append(argv, "--index", step.Index, "--default-index", step.Index)
+	default:
+		argv = append(argv, "--index-url", step.Index)
+	}
+	// pip passes over a mirror without TLS, unless it is told that this is meant.
+	if address, err := url.Parse(step.Index); err == nil && address.Scheme == "http" && d.uv == "" {
+		argv = append(argv, "--trusted-host", address.Host)
+	}
+	return append(argv, step.Requirements...)
+}
+
+// script gives the shell commands that install the plan. Passwords are left out.
+func (in Installation) script() string {
+	var lines []string
+	say := func(argv ...string) { lines = append(lines, plain.Command(argv...)) }
+	if in.uv != "" {
+		in.uv = "uv"
+	}
+	if base := cmp.Or(in.base, "python3"); in.IsNew && in.uv != "" {
+		say("uv", "venv", "--python", base, in.Dir)
+	} else if in.IsNew {
+		say(base, "-m", "venv", in.Dir)
+	}
+	for _, step := range in.steps {
+		shown := Step{Index: fetch.Redact(step.Index)}
+		for _, text := range step.Requirements {
+			if name, link, isLink := strings.Cut(text, " @ "); isLink {
+				text = name + " @ " + fetch.Redact(link)
+			}
+			shown.Requirements = append(shown.Requirements, text)
+		}
+		say(in.installCommand(shown, false)...)
+	}
+	if in.Plan.Override != "" {
+		say("export", OverrideVariable+"="+in.Plan.Override)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// runStep installs into the environment, wherever the user's settings would send packages.
+func (in Installation) runStep(ctx context.Context, step Step) error {
+	var variables []string
+	// Other users can read a command line, but not its variables.
+	hideIndex := fetch.Redact(step.Index) != step.Index
+	if hideIndex {
+		variables = []string{"PIP_INDEX_URL=" + step.Index, "UV_INDEX=" + step.Index, "UV_DEFAULT_INDEX=" + step.Index}
+	}
+	if text := strings.Join(step.Requirements, "\n"); strings.Contains(text, " @ ") {
+		step.Requirements = []string{"-r", filepath.Join(in.indexes.scratch, "requirements.txt")}
+		if err := os.WriteFile(step.Requirements[1], []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	return in.runPip(ctx, in.installCommand(step, hideIndex), variables...)
+}
+
+// runPip runs a pipCommand.
+func (in Installation) runPip(ctx context.Context, argv []string, variables ...string) error {
+	return in.run(ctx, "", argv, slices.Concat(in.overruling, variables, []string{"UV_EXCLUDE_NEWER="})...)
+}
+
+// stopTime is how long a tool may clean up after Ctrl-C. It leaves time to say what state the environment is in.
+const stopTime = 300 * time.Millisecond
+
+func (in Installation) command(ctx context.Context, argv []string) *exec.Cmd {
+	command := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	command.Env = in.Environ
+	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
+	command.WaitDelay = stopTime
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return command
+}
+
+// redirections are the variables that would send packages to another place, or ask for another build of them.
+var redirections = []string{"PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_UPLOADED_PRIOR_TO",
+	"PYTHONPATH", "UV_TORCH_BACKEND"}
+
+// run runs a tool without the redirections and without any guard. One of uv's variables that is given as NAME= is unset.
+func (in Installation) run(ctx context.Context, dir string, argv []string, variables ...string) error {
+	values := environ.Parse(slices.Concat(in.Environ, variables, []string{"ROCMUP_INSTALLING=1"}))
+	// A shell may still have those of an earlier rocmup's guard.
+	for _, name := range []string{"UV_CONSTRAINT", "PIP_CONSTRAINT"} {
+		values[name] = strings.Join(set.Filter(strings.Fields(values[name]), func(file string) bool {
+			return !strings.HasSuffix(file, strings.TrimPrefix(in.GuardFile(), in.Dir))
+		}), " ")
+	}
+	for name, value := range values {
+		if slices.Contains(redirections, name) || value == "" && (strings.HasPrefix(name, "UV_") || name == "PIP_CONSTRAINT") {
+			delete(values, name)
+		}
+	}
+	command := in.command(ctx, argv)
+	command.Dir, command.Env = dir, values.Entries()
+	command.Stdin, command.Stdout, command.Stderr = os.Stdin, in.Output, in.Output
+	if err := command.Run(); ctx.Err() == nil {
+		return err
+	}
+	return errors.New("it was interrupted")
+}
