@@ -11,8 +11,6 @@ import (
 
 	"rocmup/internal/environ"
 	"rocmup/internal/fault"
-	"rocmup/machine/host"
-	"rocmup/machine/loader"
 	"rocmup/manifest"
 	"rocmup/rocm"
 	"rocmup/shims"
@@ -26,7 +24,7 @@ func (s *Session) CommandUnder(ctx context.Context, t rocm.Toolchain, argv []str
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.checkLibraries(t, found); err != nil {
+	if _, err := s.bindLibraries(t, &found); err != nil {
 		s.Say("warning: %v", err)
 	}
 	command := exec.CommandContext(ctx, found.Path, found.Args[1:]...)
@@ -41,6 +39,19 @@ type RunOptions struct {
 	Named bool
 	// OptROCm runs the command in a child that sees the toolchain at /opt/rocm.
 	OptROCm bool
+}
+
+// RunSelected is Run under the toolchain that applies where the command builds.
+func (s *Session) RunSelected(argv []string, options RunOptions) (status int, err error) {
+	in, err := s.Installed()
+	if err != nil {
+		return 0, err
+	}
+	choice, err := in.Select(shims.ProjectOf(argv, s.Dir), s.Getenv)
+	if err != nil {
+		return 0, err
+	}
+	return s.Run(choice.Toolchain, shims.Redirect(argv, environ.Parse(s.Environ), choice.Toolchain), options)
 }
 
 // Run replaces this process with argv under a toolchain. With OptROCm it returns the command's status.
@@ -58,14 +69,14 @@ func (s *Session) Run(t rocm.Toolchain, argv []string, options RunOptions) (stat
 			return 0, err
 		}
 	}
-	if err := s.checkHasCommand(t, argv[0]); err != nil {
-		return 0, &shims.StartError{Status: shims.StatusNotFound, Cause: err}
-	}
 	found, err := s.findCommand(t, argv)
+	if refusal := s.checkHasCommand(t, argv[0], found.Path); refusal != nil {
+		return 0, &shims.StartError{Status: shims.StatusNotFound, Cause: refusal}
+	}
 	if err != nil {
 		return 0, err
 	}
-	if mixes, err := s.checkLibraries(t, found); mixes || err != nil && options.Named && t.Name != rocm.System {
+	if mixes, err := s.bindLibraries(t, &found); mixes || err != nil && options.Named && t.Name != rocm.System {
 		return 0, &shims.StartError{Status: shims.StatusCannotRun, Cause: err}
 	} else if err != nil {
 		s.Say("warning: %v", err)
@@ -81,9 +92,9 @@ func (s *Session) findCommand(t rocm.Toolchain, argv []string) (shims.Command, e
 	return in.Command(s.Environ, t, argv)
 }
 
-// checkHasCommand refuses one of ROCm's commands that t lacks. The next on PATH would be another ROCm's.
-func (s *Session) checkHasCommand(t rocm.Toolchain, name string) error {
-	if _, has := t.Layout.Commands[name]; has || t.Name == rocm.System ||
+// checkHasCommand refuses one of ROCm's commands that t lacks. What PATH has in its place, if anything, is another ROCm's.
+func (s *Session) checkHasCommand(t rocm.Toolchain, name, onPath string) error {
+	if _, has := t.Layout.Commands[name]; has || t.Name == rocm.System || strings.HasPrefix(onPath, t.Prefix+"/") ||
 		!slices.ContainsFunc([]string{"roc", "hip", "amd"}, func(start string) bool { return strings.HasPrefix(name, start) }) {
 		return nil
 	}
@@ -97,66 +108,12 @@ func (s *Session) checkHasCommand(t rocm.Toolchain, name string) error {
 			return fault.Errorf("cannot run %q: ROCm %s does not have it", name, t.Name).Then(adding(t, part.Component)...)
 		}
 	}
+	real, _ := filepath.EvalSymlinks(onPath) // What is not there is no ROCm's.
+	if (strings.HasPrefix(real, "/opt/rocm/") || strings.HasPrefix(real, "/opt/rocm-")) && !strings.Contains(name, "/") {
+		return fault.Errorf("cannot run %q: ROCm %s does not have it, and %s is another ROCm's", name, t.Name, onPath).
+			Next("for the components that it can have, run: rocmup info %s", t.Name).Next("to run that one, give its path")
+	}
 	return nil
-}
-
-// checkLibraries says why a program would take one of ROCm's libraries from another toolchain than t, through the
-// RUNPATH that it got there. It mixes if it also takes one from t.
-func (s *Session) checkLibraries(t rocm.Toolchain, command shims.Command) (mixes bool, _ error) {
-	h, err := s.Home()
-	if err != nil {
-		return false, err
-	}
-	machine := host.Local()
-	program, _ := filepath.Abs(command.Path) // On failure there is no such file.
-	otherOwner := func(path string) string {
-		rest, inHome := strings.CutPrefix(path, h.Prefix("")+"/")
-		name, inPrefix, _ := strings.Cut(rest, "/")
-		if !inHome || name == t.Name || strings.HasPrefix(inPrefix, rocm.HostDir+"/") {
-			return ""
-		}
-		return name
-	}
-	object, err := machine.Object(program)
-	if err != nil || !slices.ContainsFunc(slices.Concat(object.RPath, object.RunPath), func(dir string) bool {
-		return otherOwner(dir) != ""
-	}) {
-		return false, nil //nolint:nilerr // A script has no libraries.
-	}
-	var libraryPath []loader.File
-	for _, dir := range environ.Parse(command.Env).List("LD_LIBRARY_PATH") {
-		libraryPath = append(libraryPath, loader.File{Machine: machine, Path: dir})
-	}
-	process := loader.New(machine, libraryPath)
-	process.Load(loader.File{Machine: machine, Path: program})
-	at := slices.IndexFunc(process.Objects, func(o *loader.Object) bool { return o.Parent != nil && otherOwner(o.Path) != "" })
-	if at < 0 {
-		return false, nil
-	}
-	library, builder := process.Objects[at].Name, otherOwner(process.Objects[at].Path)
-	mixes = t.Prefix != "" && slices.ContainsFunc(process.Objects, func(o *loader.Object) bool {
-		inPrefix, inTree := strings.CutPrefix(o.RealPath, machine.RealPath(t.Prefix)+"/")
-		return inTree && !strings.HasPrefix(inPrefix, rocm.HostDir+"/")
-	})
-	has := func(pattern string) bool {
-		return slices.ContainsFunc(t.Layout.Libraries, func(dir string) bool {
-			return len(machine.Find(t.Path(dir), pattern)) > 0
-		})
-	}
-	failure := fault.Errorf("%s has no %s, so %s would take that of %s, which built it", t.Name, library, command.Path, builder)
-	if has(library) {
-		failure = fault.Errorf("%s is bound to the %s of %s, which built it", command.Path, library, builder)
-	}
-	stem, _, _ := strings.Cut(library, ".so")
-	if part, known := s.hardware().PartOf(library); !has(stem+".so*") && t.Name != rocm.System {
-		if !known {
-			part.Component = rocm.Component(strings.ToLower(strings.TrimPrefix(stem, "lib")))
-		}
-		failure = failure.Then(adding(t, part.Component)...)
-	} else {
-		failure = failure.Next("to try %s, build the program with it", t.Name)
-	}
-	return mixes, failure.Next("to run it as it was built, run: rocmup run %s -- %s", builder, command.Path)
 }
 
 // hardware is empty if the manifest cannot be read, which must not keep a command from running.

@@ -15,7 +15,7 @@ type Layout struct {
 	Libraries        []string            `toml:"libraries"`
 	PrivateLibraries []string            `toml:"private_libraries"`
 	HostLibraries    []string            `toml:"host_libraries"`
-	BelowHIP         []string            `toml:"below_hip"`
+	RenamedWithHIP   Patterns            `toml:"renamed_with_hip"`
 	Bitcode          []string            `toml:"bitcode"`
 	OpenCL           []string            `toml:"opencl"`
 	Commands         Patterns            `toml:"commands"`
@@ -77,7 +77,7 @@ func (m *Manifest) LayoutOf(b Build) Layout {
 		all.Libraries = append(all.Libraries, layout.Libraries...)
 		all.PrivateLibraries = append(all.PrivateLibraries, layout.PrivateLibraries...)
 		all.HostLibraries = append(all.HostLibraries, layout.HostLibraries...)
-		all.BelowHIP = append(all.BelowHIP, layout.BelowHIP...)
+		all.RenamedWithHIP = append(all.RenamedWithHIP, layout.RenamedWithHIP...)
 		all.Bitcode = append(all.Bitcode, layout.Bitcode...)
 		all.OpenCL = append(all.OpenCL, layout.OpenCL...)
 		all.Commands = append(all.Commands, layout.Commands...)

@@ -12,7 +12,9 @@ import (
 
 const (
 	libraryPathVariable = "LD_LIBRARY_PATH"
-	targetVariable      = "HCC_AMDGPU_TARGET"
+	// PreloadVariable outranks even an RPATH.
+	PreloadVariable = "LD_PRELOAD"
+	targetVariable  = "HCC_AMDGPU_TARGET"
 	// systemPath stands in for a PATH without any directory of the host's: hipcc runs ld and uname.
 	systemPath = "/usr/local/bin:/usr/bin:/bin"
 )
@@ -156,7 +158,7 @@ func (in Installed) undo(v environ.Variables, next rocm.Toolchain) {
 	}
 	names := in.State.LayoutVariables()
 	lists, paths := slices.Concat(r.lists, names.Lists), slices.Concat(rocm.OpenCLVariables, names.Paths)
-	for _, name := range append(lists, "PATH") {
+	for _, name := range append(lists, "PATH", PreloadVariable) {
 		again := slices.Concat(next.Layout.SearchPaths[name], next.Layout.FallbackPath)
 		v.Remove(name, func(entry string) bool {
 			return entry == r.addedShims || ours(entry) && (!within(entry, next.Prefix) ||

@@ -67,6 +67,7 @@ func Exec(argv, entries []string) error {
 		entries = append(entries, "ROCMUP_HOME="+h.Dir)
 		return Command{Path: rocmup, Args: append([]string{rocmup, "run", "--"}, argv...), Env: environ.Parse(entries).Entries()}.Exec()
 	}
+	argv = Redirect(argv, v, choice.Toolchain)
 	command, err := in.Command(entries, choice.Toolchain, argv)
 	if err != nil {
 		// The error names the toolchains that have the command, which takes the details of all.

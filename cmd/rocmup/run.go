@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"rocmup/app"
-	"rocmup/rocm"
 )
 
 func init() { register(runCommand) }
@@ -19,7 +18,8 @@ func runCommand(a *cli) *cobra.Command {
 		Short:   "Run one command under a toolchain",
 		Long: `Run a command with a toolchain's variables. Its children keep that toolchain in
 any directory. VERSION may be "system". Without a VERSION, the command runs under
-the toolchain that applies in this directory.
+the toolchain that applies in this directory, or under the pin of the DIR in
+"make -C DIR" or "cmake -S DIR".
 
 The exit status is the command's own: 127 if it is not found, and 126 if it
 cannot be run.`,
@@ -30,11 +30,7 @@ cannot be run.`,
 		ValidArgsFunction: a.completeToolchainOrSystem,
 		RunE: func(command *cobra.Command, args []string) error {
 			if command.ArgsLenAtDash() == 0 && len(args) > 0 && !a.startsWithToolchain(args) {
-				choice, err := a.Selected()
-				if err != nil {
-					return err
-				}
-				return a.startStatus(a.runUnder(choice.Toolchain, args, options))
+				return a.startStatus(exitWith(a.RunSelected(args, options)))
 			}
 			// Flags may also follow VERSION; from the command's name on, they are the command's.
 			if len(args) > 0 {
@@ -54,7 +50,7 @@ cannot be run.`,
 				return err
 			}
 			options.Named = true
-			return a.startStatus(a.runUnder(t, argv, options))
+			return a.startStatus(exitWith(a.Run(t, argv, options)))
 		},
 	}
 	command.Flags().SetInterspersed(false)
@@ -68,8 +64,7 @@ func (a *cli) startsWithToolchain(args []string) bool {
 	return err == nil && len(args) > 1
 }
 
-func (a *cli) runUnder(t rocm.Toolchain, argv []string, options app.RunOptions) error {
-	status, err := a.Run(t, argv, options)
+func exitWith(status int, err error) error {
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"text/template"
 
+	"rocmup/home/project"
 	"rocmup/installers/stage/shape"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
@@ -92,11 +93,14 @@ func (t Tree) launched(items []tree.Item, names []string) map[string]string {
 	return files
 }
 
+// linkedLibraries is the directory in which GCC looks for a toolchain's libraries, and for its own programs.
+const linkedLibraries = ".search/lib/"
+
 // addHelpers writes the scripts by which GCC, CMake and ccache learn of the toolchain.
 func (t Tree) addHelpers(_ context.Context, items []tree.Item) error {
 	s := t.scriptFor(items)
 	for _, helper := range []struct{ path, kind string }{
-		{".search/lib/collect2", "collect2.sh"}, {".search/ccache-check", "ccache-check.sh"},
+		{linkedLibraries + "collect2", "collect2.sh"}, {".search/ccache-check", "ccache-check.sh"},
 		{".search/gpu-targets", "gpu-targets.sh"}, {cmakeTargets, "gpu-targets.cmake"},
 	} {
 		s.Path = helper.path
@@ -118,10 +122,33 @@ type script struct {
 	// HasClang says that hipcc's compiler has a launcher, which hcc has not.
 	HasClang bool
 	// RunPath is for the programs that are built.
-	RunPath  []string
-	BelowHIP []string
+	RunPath   []string
+	Libraries []library
 	// EveryTarget lists the GPUs of the release, with commas.
 	EveryTarget string
+}
+
+// library is one of ROCm's that a program can link.
+type library struct {
+	// Name follows -l.
+	Name, Soname string
+	// Outlasts says that another major release may have the same soname.
+	Outlasts bool
+}
+
+func (t Tree) libraries(items []tree.Item) (found []library) {
+	sonames := map[string]string{}
+	for _, item := range items {
+		dir, file := path.Split(item.Path)
+		stem, version, isLibrary := strings.Cut(file, ".so")
+		if isLibrary && dir == linkedLibraries && t.rules.OwnLibraries.Match(file) && strings.Count(version, ".") <= 1 {
+			sonames[stem] = max(sonames[stem], file)
+		}
+	}
+	for _, stem := range slices.Sorted(maps.Keys(sonames)) {
+		found = append(found, library{strings.TrimPrefix(stem, "lib"), sonames[stem], !t.rules.RenamedWithHIP.Match(stem)})
+	}
+	return found
 }
 
 func (t Tree) scriptFor(items []tree.Item) script {
@@ -132,8 +159,8 @@ func (t Tree) scriptFor(items []tree.Item) script {
 	}
 	return script{
 		Layout: layout, Variables: t.variablesOfAnyToolchain(), HasClang: layout.PathVariables["HCC_HOME"] == "",
-		RunPath:  slices.Concat(layout.SearchPaths["LD_LIBRARY_PATH"], t.realDirs(t.rules.HostLibraries)),
-		BelowHIP: t.rules.BelowHIP, EveryTarget: strings.Join(plain.Strings(every), ","),
+		RunPath:   slices.Concat(layout.SearchPaths["LD_LIBRARY_PATH"], t.realDirs(t.rules.HostLibraries)),
+		Libraries: t.libraries(items), EveryTarget: strings.Join(plain.Strings(every), ","),
 	}
 }
 
@@ -153,6 +180,7 @@ var scripts = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"quote":      plain.Quote,
 		"withPrefix": withPrefix,
+		"pinFiles":   func() []string { return []string{project.PinFile, project.VersionFile} },
 		"inPrefix":   func(name string) string { return withPrefix(path.Join(rocm.PrefixPlaceholder, name)) },
 		"backward": func(dirs []string) []string {
 			dirs = slices.Clone(dirs)
