@@ -43,6 +43,26 @@ func TestParseTargets(t *testing.T) {
 	}
 }
 
+func TestParseBuildTargets(t *testing.T) {
+	_, h := embeddedHardware(t)
+	for text, want := range map[string]string{
+		"GFX90A:xnack+:sramecc-, mi300x": "[gfx90a:sramecc-:xnack+ gfx942]",
+		"gfx90a:xnack+ gfx90a:xnack-":    "[gfx90a:xnack+ gfx90a:xnack-]",
+		"gfx9-generic:xnack-,gfx1100":    "[gfx9-generic:xnack- gfx1100]",
+		"gfx90a gfx90a:xnack+":           "both gfx90a, gfx90a:xnack+",
+		"gfx1030:xnack-":                 "gfx1030 has no feature xnack",
+		"gfx90a:xnack":                   "cannot read the features",
+		"gfx90a:xnack+:xnack-":           "cannot read the features",
+		"gfx90a:":                        "cannot read the features",
+		"gfx13-generic":                  "the nearest are gfx1",
+	} {
+		targets, err := h.ParseBuildTargets(text)
+		if got := fmt.Sprint(targets, err); !strings.Contains(got, want) || (err == nil) != strings.HasPrefix(want, "[") {
+			t.Errorf("%q gives %s, want %s", text, got, want)
+		}
+	}
+}
+
 func TestEveryProductNamesItsTarget(t *testing.T) {
 	_, h := embeddedHardware(t)
 	for _, product := range gpuname.BuiltIn() {

@@ -64,7 +64,7 @@ func (c Chooser) reviseGPUs(build manifest.Build, base Installed, s rocm.Selecti
 		s.Kernels = rocm.GPUsOf(s.GPUs...)
 	}
 	wantsDefault := wish.anyGPU || wish.Kernels.IsEmpty() && len(s.GPUs) == 0 && !wish.onlyTakesOut && !s.Kernels.IsOpen()
-	s.GPUs, s.Kernels = s.GPUs.With(wish.GPUs), s.Kernels.With(wish.Kernels).With(rocm.GPUsOf(wish.GPUs...))
+	s.GPUs, s.Kernels = rocm.AddTargets(s.GPUs, wish.GPUs), s.Kernels.With(wish.Kernels).With(rocm.GPUsOf(wish.GPUs...))
 	if wish.SaidAll {
 		s.GPUs, s.SaidAll = nil, c.splitsByGPU(build)
 	}
@@ -86,7 +86,7 @@ func (c Chooser) reviseGPUs(build manifest.Build, base Installed, s rocm.Selecti
 	default:
 		s.Kernels = s.Kernels.With(rocm.GPUsOf(machine...))
 	}
-	if s.GPUs, s.Kernels = s.GPUs.Without(wish.WithoutGPUs), s.Kernels.Without(wish.WithoutGPUs); s.Kernels.IsEmpty() {
+	if s.GPUs, s.Kernels = rocm.RemoveTargets(s.GPUs, wish.WithoutGPUs), s.Kernels.Without(wish.WithoutGPUs); s.Kernels.IsEmpty() {
 		return s, fault.Errorf("cannot take %s out of %s: it would have no GPU left", plain.Join(wish.WithoutGPUs), base.Name).
 			Next("name the GPUs to have instead, with --gpu")
 	}

@@ -153,13 +153,14 @@ func (t Tree) libraries(items []tree.Item) (found []library) {
 
 func (t Tree) scriptFor(items []tree.Item) script {
 	layout := t.Toolchain.Layout
+	public := layout.SearchPaths["LD_LIBRARY_PATH"]
 	every := t.Manifest.Hardware.EveryTarget(t.Build)
 	if compilable := shape.CompilableTargets(items); len(compilable) > 0 {
 		every = set.Filter(every, func(target rocm.Target) bool { return slices.Contains(compilable, target) })
 	}
 	return script{
 		Layout: layout, Variables: t.variablesOfAnyToolchain(), HasClang: layout.PathVariables["HCC_HOME"] == "",
-		RunPath:   slices.Concat(layout.SearchPaths["LD_LIBRARY_PATH"], t.realDirs(t.rules.HostLibraries)),
+		RunPath:   slices.Concat(public, set.Without(t.realDirs(t.rules.HostLibraries), public)),
 		Libraries: t.libraries(items), EveryTarget: strings.Join(plain.Strings(every), ","),
 	}
 }

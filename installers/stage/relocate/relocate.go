@@ -23,7 +23,7 @@ type Tree struct {
 	Dir      string
 	Manifest *manifest.Manifest
 	Build    manifest.Build
-	// Toolchain has its Prefix and its Layout.
+	// Toolchain has its Prefix and its Layout, to whose search paths Apply may add.
 	Toolchain rocm.Toolchain
 
 	rules manifest.Layout

@@ -166,7 +166,8 @@ var launchedFiles = map[string]string{
 	"bin/hipconfig":           "->hipcc",
 	"bin/rocm-smi":            "#!/usr/bin/absent-python\n",
 	".host/bin/absent-python": "#!/bin/sh\necho interpreted\n",
-	"lib/libhsa.so":           "",
+	"lib/libhsa-runtime64.so": "",
+	"lib/libamdhip64.so":      "",
 	"lib/llvm/bin/clang-19":   "#!/bin/sh\necho \"${0##*/}\" \"$@\"\n",
 	"lib/llvm/bin/clang++":    "->clang-19",
 	"lib/llvm/bin/clang-cpp":  "->clang-19",
@@ -201,6 +202,8 @@ func TestLaunchers(t *testing.T) {
 		clang + "-c a.hip --offload-arch=gfx906":                    "clang++ -no-canonical-prefixes -c a.hip --offload-arch=gfx906",
 		"HCC_AMDGPU_TARGET=gfx906,gfx90a:xnack+ " + clang + "-c a.hip": "clang++ -no-canonical-prefixes " +
 			"--offload-arch=gfx906 --offload-arch=gfx90a:xnack+ -c a.hip",
+		"HCC_AMDGPU_TARGET=gfx11-generic " + clang + "-c a.hip": "clang++ -no-canonical-prefixes " +
+			"-mcode-object-version=6 --offload-arch=gfx11-generic -c a.hip",
 		// Another toolchain's variables are dropped, and the user's stay.
 		`ROCM_PATH=/other HCC_HOME=/other/hcc HCC_AMDGPU_TARGET=gfx906 current/bin/hipcc`:                               "hipcc PREFIX gfx906  ",
 		`ROCM_PATH=/other HCC_AMDGPU_TARGET=gfx906 ROCMUP_APPLIED='1 set:HCC_AMDGPU_TARGET="gfx906"' current/bin/hipcc`: "hipcc PREFIX gfx90a  ",
@@ -240,7 +243,9 @@ func TestGCCGivesOnlyProgramsOfTheToolchainARunPath(t *testing.T) {
 	testkit.NeedTools(t, "cc", "readelf", "ld.gold")
 	h := home{t, t.TempDir(), rocm.AMD}
 	// rocRAND lies as it does before 5.0.
-	h.install("00000000", h.unpack(h.libraries("lib/libamdhip64.so", "lib/libhsa-runtime64.so", "rocrand/lib/librocrand.so")))
+	h.install("00000000", h.unpack(h.libraries("lib/libamdhip64.so", "lib/libhsa-runtime64.so", "rocrand/lib/librocrand.so",
+		"lib/librocblas.so", "lib/libhipblas.so")))
+	h.sh("mkdir -p toolchains/6.2.4/lib; cp current/lib/libamdhip64.so current/lib/librocblas.so toolchains/6.2.4/lib")
 	h.sh(`echo 'int main(void) {}' >main.c; mkdir other; cp current/lib/libamdhip64.so other; echo -lamdhip64 >rsp`)
 	const ours = "[PREFIX/lib:PREFIX/rocrand/lib]"
 	for flags, want := range map[string]string{
@@ -249,8 +254,12 @@ func TestGCCGivesOnlyProgramsOfTheToolchainARunPath(t *testing.T) {
 		"$PWD/current/lib/libamdhip64.so": "runpath: " + ours,
 		"@rsp -Wl,-rpath,/mine":           "runpath: [/mine:" + ours[1:],
 		"-lamdhip64 -lhsa-runtime64":      "rpath: " + ours,
-		"-lm":                             "",
-		"-Lother -lamdhip64":              "",
+		"-lamdhip64 -lrocrand":            "rpath: " + ours,
+		"-lamdhip64 -lrocblas":            "runpath: " + ours,
+		// The other toolchain lacks this one.
+		"-lamdhip64 -lhipblas": "rpath: " + ours,
+		"-lm":                  "",
+		"-Lother -lamdhip64":   "",
 	} {
 		h.want(`export COMPILER_PATH=$PWD/toolchains/6.4.1/.search/lib LIBRARY_PATH=$PWD/toolchains/6.4.1/.search/lib
 			cc main.c -Wl,--no-as-needed `+flags+`; readelf -d a.out | sed -n 's/.*Library r/r/p' | tr -d '\n'`, want)

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,6 +30,8 @@ type searchPaths struct {
 	public, opened, all []string
 	// linksTo lists, by file, the links in library directories that lead to it.
 	linksTo map[string][]string
+	// exposesHost is set if a file that cannot be edited needs a library of .host.
+	exposesHost *atomic.Bool
 }
 
 // setSearchPaths leads each program and library to the libraries that it takes from the tree. ROCm's files get a
@@ -36,7 +39,8 @@ type searchPaths struct {
 // the rest from the same tree.
 func (t Tree) setSearchPaths(ctx context.Context, items []tree.Item) error {
 	layout := t.Toolchain.Layout
-	s := searchPaths{Tree: t, public: t.realDirs(layout.SearchPaths["LD_LIBRARY_PATH"]), linksTo: map[string][]string{}}
+	s := searchPaths{Tree: t, public: t.realDirs(layout.SearchPaths["LD_LIBRARY_PATH"]), linksTo: map[string][]string{},
+		exposesHost: new(atomic.Bool)}
 	s.opened = t.realDirs(slices.Concat(s.public, t.rules.HostLibraries))
 	s.all = t.realDirs(slices.Concat(s.opened, layout.Libraries))
 	var programs []tree.Item
@@ -56,7 +60,11 @@ func (t Tree) setSearchPaths(ctx context.Context, items []tree.Item) error {
 	for _, item := range programs {
 		group.Go(func() error { return s.set(ctx, item) })
 	}
-	return group.Wait()
+	err := group.Wait()
+	if s.exposesHost.Load() {
+		layout.SearchPaths["LD_LIBRARY_PATH"] = append(layout.SearchPaths["LD_LIBRARY_PATH"], t.realDirs(t.rules.HostLibraries)...)
+	}
+	return err
 }
 
 func (s searchPaths) set(ctx context.Context, item tree.Item) error {
@@ -71,7 +79,11 @@ func (s searchPaths) set(ctx context.Context, item tree.Item) error {
 	}
 	editor, err := elfedit.Open(file, item.Size)
 	if errors.Is(err, elfedit.ErrUnsupported) {
-		return nil // LD_LIBRARY_PATH still serves it.
+		// Only LD_LIBRARY_PATH can serve it.
+		if slices.ContainsFunc(object.Needed, func(name string) bool { dir, _ := s.dirOf(name); return isHostFile(dir) }) {
+			s.exposesHost.Store(true)
+		}
+		return nil
 	}
 	if err != nil {
 		return err
