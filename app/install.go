@@ -107,6 +107,7 @@ func (s *Session) Install(ctx context.Context, flags choose.Request, versions []
 	}
 	for i, outcome := range outcomes {
 		outcomes[i] = outcomeOf(done.After, outcome.Name, outcome.Changed)
+		s.pointToAdd(done.After, outcome.Name, flags.With)
 	}
 	return outcomes, failure
 }

@@ -14,6 +14,7 @@ import (
 	"rocmup/installers/choose"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
+	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/manifest"
 	"rocmup/rocm"
@@ -41,10 +42,6 @@ func requestOf(pin project.Pin, flags choose.Request) choose.Request {
 // pinnedGoal is the goal of an install without a version.
 func (s *Session) pinnedGoal(ctx context.Context, in *installers.Installer, here project.Project, flags choose.Request) goalIn {
 	s.Say("%s asks for ROCm %s.", here.Path, here.Version)
-	if len(flags.With) > 0 {
-		s.Say("This adds to the toolchain, and not to the project.\n\tto have it wherever the project is synced, "+
-			"run: rocmup add %s", strings.Join(plain.Strings(flags.With), " "))
-	}
 	request := requestOf(here.Pin, flags)
 	if here.IsLocked() {
 		request.Profile = cmp.Or(request.Profile, manifest.DefaultProfile)
@@ -54,6 +51,18 @@ func (s *Session) pinnedGoal(ctx context.Context, in *installers.Installer, here
 		}
 	}
 	return func(state home.State) (choose.Goal, error) { return in.ProjectGoal(ctx, state, here, request) }
+}
+
+// pointToAdd warns of components that now work in the project here, and would be missing wherever it is synced.
+func (s *Session) pointToAdd(state home.State, name string, components []rocm.Component) {
+	here, found, err := project.Load(s.Dir)
+	if components = set.Without(components, here.Selection.With); err != nil || !found || len(components) == 0 {
+		return
+	}
+	if t, err := state.Find(cmp.Or(here.Lock.Toolchain, here.Version)); err == nil && t.Name == name {
+		s.Say("This added to the toolchain, and not to the project.\n\tto have it wherever the project is synced, "+
+			"run: rocmup add %s", plain.Command(plain.Strings(components)...))
+	}
 }
 
 // SyncMode says what a sync may do to the lock file.

@@ -108,7 +108,7 @@ func TestAHomeThatWasMovedOrCopiedWithoutItsLinksWorks(t *testing.T) {
 	t.Parallel()
 	for _, move := range []string{"mv rocmup other", "cp -rL rocmup other; rm -r rocmup"} {
 		w := testkit.NewWorld(t, amdrepo.Releases("6.2.4"))
-		w.InstallRuntimes("6.2.4")
+		w.Do("install 6.2.4 --profile runtime", "self setup")
 		w.Sh(move).OK()
 		original := w.Home
 		w.UseHome(w.Dir + "/other")

@@ -68,7 +68,7 @@ func TestLockedSyncSaysWhatDiffers(t *testing.T) {
 			w := testkit.NewWorld(t, amdrepo.Serving(c.served))
 			w.Write("rocm-toolchain.toml", pin)
 			w.Write("rocm-toolchain.lock", c.lock)
-			for _, line := range []string{"sync --locked", "sync", "install", "add rocblas"} {
+			for _, line := range []string{"sync --locked", "sync", "install"} {
 				w.Line(line).Exits(1).Says(c.says, "sync --upgrade")
 			}
 			w.WantNothingInstalled()

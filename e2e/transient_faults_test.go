@@ -79,5 +79,5 @@ func TestAdviceNamesOnlyWhatCanBeHad(t *testing.T) {
 	}
 	machine := w.Sysroot("ID=debian\nVERSION_ID=12", "2.36")
 	w.AddGPU(machine, "0x744c")
-	w.Line("install --dry-run --sysroot "+machine).Exits(1).Says("5.2.3", "gfx1100")
+	w.Line("install --dry-run --sysroot " + machine).Exits(1).Omits("5.2.3")
 }

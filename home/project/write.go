@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -29,8 +28,12 @@ func Write(dir string, wanted Pin) (Pin, error) {
 		text = tomlfile.Set(text, "profile", tomlfile.Quote(string(selection.Profile)))
 	}
 	there, _ := parse(path, text) // What is wrong with it shows below.
-	if len(selection.With) > 0 {
-		text = setList(text, "components", slices.Concat(there.Selection.With, selection.With.Without(there.Selection.With)))
+	for _, component := range selection.With.Without(there.Selection.With) {
+		var isList bool
+		there.Selection.With = append(there.Selection.With, component)
+		if text, isList = tomlfile.Append(text, "components", tomlfile.Quote(string(component))); !isList {
+			text = setList(text, "components", there.Selection.With)
+		}
 	}
 	text = setList(text, "gpus", selection.GPUs)
 	pin, err := parse(path, text)

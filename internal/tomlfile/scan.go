@@ -13,9 +13,10 @@ const maxNesting = 32
 type entry struct {
 	key    string
 	offset int
-	// top is set for a key that is in no table. Its value is then text[start:end].
-	top        bool
-	start, end int
+	// top is set for a key that is in no table. Its value is then text[start:end], and beforeLast is the end of the
+	// value's last token but one.
+	top                    bool
+	start, beforeLast, end int
 }
 
 // quoteValues puts quotes around every value that has none, and notes where the keys are, which the parser does not
@@ -51,7 +52,7 @@ func quoteValues(path, text string) (string, []entry, error) {
 				outer = len(entries)
 			}
 			start := len(text) - len(strings.TrimLeft(rest[size:], " \t"))
-			entries = append(entries, entry{token, at, !inTables && len(open) == 0, start, start})
+			entries = append(entries, entry{token, at, !inTables && len(open) == 0, start, start, start})
 		case token == "[" || token == "{":
 			if open, inValue = append(open, rest[0]), token == "["; len(open) > maxNesting {
 				return "", nil, tooDeep(path, text, at)
@@ -68,7 +69,7 @@ func quoteValues(path, text string) (string, []entry, error) {
 			token = Quote(Unquote(rest[:size]))
 		}
 		if quoted.WriteString(token); !isSpace {
-			entries[outer].end = max(entries[outer].end, at+size)
+			entries[outer].beforeLast, entries[outer].end = entries[outer].end, max(entries[outer].end, at+size)
 		}
 	}
 	return quoted.String(), entries, nil

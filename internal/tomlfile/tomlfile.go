@@ -4,6 +4,7 @@
 package tomlfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -115,6 +116,29 @@ func Set(text, key, value string) string {
 		before += "\n"
 	}
 	return before + key + " = " + value + "\n" + text[end:]
+}
+
+// Append adds an item, which is in TOML's syntax, to a list at the top level, and keeps the comments among its items.
+// It reports false if the key's value is not in brackets.
+func Append(text, key, item string) (string, bool) {
+	_, entries, _ := quoteValues("", text) // Decoding reports the error.
+	found, _ := findTop(entries, key)
+	if value := text[found.start:found.end]; !strings.HasPrefix(value, "[") || !strings.HasSuffix(value, "]") {
+		return text, false
+	}
+	head, tail := text[:found.beforeLast], text[found.beforeLast:]
+	if !strings.HasSuffix(head, "[") && !strings.HasSuffix(head, ",") {
+		head += ","
+	}
+	if lineEnd := strings.LastIndexByte(tail[:found.end-found.beforeLast], '\n'); lineEnd >= 0 {
+		line := head[strings.LastIndexByte(head, '\n')+1:]
+		indent := cmp.Or(line[:len(line)-len(strings.TrimLeft(line, " \t"))], "  ")
+		return head + tail[:lineEnd] + "\n" + indent + item + "," + tail[lineEnd:], true
+	}
+	if strings.HasSuffix(head, ",") {
+		head += " "
+	}
+	return head + item + tail, true
 }
 
 // Quote writes text as a TOML string.

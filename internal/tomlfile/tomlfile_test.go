@@ -156,6 +156,22 @@ func TestSetKeepsTheRest(t *testing.T) {
 	}
 }
 
+func TestAppendKeepsCommentsAmongTheItems(t *testing.T) {
+	for text, want := range map[string]string{
+		"names = [] # ]":                    "names = [1] # ]",
+		"names = [a]":                       "names = [a, 1]",
+		"names = [ 'a', ]":                  "names = [ 'a', 1 ]",
+		"names = [\n\t'a' # x, ]\n]\nb = 2": "names = [\n\t'a', # x, ]\n\t1,\n]\nb = 2",
+		"names = [\n  # 'a',\n]":            "names = [\n  # 'a',\n  1,\n]",
+		"names = a, b":                      "",
+		"other = []":                        "",
+	} {
+		if got, ok := Append(text, "names", "1"); ok != (want != "") || ok && got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 // Whatever the strict parser reads in full must mean the same after the repairs.
 func FuzzDecodeText(f *testing.F) {
 	f.Add(clean)
