@@ -23,8 +23,20 @@ const (
 	maxWindow = 1 << 27
 )
 
-// readBundles walks a run of bundles with zeros between them: a library has one for each source file.
+const (
+	zlibMethod = iota
+	zstdMethod
+)
+
+// headerSizes are those of a compressed bundle, by its version.
+var headerSizes = map[uint16]int64{1: 20, 2: 24, 3: 32}
+
 func (c *Code) readBundles(section *io.SectionReader) error {
+	return c.eachBundle(section, func(int64, *io.SectionReader) error { return nil })
+}
+
+// eachBundle reads and visits a run of bundles with zeros between them: a library has one for each source file.
+func (c *Code) eachBundle(section *io.SectionReader, visit func(offset int64, bundle *io.SectionReader) error) error {
 	for offset := int64(0); ; {
 		var found bool
 		if offset, found = skipZeros(section, offset); !found {
@@ -42,6 +54,9 @@ func (c *Code) readBundles(section *io.SectionReader) error {
 		if size > uint64(bundle.Size()) {
 			return io.ErrUnexpectedEOF
 		}
+		if err := visit(offset, io.NewSectionReader(section, offset, int64(size))); err != nil {
+			return err
+		}
 		offset += int64(size)
 	}
 }
@@ -56,68 +71,95 @@ func skipZeros(section *io.SectionReader, offset int64) (next int64, found bool)
 	}
 }
 
+// entry is the code for one target, or the host's empty part.
+type entry struct {
+	Range
+	id string
+}
+
+func (e entry) target() TargetID {
+	// An id may name an environment before the target, and a target has dashes of its own.
+	_, target, _ := strings.Cut(e.id, "amdhsa")
+	return TargetID(strings.TrimLeft(strings.TrimPrefix(target, "-unknown"), "-"))
+}
+
 // readPlain reads a bundle's table of entries, and returns the bundle's size.
 func (c *Code) readPlain(bundle io.Reader) (size uint64, err error) {
+	entries, size, err := readEntries(bundle)
+	for _, e := range entries {
+		size = max(size, e.Offset+e.Size)
+		c.add(e.target())
+	}
+	return size, err
+}
+
+// readEntries also returns those that come before an error.
+func readEntries(bundle io.Reader) (entries []entry, tableSize uint64, _ error) {
 	var header struct {
 		Magic [len(plainMagic)]byte
 		Count uint64
 	}
 	if err := binary.Read(bundle, binary.LittleEndian, &header); err != nil {
-		return 0, err
+		return nil, 0, err
 	}
 	if string(header.Magic[:]) != plainMagic || header.Count > maxEntries {
-		return 0, errors.New("a bundle has an unknown form")
+		return nil, 0, errors.New("a bundle has an unknown form")
 	}
-	tableSize := uint64(binary.Size(header))
+	tableSize = uint64(binary.Size(header))
 	for range header.Count {
-		var entry struct{ Offset, Size, IDLength uint64 }
-		if err := binary.Read(bundle, binary.LittleEndian, &entry); err != nil {
-			return 0, err
+		var stored struct {
+			Range
+			IDLength uint64
 		}
-		if entry.IDLength > maxIDLength || max(entry.Offset, entry.Size) > math.MaxInt64/2 {
-			return 0, errors.New("a bundle's entry makes no sense")
+		if err := binary.Read(bundle, binary.LittleEndian, &stored); err != nil {
+			return entries, 0, err
 		}
-		id := make([]byte, entry.IDLength)
+		if stored.IDLength > maxIDLength || max(stored.Offset, stored.Size) > math.MaxInt64/2 {
+			return entries, 0, errors.New("a bundle's entry makes no sense")
+		}
+		id := make([]byte, stored.IDLength)
 		if _, err := io.ReadFull(bundle, id); err != nil {
-			return 0, err
+			return entries, 0, err
 		}
-		tableSize += uint64(binary.Size(entry)) + entry.IDLength
-		size = max(size, entry.Offset+entry.Size)
-		if _, target, ok := strings.Cut(string(id), "amdhsa"); ok {
-			// An id may name an environment before the target, and a target has dashes of its own.
-			c.add(TargetID(strings.TrimLeft(strings.TrimPrefix(target, "-unknown"), "-")))
-		}
+		entries, tableSize = append(entries, entry{stored.Range, string(id)}), tableSize+uint64(binary.Size(stored)+len(id))
 	}
-	return max(size, tableSize), nil
+	return entries, tableSize, nil
+}
+
+// compression is the start of a compressed bundle.
+type compression struct {
+	_               [len(compressedMagic)]byte
+	Version, Method uint16
+	Size            uint64
 }
 
 // readCompressed expands only the table of entries, so a huge bundle costs little.
 func (c *Code) readCompressed(bundle *io.SectionReader) (size uint64, err error) {
-	var header struct {
-		_               [len(compressedMagic)]byte
-		Version, Method uint16
-		Size            uint64
-	}
-	if err := binary.Read(bundle, binary.LittleEndian, &header); err != nil {
-		return 0, err
-	}
-	headerSize := map[uint16]int64{1: 20, 2: 24, 3: 32}[header.Version]
-	switch size = header.Size; header.Version {
-	case 1:
-		size = sizeByNextBundle(bundle)
-	case 2:
-		size &= math.MaxUint32
-	}
-	if headerSize == 0 || size < uint64(headerSize) {
-		return 0, fmt.Errorf("a compressed bundle has version %d, or a wrong size", header.Version)
-	}
-	expanded, err := expand(header.Method, io.NewSectionReader(bundle, headerSize, bundle.Size()))
+	header, expanded, err := openCompressed(bundle)
 	if err != nil {
 		return 0, err
 	}
 	defer expanded.Close()
 	_, err = c.readPlain(expanded)
-	return size, err
+	return header.Size, err
+}
+
+func openCompressed(bundle *io.SectionReader) (header compression, expanded io.ReadCloser, err error) {
+	if err := binary.Read(io.NewSectionReader(bundle, 0, bundle.Size()), binary.LittleEndian, &header); err != nil {
+		return header, nil, err
+	}
+	headerSize := headerSizes[header.Version]
+	switch header.Version {
+	case 1:
+		header.Size = sizeByNextBundle(bundle)
+	case 2:
+		header.Size &= math.MaxUint32
+	}
+	if headerSize == 0 || header.Size < uint64(headerSize) {
+		return header, nil, fmt.Errorf("a compressed bundle has version %d, or a wrong size", header.Version)
+	}
+	expanded, err = expand(header.Method, io.NewSectionReader(bundle, headerSize, bundle.Size()))
+	return header, expanded, err
 }
 
 // sizeByNextBundle serves version 1, which does not give its size. The linker starts each bundle on a page.
@@ -134,9 +176,9 @@ func sizeByNextBundle(bundle *io.SectionReader) uint64 {
 
 func expand(method uint16, payload io.Reader) (io.ReadCloser, error) {
 	switch method {
-	case 0:
+	case zlibMethod:
 		return zlib.NewReader(payload)
-	case 1:
+	case zstdMethod:
 		decoder, err := zstd.NewReader(payload, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow),
 			zstd.WithDecoderLowmem(true))
 		if err != nil {

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	packMagic       = "KPAK"
-	packPlaceholder = "@GFXARCH@"
+	packMagic = "KPAK"
+	// PackPlaceholder stands for a GPU in Code.Packs.
+	PackPlaceholder = "@GFXARCH@"
 	// maxReferenceSize is far above a list of a few paths.
 	maxReferenceSize = 1 << 16
 	maxContentsSize  = 1 << 20
@@ -33,7 +34,7 @@ func (c *Code) readPackReference(section io.Reader, dir string) error {
 			pattern = filepath.Join(dir, pattern)
 		}
 		c.Packs = append(c.Packs, pattern)
-		before, after, varies := strings.Cut(pattern, packPlaceholder)
+		before, after, varies := strings.Cut(pattern, PackPlaceholder)
 		if !varies {
 			c.readPackFile(pattern)
 			continue
@@ -43,7 +44,7 @@ func (c *Code) readPackReference(section io.Reader, dir string) error {
 		entries, _ := os.ReadDir(parent) // No directory, no code.
 		for _, entry := range entries {
 			target := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), prefix), suffix)
-			if strings.HasPrefix(target, "gfx") && isRegular(strings.ReplaceAll(pattern, packPlaceholder, target)) {
+			if strings.HasPrefix(target, "gfx") && isRegular(strings.ReplaceAll(pattern, PackPlaceholder, target)) {
 				c.add(TargetID(target))
 			}
 		}
