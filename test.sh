@@ -10,7 +10,7 @@ cd "$(dirname "$0")"
 . ./scripts/tools.sh
 
 install_packages apt-utils binutils bzip2 clinfo curl fish g++ gpg gpg-agent libdrm-amdgpu1 libelf1 libnuma1 libpci3 \
-	perl python3 python3-venv python3-yaml strace tcsh util-linux xz-utils zsh zstd
+	perl python3 python3-venv python3-yaml strace tcsh util-linux xfsprogs xz-utils zsh zstd
 if [ $# -gt 0 ]; then
 	# The commands of these are slowTools in testkit/need.go. Some slow tests read apt's lists too.
 	update_package_lists

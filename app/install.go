@@ -105,6 +105,9 @@ func (s *Session) Install(ctx context.Context, flags choose.Request, versions []
 	if err != nil {
 		return nil, err
 	}
+	if len(versions) == 0 {
+		s.registerProject()
+	}
 	for i, outcome := range outcomes {
 		outcomes[i] = outcomeOf(done.After, outcome.Name, outcome.Changed)
 		s.pointToAdd(done.After, outcome.Name, flags.With)

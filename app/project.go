@@ -128,7 +128,16 @@ func (s *Session) Sync(ctx context.Context, mode SyncMode, add ...string) (outco
 	if t, _ := done.After.Named(outcome.Name); mode == Upgrade || !here.LockIsCurrent() {
 		err = s.writeProject(ctx, in, here, t, request, len(add) > 0)
 	}
+	s.registerProject()
 	return outcomeOf(done.After, outcome.Name, outcome.Changed), err
+}
+
+// registerProject tells the home that the project of the working directory, if there is one, uses it.
+func (s *Session) registerProject() {
+	pin, found, _ := project.Find(s.Dir) // The command has read it already.
+	if writer, err := s.Store(); err == nil && found {
+		writer.RegisterProject(filepath.Dir(pin.Path))
+	}
 }
 
 func (s *Session) checkSynced(ctx context.Context, in *installers.Installer, here project.Project, request choose.Request) (

@@ -4,11 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"rocmup/home"
 	"rocmup/internal/fault"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
 	"rocmup/shims/startup"
+	"rocmup/store"
 )
 
 // SetUpShell writes the home's scripts, among them those that completion gives, and puts a line into the start-up
@@ -91,8 +96,8 @@ func (s *Session) redirectShells(former string, h home.Home) {
 }
 
 // UninstallSelf removes what rocmup made, if confirm agrees. Of a home that the user cannot write, it removes only
-// their own default and start-up lines.
-func (s *Session) UninstallSelf(ctx context.Context, confirm func(question string) bool) error {
+// their own default and start-up lines. Something is at stake if the toolchains hold their files, or projects use them.
+func (s *Session) UninstallSelf(ctx context.Context, confirm func(question string, isAtStake bool) bool) error {
 	h, err := s.Home()
 	if err != nil {
 		return err
@@ -108,8 +113,8 @@ func (s *Session) UninstallSelf(ctx context.Context, confirm func(question strin
 	switch {
 	case h.IsReadOnly():
 		s.Say("%s is not yours to change, and stays.", h.Dir)
-	case !confirm(fmt.Sprintf("Remove rocmup and every toolchain in %s?", h.Dir)):
-		return errors.New("nothing was removed")
+	case !confirm(fmt.Sprintf("Remove rocmup and every toolchain in %s?", h.Dir), s.sayWhatIsAtStake(ctx, store)):
+		return fault.Errorf("nothing was removed").Next("to go ahead without a question, run: rocmup self uninstall --yes")
 	default:
 		left, err := store.Erase(ctx, startup.Scripts()...)
 		if err != nil {
@@ -125,4 +130,17 @@ func (s *Session) UninstallSelf(ctx context.Context, confirm func(question strin
 		s.Say("Removed rocmup's line from %s. Shells that are open keep their variables.", path)
 	}
 	return errors.Join(err, store.ForgetUserHistory())
+}
+
+func (s *Session) sayWhatIsAtStake(ctx context.Context, writer *store.Store) bool {
+	files, _ := writer.UserFiles(ctx) // The removal reports what cannot be read.
+	if len(files) > 0 {
+		s.Say("The toolchains hold files of yours, which would be set aside: %s.", plain.FirstFew(files))
+	}
+	_, state, _ := s.State() // A home whose state is lost can be removed too.
+	projects := set.Union(slices.Collect(maps.Values(writer.Projects(state)))...)
+	if len(projects) > 0 {
+		s.Say("These projects use the home, whose cache may have the last copy of their packages: %s.", plain.Join(projects))
+	}
+	return len(files)+len(projects) > 0
 }

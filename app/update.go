@@ -37,7 +37,11 @@ func (s *Session) Update(ctx context.Context, request string) (from string, outc
 		if outcome.Changed, err = in.Install(ctx, change, goal); err != nil {
 			return err
 		}
-		outcome.Name = goal.Name()
+		if outcome.Name = goal.Name(); goal.Base.Name != old.Name {
+			if err := in.Inherit(ctx, change, old, goal.Name(), goal.Base.Tree); err != nil {
+				return err
+			}
+		}
 		change.Succeed(old.Name, goal.Name())
 		change.Describe(fmt.Sprintf("update %s to %s", old.Name, goal.Name()))
 		return nil

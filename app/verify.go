@@ -129,6 +129,9 @@ func (s *Session) conditions(ctx context.Context, writer *store.Store, state hom
 
 func (s *Session) damageOf(found Verified, repair bool) error {
 	switch t := found.Toolchain; {
+	case found.OK && t.WasUpgraded() && !repair:
+		s.Say("%s is no longer the release that %s was linked as.\n\tto read it again, run: rocmup verify %[2]s --repair",
+			t.LinkedDir, t.Name)
 	case found.OK && found.Outdated && !repair:
 		s.Say("%s was set up by an earlier rocmup, or in another place.\n"+
 			"\tto bring it up to date, run: rocmup verify %[1]s --repair", t.Name)
@@ -154,6 +157,7 @@ func (s *Session) repair(ctx context.Context, writer *store.Store, found []Verif
 	defer in.Close()
 	failures := make([]error, len(found))
 	done, err := s.change(ctx, "verify --repair", func(change *store.Change) error {
+		change.RestoreChangedFiles()
 		var names []string
 		for i, v := range found {
 			if needsRepair(v) {
@@ -176,7 +180,7 @@ func (s *Session) repair(ctx context.Context, writer *store.Store, found []Verif
 		case v.OK:
 			s.Say("Brought the layout of %s up to date.", v.Name)
 		case failures[i] == nil:
-			failures[i] = s.confirmRepair(ctx, writer, v, t)
+			failures[i] = confirmRepair(ctx, writer, t)
 			found[i].OK, found[i].Repaired = failures[i] == nil, failures[i] == nil
 		}
 	}
@@ -190,6 +194,9 @@ func repairIn(ctx context.Context, in *installers.Installer, change *store.Chang
 		return err
 	}
 	if change.RelyOn(t.Name); t.LinkedDir != "" {
+		if t.WasUpgraded() {
+			t.Version = rocm.Version{}
+		}
 		if t, err = in.Adopt(t.Name, t.LinkedDir, t.Version); err == nil {
 			change.Put(t)
 		}
@@ -202,10 +209,7 @@ func repairIn(ctx context.Context, in *installers.Installer, change *store.Chang
 	return err
 }
 
-func (s *Session) confirmRepair(ctx context.Context, writer *store.Store, was Verified, t rocm.Toolchain) error {
-	if h, _ := s.Home(); len(was.Extra) > 0 {
-		s.Say("The extra files are not in the repaired %s. Until gc, they are still in %s.", t.Name, h.Tree(was.Toolchain.Tree))
-	}
+func confirmRepair(ctx context.Context, writer *store.Store, t rocm.Toolchain) error {
 	now, err := writer.Verify(ctx, t)
 	if err == nil && !now.IsIntact() {
 		err = fault.Errorf("%s is still damaged after its repair", t.Name).Next("run: rocmup doctor %s", t.Name)

@@ -49,10 +49,16 @@ func TestSharedHomeGivesEachUserADefault(t *testing.T) {
 	second.WantRuns("6.2.4")
 
 	owner.Do("uninstall 6.3.1")
-	first.WantRuns("6.2.4")
-	first.Line("list").OK().Says("Your own default, 6.3.1, has been uninstalled")
+	for _, script := range []string{"rocminfo", "rocmup current", "rocmup run -- rocminfo", "rocmup env"} {
+		first.Sh(script).Exits(1).Says("your own default, 6.3.1", "rocmup use").Omits("6.2.4")
+	}
+	first.WantInstalled("6.2.0 6.2.4")
+	first.Line("list").OK().Says("your own default, 6.3.1")
 	owner.Do("rollback")
 	first.WantRuns("6.3.1")
+	owner.Do("uninstall 6.3.1")
+	first.Do("use 6.2.0")
+	first.WantRuns("6.2.0")
 }
 
 func TestSharedHomeDefaultsAreKeptForEachHome(t *testing.T) {
@@ -65,7 +71,7 @@ func TestSharedHomeDefaultsAreKeptForEachHome(t *testing.T) {
 	user.Env["XDG_STATE_HOME"] = user.Dir + "/state"
 	user.Do("use 6.3.1")
 	user.Sh("ls state/rocmup/*.json").OK()
-	user.UseHome(other.Home)
+	user.With(testkit.ReaderOf(other))
 	user.WantRuns("6.2.0")
 	user.Must(os.Symlink(one.Home, user.Dir+"/alias"))
 	user.UseHome(user.Dir + "/alias")

@@ -48,7 +48,7 @@ type sizes struct {
 
 func TestIdenticalFilesAreStoredOnceAndListSaysSo(t *testing.T) {
 	t.Parallel()
-	w := testkit.NewWorld(t, testkit.HomeInMemory, releasesWithCommonFiles("6.2.0", "6.3.1"))
+	w := testkit.NewWorld(t, testkit.HomeInMemory, releasesWithCommonFiles("6.2.0", "6.3.1"), testkit.Unprivileged)
 	w.InstallRuntimes("6.2.0", "6.3.1")
 	for _, name := range []string{"share/common", "include/a/all.h", "include/b/all.h"} {
 		if !isOneFile(w, "6.2.0/"+name, "6.3.1/"+name) {
@@ -76,10 +76,10 @@ func TestIdenticalFilesAreStoredOnceAndListSaysSo(t *testing.T) {
 
 func TestDamageToASharedFileIsRepairedInEachToolchain(t *testing.T) {
 	t.Parallel()
-	w := testkit.NewWorld(t, testkit.HomeInMemory, releasesWithCommonFiles("6.2.0", "6.2.4", "6.3.1"))
+	w := testkit.NewWorld(t, testkit.HomeInMemory, releasesWithCommonFiles("6.2.0", "6.2.4", "6.3.1"), testkit.Unprivileged)
 	w.InstallRuntimes("6.2.0", "6.2.4")
 	// This leaves the size and the date as they were.
-	w.Sh(`cd $ROCMUP_HOME/current/share; touch -r common ~/date
+	w.Sh(`cd $ROCMUP_HOME/current/share; touch -r common ~/date; chmod u+w common
 		printf 'bit rot!' | dd of=common conv=notrunc; touch -r ~/date common`).OK()
 
 	w.InstallRuntimes("6.3.1")
@@ -92,15 +92,72 @@ func TestDamageToASharedFileIsRepairedInEachToolchain(t *testing.T) {
 	}
 }
 
-func TestAddingToAToolchainKeepsTheUsersFiles(t *testing.T) {
+// editInPlace appends to a file of a prefix, as an editor does, and reports whether it could.
+func editInPlace(w *testkit.World, path string) bool {
+	w.T.Helper()
+	return w.Sh("echo edited >> $ROCMUP_HOME/toolchains/"+path).Status == 0
+}
+
+func TestAnEditInPlaceReachesNoOtherToolchain(t *testing.T) {
 	t.Parallel()
-	w := testkit.NewWorld(t, testkit.HomeInMemory, amdrepo.Releases("6.2.0"))
-	w.InstallRuntimes("6.2.0")
-	w.Sh(`cd $ROCMUP_HOME/current; mkdir -p mine/empty; echo tuned > mine/db; ln -s mine/db link
-		echo edited >> bin/rocminfo; echo wrapper > bin/hipcc`).OK()
-	w.Line("install 6.2.0 --profile dev").OK().Says("link, mine/db", "bin/hipcc", "bin/rocminfo", "until gc")
-	w.Do("gc")
-	w.Sh("cd $ROCMUP_HOME/current; cat link; ls mine; hipcc; rocminfo").OK().
-		Prints("tuned\ndb\nempty\nhipcc 6.2.0\nrocminfo 6.2.0\n")
-	w.Line("verify --repair").OK().Prints("extra: mine/db").Says(w.InHome("trees"))
+	asRoot := func(w *testkit.World) { testkit.NeedRoot(w.T, "write to read-only files") }
+	for name, c := range map[string]struct {
+		disk, user       testkit.Option
+		canEdit, isSaved bool
+	}{
+		"hard links":       {testkit.HomeInMemory, testkit.Unprivileged, false, true},
+		"root":             {testkit.HomeInMemory, asRoot, true, false},
+		"reflinks":         {testkit.HomeWithReflinks, testkit.Unprivileged, true, true},
+		"reflinks as root": {testkit.HomeWithReflinks, asRoot, true, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := testkit.NewWorld(t, c.disk, releasesWithCommonFiles("6.2.0", "6.2.4", "6.3.1"), c.user)
+			w.InstallRuntimes("6.2.0", "6.3.1")
+			w.Do("update 6.2.0")
+			var listed sizes
+			w.Line("list --json").OK().Decode(&listed)
+			if isSaved := listed.Bytes < 2*commonSize; isSaved != c.isSaved {
+				t.Errorf("list says %+v", listed)
+			}
+			for _, name := range []string{"share/common", "include/a/all.h"} {
+				if editInPlace(w, "6.2.0/"+name) != c.canEdit {
+					t.Errorf("%s: want %v for an edit", name, c.canEdit)
+				}
+			}
+			if !editInPlace(w, "6.2.0/bin/rocminfo") {
+				t.Error("a file that is not shared is read-only")
+			}
+			w.Do("verify 6.2.4", "verify 6.3.1", "uninstall 6.3.1")
+			if freed := collect(w, "").Trees[0].Bytes; freed < commonSize != c.isSaved {
+				t.Errorf("gc says that it freed %d bytes", freed)
+			}
+		})
+	}
+}
+
+func TestAnEditInPlaceDoesNotSurviveARollback(t *testing.T) {
+	t.Parallel()
+	for _, disk := range []testkit.Option{testkit.HomeInMemory, testkit.HomeWithReflinks} {
+		w := testkit.NewWorld(t, disk, amdrepo.Releases("6.2.0"), testkit.Unprivileged)
+		w.Do("install 6.2.0 --profile runtime", "install 6.2.0 --with rocblas")
+		if !editInPlace(w, "6.2.0/.info/version") {
+			w.Sh("sed -i s/6/7/ $ROCMUP_HOME/current/.info/version").OK()
+		}
+		w.Line("verify").Exits(1)
+		w.Do("rollback", "verify")
+	}
+}
+
+func TestARepairProtectsWhatAnEarlierRocmupShared(t *testing.T) {
+	t.Parallel()
+	for _, user := range []testkit.Option{testkit.Unprivileged, func(*testkit.World) {}} {
+		w := testkit.NewWorld(t, testkit.HomeInMemory, releasesWithCommonFiles("6.2.0", "6.3.1"), user)
+		w.InstallRuntimes("6.2.0", "6.3.1")
+		w.Sh("cd $ROCMUP_HOME/toolchains; ln -f 6.2.0/share/common new; mv new 6.3.1/share/common || rm new; " +
+			"chmod u+w 6.2.0/share/common").OK()
+		w.Do("verify --repair")
+		editInPlace(w, "6.2.0/share/common")
+		w.Do("verify 6.3.1")
+	}
 }

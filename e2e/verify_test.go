@@ -29,7 +29,7 @@ func TestVerifyFindsDamageAndRepairsItFromTheCache(t *testing.T) {
 	w.Sh(`cd "$ROCMUP_HOME/current"; touch -r .info/version ~/time; printf X | dd of=.info/version conv=notrunc
 		touch -r ~/time .info/version
 		rm bin/rocminfo; echo mine > bin/extra`).OK()
-	w.Line("verify").Exits(1).Prints("changed: .info/version", "missing: bin/rocminfo", "extra: bin/extra", "6.3.1: ok").
+	w.Line("verify").Exits(1).Prints("changed: .info/version", "missing: bin/rocminfo", "yours: bin/extra", "6.3.1: ok").
 		Says("run: rocmup verify 6.2.0 --repair")
 	w.Do("verify 6.3.1")
 
@@ -41,6 +41,7 @@ func TestVerifyFindsDamageAndRepairsItFromTheCache(t *testing.T) {
 	if diff := cmp.Diff(want, report.Toolchains); diff != "" {
 		t.Error(diff)
 	}
+	w.Sh(`cd "$ROCMUP_HOME"; grep X set-aside/6.2.0/.info/version; rm current/bin/extra`).OK()
 	w.WantView(intact, "after the repair")
 	w.Do("verify --repair")
 	w.WantLinearHistory(3)

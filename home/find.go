@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,12 +17,32 @@ var ErrNotInstalled = errors.New("not installed")
 
 // Find returns the toolchain with this name, else the newest whose version matches.
 func (s State) Find(request string) (rocm.Toolchain, error) {
-	return s.find(request, func(spec rocm.Spec) string {
+	t, err := s.find(request, func(spec rocm.Spec) string {
 		if spec.IsNightly() {
 			return "rocmup install " + spec.String() + " --allow-unsigned"
 		}
 		return "rocmup install " + asArgument(spec)
 	})
+	// A name such as 6.2.4 is a version too.
+	if spec, notOne := rocm.ParseSpec(t.Name); t.LinkedDir != "" && notOne == nil {
+		if now := s.asItIsNow(t); now.WasUpgraded() && (now.Version.IsZero() || !spec.Selects(now.Version)) {
+			return rocm.Toolchain{}, fault.Errorf("ROCm %s is %w any more: %s has been changed to %s", t.Name, ErrNotInstalled,
+				t.LinkedDir, cmp.Or(now.VersionText(), "another release")).
+				Next("run: rocmup uninstall %s && rocmup link NAME %s", t.Name, plain.Command(t.LinkedDir))
+		}
+	}
+	return t, err
+}
+
+// asItIsNow gives a linked directory of an outline the version that it has now.
+func (s State) asItIsNow(t rocm.Toolchain) rocm.Toolchain {
+	if t.LinkedDir == "" {
+		return t
+	}
+	if whole, err := s.Details(t); err == nil {
+		return whole
+	}
+	return t
 }
 
 // FindInstalled is Find for a command to which installing a miss would be no help.
@@ -59,6 +80,7 @@ func (s State) find(request string, nextStep func(rocm.Spec) string) (rocm.Toolc
 func (s State) Matching(request string) []string {
 	spec, err := rocm.ParseSpec(request)
 	return names(set.Filter(s.Toolchains, func(t rocm.Toolchain) bool {
+		t = s.asItIsNow(t)
 		return err == nil && !t.Version.IsZero() && spec.Selects(t.Version)
 	}))
 }
@@ -67,7 +89,7 @@ func (s State) Matching(request string) []string {
 func (s State) newest(spec rocm.Spec) []rocm.Toolchain {
 	var found []rocm.Toolchain
 	for _, t := range s.Toolchains {
-		switch {
+		switch t = s.asItIsNow(t); {
 		case t.Version.IsZero() || !spec.Selects(t.Version):
 		case len(found) == 0 || t.Version.Compare(found[0].Version) > 0:
 			found = []rocm.Toolchain{t}

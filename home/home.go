@@ -111,5 +111,8 @@ func (h Home) OpenCLVendors(name string) string { return filepath.Join(h.Dir, Op
 // StateFile describes the generation in force.
 func (h Home) StateFile() string { return filepath.Join(h.Dir, StateLink, StateName) }
 
+// Details is a file that exists while the named toolchain is installed, unless the state is of format 1.
+func (h Home) Details(name string) string { return filepath.Join(h.Dir, StateLink, detailsFile(name)) }
+
 // GenerationPath is a generation's directory, from the top of the home.
 func GenerationPath(number int) string { return filepath.Join(GenerationsDir, strconv.Itoa(number)) }

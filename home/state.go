@@ -40,7 +40,7 @@ type State struct {
 	Toolchains []rocm.Toolchain `json:"toolchains,omitempty"`
 
 	// UserDefault is what this user chose in a home that they cannot write, if
-	// anything. It is also Default, unless the home's owner has uninstalled it.
+	// anything. It is also Default, even if the home's owner has uninstalled it.
 	UserDefault string `json:"-"`
 
 	// Variables are stored so that an outline has them. Read them with LayoutVariables.
@@ -176,6 +176,10 @@ func (h Home) Placed(state State) State {
 
 func (h Home) place(state State, t rocm.Toolchain) rocm.Toolchain {
 	t.Prefix, t.Settings = h.Prefix(t.Name), t.ByGPUs.Over(t.Common, GPUsHere)
+	// An outline has no layout, and no directory is looked at for it.
+	if t.LinkedDir != "" && t.Layout.PathVariables != nil {
+		t = t.AsItIsNow()
+	}
 	switch {
 	case t.Layout.OpenCL == "":
 		t.OpenCLVendors = ""

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,9 +39,7 @@ type Choice struct {
 
 // Over returns the home's state as it applies to the user who made the choice.
 func (c Choice) Over(state State) State {
-	if state.UserDefault, state.choice = c.Default, c; state.Has(c.Default) {
-		state.Default = c.Default
-	}
+	state.UserDefault, state.choice, state.Default = c.Default, c, cmp.Or(c.Default, state.Default)
 	state.Toolchains = slices.Clone(state.Toolchains)
 	for i, t := range state.Toolchains {
 		state.Toolchains[i] = c.over(t)
@@ -74,6 +73,15 @@ func (o UserHistory) InForce() Choice {
 		}
 	}
 	return Choice{}
+}
+
+// CheckDefault fails if the home's owner has uninstalled the user's own default. No other release may take its place.
+func (s State) CheckDefault() error {
+	if s.UserDefault == "" || s.Has(s.UserDefault) {
+		return nil
+	}
+	return fault.Errorf("your own default, %s, is %w any more", s.UserDefault, ErrNotInstalled).
+		Next("run: rocmup list, then rocmup use VERSION").Next("or, to follow the home's default: rocmup rollback 0")
 }
 
 // UserFile holds this user's defaults for this home, however its path is

@@ -48,6 +48,9 @@ func (in *Installer) Install(ctx context.Context, change *store.Change, goal cho
 	in.tellOfTree(plan, tree)
 	tree.Toolchain.Profiles = in.Chooser.Profiles(plan.Build, plan.Components, plan.Omitted)
 	change.Put(tree.Toolchain)
+	if tree.Old != nil {
+		change.Carry(tree.Old, tree.Toolchain.Tree)
+	}
 	return true, nil
 }
 
@@ -98,7 +101,7 @@ func (in *Installer) build(ctx context.Context, site stage.Site, plan resolve.Pl
 	tree stage.Tree, _ resolve.Plan, _ error,
 ) {
 	for oldDir := plan.Base.Dir; ; oldDir = tree.Dir {
-		replaced := tree.UserFiles.Replaced
+		base := tree.Old
 		staging, err := in.Stager.Begin(ctx, site, plan, oldDir)
 		if err == nil {
 			err = in.locate(ctx, plan, staging.Wanted, in.Client.Cached)
@@ -109,8 +112,8 @@ func (in *Installer) build(ctx context.Context, site stage.Site, plan resolve.Pl
 		if err != nil {
 			return tree, plan, err
 		}
-		tree.UserFiles.Replaced = set.Union(replaced, tree.UserFiles.Replaced)
 		if oldDir != plan.Base.Dir {
+			tree.Old = base
 			_ = os.RemoveAll(oldDir) // Whoever made the directory removes what is left.
 		}
 		next, improves, err := in.findLibraries(ctx, plan, tree.Findings)

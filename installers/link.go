@@ -1,10 +1,12 @@
 package installers
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
 
+	"rocmup/home"
 	"rocmup/installers/stage/shape"
 	"rocmup/internal/fault"
 	"rocmup/machine/host"
@@ -54,16 +56,16 @@ func (in *Installer) describe(dir string, release rocm.Version) (t rocm.Toolchai
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return t, fault.Wrap(err).Then(next)
 	}
-	for _, emptied := range []string{in.options.Home.Tree(""), in.options.Home.Cache} {
+	h := in.options.Home
+	for _, emptied := range []string{h.Tree(""), h.Cache, filepath.Join(h.Dir, home.GenerationsDir)} {
 		if emptied, err := filepath.EvalSymlinks(emptied); err == nil && strings.HasPrefix(dir+"/", emptied+"/") {
-			return t, fault.Errorf("it lies in %s, which rocmup empties as it sees fit", emptied).
+			return t, fault.Errorf("it lies in %s, whose contents rocmup moves or removes as it sees fit", emptied).
 				Next("copy it elsewhere first")
 		}
 	}
-	if release.IsZero() {
-		release = rocmtree.Release(host.Local(), dir)
-	}
-	t = rocm.Toolchain{Source: rocm.Linked, LinkedDir: dir, Version: release}
+	said, source := rocmtree.ReleaseAndSource(host.Local(), dir)
+	release = cmp.Or(release, said)
+	t = rocm.Toolchain{Source: rocm.Linked, LinkedDir: dir, Version: release, Witness: rocm.NewWitness(dir, source, release)}
 	if release.IsZero() {
 		release = in.options.Manifest.Newest().Version
 	}

@@ -19,7 +19,6 @@ import (
 	"rocmup/internal/set"
 	"rocmup/manifest"
 	"rocmup/rocm"
-	"rocmup/store/tree"
 )
 
 // warnOfHardware tells, before any download, of GPUs that the release cannot serve.
@@ -112,7 +111,6 @@ func (in *Installer) tellOfTree(plan resolve.Plan, tree stage.Tree) {
 	for _, finding := range tree.Findings {
 		in.say("%s", finding)
 	}
-	in.tellOfUserFiles(tree.UserFiles, plan.Base.Dir)
 	if !slices.Equal(tree.Receipt.OmittedGPUs, plan.Base.Receipt.OmittedGPUs) || plan.Name() != plan.Base.Name ||
 		!slices.Equal(plan.Selection.Targets(), plan.Base.Selection.Targets()) {
 		in.tellOfKernels(plan.Build, tree)
@@ -177,24 +175,6 @@ func (in *Installer) tellOfNoTarget(t, old rocm.Toolchain) {
 		in.say("No AMD GPU was found, so hipcc has no GPU target to build for.\n"+
 			"\tpass --offload-arch to it, or run: rocmup install %s --gpu GFX", t.Name)
 	}
-}
-
-func (in *Installer) tellOfUserFiles(files tree.UserFiles, oldDir string) {
-	if len(files.Carried) > 0 {
-		in.say("Kept your own files in the toolchain: %s.", firstFew(files.Carried))
-	}
-	if len(files.Replaced) > 0 {
-		in.say("warning: you had changed, deleted or added %s; the toolchain now has the package's files there\n"+
-			"\tyours are in %s until gc", firstFew(files.Replaced), oldDir)
-	}
-}
-
-func firstFew(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return plain.Join(names)
-	}
-	return fmt.Sprintf("%s and %d more", plain.Join(names[:shown]), len(names)-shown)
 }
 
 func (in *Installer) tellOfKernels(build manifest.Build, tree stage.Tree) {

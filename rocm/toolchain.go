@@ -35,6 +35,7 @@ type Toolchain struct {
 	Tree string `json:"tree,omitempty"`
 	// LinkedDir is the adopted directory of a linked toolchain.
 	LinkedDir string    `json:"linked_dir,omitempty"`
+	Witness   *Witness  `json:"witness,omitempty"`
 	Selection Selection `json:"selection,omitzero"`
 	// Components are those that the selection came to.
 	Components Set[Component] `json:"components,omitempty"`

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -16,31 +15,43 @@ import (
 	"rocmup/rocm"
 )
 
-// moduleName is what users load: rocm/6.4.1.
-const moduleName = "rocm"
+// ModuleName is what users load: rocm/6.4.1.
+const ModuleName = "rocm"
+
+// ModuleOptions say how modules are written.
+type ModuleOptions struct {
+	Formats         []string
+	KeepLibraryPath bool
+	// SpareForeign passes over a module that this home did not write, which is else an error.
+	SpareForeign bool
+}
 
 // WriteModules makes dir/rocm hold a module for each toolchain, and returns
 // their paths. Files that this home wrote earlier are replaced or removed, and
 // no others.
-func (in Installed) WriteModules(dir string, formats []ModuleFormat, keepLibraryPath bool) ([]string, error) {
-	dir = filepath.Join(dir, moduleName)
+func (in Installed) WriteModules(dir string, options ModuleOptions) ([]string, error) {
+	dir = filepath.Join(dir, ModuleName)
 	files := map[string]string{}
 	var modules []string
-	for _, format := range formats {
+	for _, name := range options.Formats {
+		format, err := ParseModuleFormat(name)
+		if err != nil {
+			return nil, err
+		}
 		for _, t := range in.State.Toolchains {
 			path := filepath.Join(dir, t.Name+format.suffix())
-			files[path] = in.module(format, t, keepLibraryPath)
-			modules = append(modules, path)
+			if !in.isForeign(path) {
+				files[path], modules = in.module(format, t, options.KeepLibraryPath), append(modules, path)
+			} else if !options.SpareForeign {
+				return nil, fault.Errorf("cannot replace %q: it was not written from this home", path).
+					Next("move it away, or choose another directory")
+			}
 		}
 		// A site that has chosen its own default keeps it.
 		if rc := filepath.Join(dir, ".modulerc"+format.suffix()); in.State.Default != rocm.System && !in.isForeign(rc) {
 			files[rc] = format.header(in.moduleMark()) + format.call("module-version",
-				moduleName+"/"+in.State.Default, "default")
+				ModuleName+"/"+in.State.Default, "default")
 		}
-	}
-	if i := slices.IndexFunc(modules, in.isForeign); i >= 0 {
-		return nil, fault.Errorf("cannot replace %q: it was not written from this home", modules[i]).
-			Next("move it away, or choose another directory")
 	}
 	// Modules are for other users, whatever the umask is. The directory above decides who can reach them.
 	_, absent := os.Stat(dir)
@@ -52,6 +63,9 @@ func (in Installed) WriteModules(dir string, formats []ModuleFormat, keepLibrary
 		return nil, fmt.Errorf("cannot write modules: %w", err)
 	}
 	for path, text := range files {
+		if old, _ := os.ReadFile(path); string(old) == text {
+			continue
+		}
 		if err := renameio.WriteFile(path, []byte(text), 0o644, renameio.WithTempDir(dir), renameio.IgnoreUmask()); err != nil {
 			return nil, fmt.Errorf("cannot write %q: %w", path, err)
 		}
@@ -75,9 +89,15 @@ func (in Installed) moduleMark() string {
 	return "Written by rocmup modulefiles from " + in.Home.Dir + ". Edits will be lost."
 }
 
+// WroteModule reports whether a file is marked as written from this home.
+func (in Installed) WroteModule(path string) bool {
+	text, _ := os.ReadFile(path) // What cannot be read has no mark.
+	return strings.Contains(string(text), in.moduleMark())
+}
+
 func (in Installed) isForeign(path string) bool {
-	text, err := os.ReadFile(path)
-	return !errors.Is(err, fs.ErrNotExist) && !strings.Contains(string(text), in.moduleMark())
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist) && !in.WroteModule(path)
 }
 
 func (in Installed) module(format ModuleFormat, t rocm.Toolchain, keepLibraryPath bool) string {
@@ -91,7 +111,8 @@ func (in Installed) module(format ModuleFormat, t rocm.Toolchain, keepLibraryPat
 	description := fmt.Sprintf("ROCm %s (%s)", t.Name, t.Source)
 	help := fmt.Sprintf("%s: %s, in %s.\nIt sets PATH, LD_LIBRARY_PATH, ROCM_PATH and the like, and puts rocmup on PATH.\n"+
 		"To check it on this node, run: rocmup doctor", description, t.Contents(), t.Prefix)
-	lines := []string{format.header(in.moduleMark()), format.preamble(description, help)}
+	lines := []string{format.header(in.moduleMark()), format.preamble(description, help),
+		format.refuseWithout(t.Prefix, in.Home.Details(t.Name), "ROCm "+t.Name+" is no longer installed in "+in.Home.Dir)}
 	for _, name := range sortedKeys(s.lists) {
 		lines = append(lines, format.call("prepend-path", name, strings.Join(s.lists[name], ":")))
 	}

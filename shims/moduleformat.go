@@ -3,6 +3,7 @@ package shims
 import (
 	_ "embed"
 	"fmt"
+	"path/filepath"
 	"strings"
 )
 
@@ -12,6 +13,9 @@ type ModuleFormat interface {
 	header(comment string) string
 	// preamble describes the module, and allows one ROCm at a time.
 	preamble(description, help string) string
+	// refuseWithout fails the load if a toolchain is gone. Its prefix alone may linger for running jobs, so the file
+	// of its details counts too, in a state that has such files.
+	refuseWithout(prefix, details, message string) string
 	// call takes a command's name as Tcl spells it.
 	call(command string, arguments ...string) string
 	// push sets a variable, whose earlier value unloading brings back.
@@ -38,7 +42,12 @@ func (lua) suffix() string { return ".lua" }
 func (lua) header(comment string) string { return "-- " + comment + "\n" }
 
 func (l lua) preamble(description, help string) string {
-	return l.call("whatis", description) + l.call("help", help) + l.call("family", moduleName)
+	return l.call("whatis", description) + l.call("help", help) + l.call("family", ModuleName)
+}
+
+func (l lua) refuseWithout(prefix, details, message string) string {
+	return fmt.Sprintf("if mode() == \"load\" and (not isDir(%s) or isDir(%s) and not isFile(%s)) then LmodError(%s) end\n",
+		l.quote(prefix), l.quote(filepath.Dir(details)), l.quote(details), l.quote(message))
 }
 
 func (l lua) call(command string, arguments ...string) string {
@@ -68,7 +77,12 @@ func (tcl) header(comment string) string { return "#%Module1.0\n# " + comment + 
 
 func (t tcl) preamble(description, help string) string {
 	return t.call("module-whatis", description) + "proc ModulesHelp {} {\n    " + t.call("puts stderr", help) + "}\n" +
-		t.call("conflict", moduleName) + tclProcedures
+		t.call("conflict", ModuleName) + tclProcedures
+}
+
+func (t tcl) refuseWithout(prefix, details, message string) string {
+	return fmt.Sprintf("if {[module-info mode load] && (![file isdirectory %s] || [file isdirectory %s] && ![file exists %s])} "+
+		"{\n    puts stderr %s\n    break\n}\n", t.quote(prefix), t.quote(filepath.Dir(details)), t.quote(details), t.quote(message))
 }
 
 func (t tcl) call(command string, arguments ...string) string {

@@ -58,6 +58,9 @@ func (in Installed) Select(dir string, getenv func(string) string) (Choice, erro
 	if pinned {
 		return choice, nil
 	}
+	if err := in.State.CheckDefault(); err != nil {
+		return Choice{}, err
+	}
 	t, err := in.Find(in.State.Default)
 	if t.Name == in.State.UserDefault {
 		return Choice{t, "your own default"}, err

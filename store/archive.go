@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,7 +68,7 @@ func (s *Store) archive(number int) error {
 		return err
 	}
 	text, err := state.Archive()
-	if err != nil {
+	if err = cmp.Or(err, s.rescueStrays(number)); err != nil {
 		return err
 	}
 	dir := s.path(home.GenerationPath(number))

@@ -33,6 +33,9 @@ type Change struct {
 	isStale   bool
 	hasStaged bool
 	treesLock *lock
+	// handovers pass the user's files to the staged trees, unless the change restores the packages' files.
+	handovers []handover
+	restores  bool
 	// made is the generation of the change's last commit, if any, and origin the state that a rollback of it returns to.
 	made   int
 	origin home.State
@@ -206,6 +209,7 @@ func (c *Change) commit() error {
 		if !exists(s.path(home.StateLink)) {
 			return nil
 		}
+		defer s.follow(c.base)
 		return c.failed(s.refresh(c.base))
 	}
 	if c.made == 0 || c.made != c.base.Generation {
@@ -221,6 +225,7 @@ func (c *Change) commit() error {
 		return c.failed(err)
 	}
 	c.made, c.next = c.next.Generation, s.home.Placed(c.next)
+	c.finishHandovers()
 	if err := s.flushSwitch(); err != nil {
 		return err
 	}
@@ -253,6 +258,9 @@ func (c *Change) publish(trees []string) error {
 		case t.Tree != "" && filesOf(c.base, t.Name) != t.Tree && !exists(dir):
 			return fmt.Errorf("the tree %s does not exist", dir)
 		}
+	}
+	if err := c.handOver(trees); err != nil {
+		return err
 	}
 	if err := s.setUp(c.next); err != nil {
 		return err

@@ -43,7 +43,7 @@ func TestChangeOfNothingMakesNoGenerationButMends(t *testing.T) {
 	must(t, os.Remove(f.path("shims/a-tool")))
 	must(t, os.Remove(f.path("toolchains")))
 	must(t, os.WriteFile(f.options.Shim, []byte("a later shim"), 0o755))
-	f.write("shims/stray", "")
+	must(t, os.Symlink("../../../bin/"+shimName, f.path("shims/stale")))
 	f.change("install a", func(change *Change) {
 		a, _ := change.State().Named("a")
 		a.Components = []rocm.Component{}

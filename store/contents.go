@@ -68,7 +68,7 @@ func (s *Store) contentsNow(state home.State) (contents, error) {
 		return nil, err
 	}
 	maps.Copy(files, s.lingeringPrefixes(state))
-	return files, nil
+	return files, files.listExtras(state)
 }
 
 func treeLink(id string) string { return filepath.Join(toHome, home.TreesDir, id) }
@@ -159,10 +159,14 @@ func (c contents) differences(dir string) (wrong, extra []string) {
 	return wrong, extra
 }
 
-// restore makes dir hold these contents again, one whole entry at a time.
-func (c contents) restore(dir string) error {
+// restore makes dir hold these contents again, one whole entry at a time, and beside them only the user's entries.
+func (c contents) restore(dir string, users []string) error {
 	wrong, extra := c.differences(dir)
-	for _, path := range extra {
+	// Backward, the list of extras goes after what it lists.
+	for _, path := range slices.Backward(extra) {
+		if slices.ContainsFunc(users, func(top string) bool { return isWithin(top, path) }) {
+			continue
+		}
 		if err := os.RemoveAll(filepath.Join(dir, path)); err != nil {
 			return err
 		}

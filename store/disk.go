@@ -16,6 +16,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
+func isWithin(top, path string) bool { return path == top || strings.HasPrefix(path, top+"/") }
+
 // entryNames lists a directory. One that cannot be read has no entries.
 func entryNames(dir string) []string {
 	entries, _ := os.ReadDir(dir)
@@ -101,13 +103,18 @@ func removeAll(path string) error {
 	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
+	openUp(path)
+	return os.RemoveAll(path)
+}
+
+// openUp lets the owner into every directory under a path.
+func openUp(path string) {
 	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // The second removal reports what still resists.
+			_ = os.Chmod(path, 0o700) // The next step reports what still resists.
 		}
 		return nil
 	})
-	return os.RemoveAll(path)
 }
 
 // removeIfEmpty never removes a link, as os.Remove would.

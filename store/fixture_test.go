@@ -12,6 +12,7 @@ import (
 	"rocmup/internal/fault"
 	"rocmup/machine/host"
 	"rocmup/rocm"
+	"rocmup/store/tree"
 )
 
 // fixture is a store in a new home, whose parent is the root of its machine.
@@ -95,7 +96,10 @@ func (f *fixture) stage(change *Change, name string) (dir string) {
 	f.t.Helper()
 	id, dir, err := change.Stage(name)
 	must(f.t, err)
-	must(f.t, os.WriteFile(filepath.Join(dir, "payload"), []byte(strings.Repeat("x", payloadSize)), 0o644))
+	builder, err := tree.NewBuilder(dir)
+	must(f.t, err)
+	must(f.t, builder.WriteFile("payload", []byte(strings.Repeat(id[len(id)-8:], payloadSize/8)), 0o644))
+	must(f.t, builder.Finish())
 	change.Put(rocm.Toolchain{Name: name, Source: rocm.AMD, Tree: id, Layout: rocm.Layout{
 		Commands: map[string]string{name + "-tool": "payload"}, OpenCL: "lib/libamdocl64.so",
 	}})

@@ -4,10 +4,14 @@ import (
 	"context"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"rocmup/home"
 	"rocmup/internal/fault"
+	"rocmup/internal/set"
+	"rocmup/machine/host"
 )
 
 // keptGenerations bounds the history that costs no tree. It is more than
@@ -20,26 +24,38 @@ type Retention struct {
 	Rollbacks uint
 	// EmptyCache gives up the packages from which kept trees could be repaired.
 	EmptyCache bool
-	// IgnoreProcesses removes trees even if a running process seems to use them.
-	IgnoreProcesses bool
+	// Force removes trees even if a process seems to use them, or another user's job may.
+	Force bool
 }
 
 // Garbage is what a collection removes, and what it spares.
 type Garbage struct {
-	Trees       []UnusedTree `json:"trees"`
-	Generations []int        `json:"generations"`
-	Spared      []SparedTree `json:"spared"`
+	Trees       []UnusedTree  `json:"trees"`
+	Generations []int         `json:"generations"`
+	Spared      []SparedTree  `json:"spared"`
+	Waiting     []WaitingTree `json:"waiting"`
+	// SetAside are the user's files in the unused trees: where they are, and after a collection where they have gone.
+	SetAside []string `json:"set_aside"`
 	// UnfinishedBytes is the space of what killed commands had staged.
 	UnfinishedBytes int64 `json:"unfinished_bytes"`
 	CacheBytes      int64 `json:"cache_bytes"`
 	// CacheBusy is set when another process is using the cache, which is then left alone.
 	CacheBusy bool `json:"cache_busy"`
+	// CacheKeptFor are the projects and the other homes for whose sake alone some packages stay.
+	CacheKeptFor []string `json:"cache_kept_for"`
 	// Bytes is all the space that is freed.
 	Bytes int64 `json:"bytes"`
 
 	keptTrees map[string]bool
-	// prefixes have lingered for processes that have ended.
+	// prefixes names those that have lingered for jobs that have ended.
 	prefixes []string
+}
+
+// WaitingTree is a tree that is kept for the jobs of the home's other readers.
+type WaitingTree struct {
+	Toolchain string    `json:"name"`
+	Dir       string    `json:"path"`
+	Until     time.Time `json:"until"`
 }
 
 // UnusedTree is a tree that nothing needs.
@@ -59,6 +75,40 @@ type SparedTree struct {
 
 // FindGarbage returns what Collect would remove now. It takes no lock and writes nothing.
 func (s *Store) FindGarbage(ctx context.Context, retention Retention) (Garbage, error) {
+	garbage, err := s.estimateGarbage(ctx, retention)
+	if err != nil {
+		return garbage, err
+	}
+	return garbage, s.findUserFiles(ctx, &garbage)
+}
+
+// findUserFiles takes the user's files out of the garbage.
+func (s *Store) findUserFiles(ctx context.Context, garbage *Garbage) error {
+	space := s.newTally(garbage.keptTrees)
+	for i, tree := range garbage.Trees {
+		names, _, err := s.userFilesIn(ctx, tree.Dir, s.dirsOf(garbage.keptTrees))
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			path := filepath.Join(tree.Dir, name)
+			bytes := space.add(path)
+			garbage.Trees[i].Bytes -= bytes
+			garbage.Bytes, garbage.SetAside = garbage.Bytes-bytes, append(garbage.SetAside, path)
+		}
+	}
+	return nil
+}
+
+func (s *Store) dirsOf(trees map[string]bool) (dirs []string) {
+	for _, id := range slices.Sorted(maps.Keys(trees)) {
+		dirs = append(dirs, s.home.Tree(id))
+	}
+	return dirs
+}
+
+// estimateGarbage is FindGarbage that does not look for the user's files.
+func (s *Store) estimateGarbage(ctx context.Context, retention Retention) (Garbage, error) {
 	if err := s.checkUnoccupied(); err != nil {
 		return Garbage{}, err
 	}
@@ -88,9 +138,13 @@ func (s *Store) Collect(ctx context.Context, retention Retention) (Garbage, erro
 		}
 		s.sweep()
 		s.sweepTrees()
-		if err := s.remove(ctx, garbage); err != nil {
+		if err := s.remove(ctx, &garbage); err != nil {
 			return Garbage{}, fault.Errorf("cannot remove all the garbage: %w", s.explain(err)).
 				Next("then run again: rocmup gc")
+		}
+		s.forgetGoneRoots()
+		if s.isFixedLink(home.StateLink) {
+			s.warn(s.claimSharedCache())
 		}
 	}
 	if err := s.pruneCache(ctx, &garbage, retention, false); err != nil {
@@ -113,33 +167,15 @@ func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, e
 	}
 	promised := lineage(inForce, generations, retention.Rollbacks)
 	garbage := Garbage{keptTrees: treesOf(promised...)}
-	space := tally{}
+	unused := s.spare(&garbage, inForce, retention.Force)
+	space := s.newTally(garbage.keptTrees)
 	for _, path := range unfinished {
 		garbage.UnfinishedBytes += space.add(path)
 	}
 	garbage.Bytes = garbage.UnfinishedBytes
-	users := s.treeUsers(inForce)
-	if retention.IgnoreProcesses {
-		clear(users)
-	}
-	for _, id := range s.treeIDs() {
-		name, _ := toolchainOf(id)
-		dir := s.home.Tree(id)
-		switch user, isUsed := users[id]; {
-		case garbage.keptTrees[id]:
-		case isUsed:
-			garbage.Spared = append(garbage.Spared, SparedTree{Toolchain: name, Dir: dir, PID: user.PID, Command: user.Command})
-			garbage.keptTrees[id] = true
-		default:
-			tree := UnusedTree{Toolchain: name, Dir: dir, Bytes: space.add(dir)}
-			garbage.Trees = append(garbage.Trees, tree)
-			garbage.Bytes += tree.Bytes
-		}
-	}
-	for name, id := range s.prefixesBeyond(inForce) {
-		if _, isUsed := users[id]; !isUsed {
-			garbage.prefixes = append(garbage.prefixes, s.home.Prefix(name))
-		}
+	for _, tree := range unused {
+		tree.Bytes = space.add(tree.Dir)
+		garbage.Trees, garbage.Bytes = append(garbage.Trees, tree), garbage.Bytes+tree.Bytes
 	}
 	staying := slices.Concat(promised, costingNothing(generations, garbage.keptTrees))
 	for _, number := range s.generationNumbers() {
@@ -151,9 +187,49 @@ func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, e
 	return garbage, nil
 }
 
-func (s *Store) remove(ctx context.Context, garbage Garbage) error {
-	for _, prefix := range garbage.prefixes {
-		if err := os.Remove(prefix); err != nil {
+// spare adds the trees that jobs may need to the kept ones, and returns the rest. It also finds the prefixes that can go.
+func (s *Store) spare(garbage *Garbage, inForce home.State, force bool) (unused []UnusedTree) {
+	var users map[string]host.Process
+	if !force {
+		users = s.users()
+	}
+	mayWait := !force && s.hasOtherReaders()
+	for _, id := range s.treeIDs() {
+		name, _ := toolchainOf(id)
+		dir := s.home.Tree(id)
+		user, isUsed := users[id]
+		// A prefix leads to the toolchain's present tree, if it still has one.
+		if !isUsed && !inForce.Has(name) {
+			user, isUsed = users[name]
+		}
+		switch until, waits := waitAfter(dir); {
+		case garbage.keptTrees[id]:
+		case isUsed:
+			garbage.Spared = append(garbage.Spared, SparedTree{Toolchain: name, Dir: dir, PID: user.PID, Command: user.Command})
+		case mayWait && waits:
+			garbage.Waiting = append(garbage.Waiting, WaitingTree{Toolchain: name, Dir: dir, Until: until})
+		default:
+			unused = append(unused, UnusedTree{Toolchain: name, Dir: dir})
+			continue
+		}
+		garbage.keptTrees[id] = true
+	}
+	for name, link := range s.prefixesBeyond(inForce) {
+		// Nothing dates a linked directory, so it waits from the last change.
+		dated := s.path(home.StateLink)
+		if id := filepath.Base(link); link == treeLink(id) {
+			dated = s.home.Tree(id)
+		}
+		if _, waits := waitAfter(dated); !isPrefixUsed(users, name, link) && (!mayWait || !waits) {
+			garbage.prefixes = append(garbage.prefixes, name)
+		}
+	}
+	return unused
+}
+
+func (s *Store) remove(ctx context.Context, garbage *Garbage) error {
+	for _, name := range garbage.prefixes {
+		if err := s.removePrefix(name); err != nil {
 			return err
 		}
 	}
@@ -168,12 +244,31 @@ func (s *Store) remove(ctx context.Context, garbage Garbage) error {
 			return err
 		}
 	}
-	for _, tree := range garbage.Trees {
-		if err := removeAllUntil(ctx, tree.Dir); err != nil {
+	for i, tree := range garbage.Trees {
+		aside, err := s.removeTree(ctx, tree.Dir, s.dirsOf(garbage.keptTrees))
+		if err != nil {
 			return err
 		}
+		space := s.newTally(garbage.keptTrees)
+		for _, path := range set.Without(aside, garbage.SetAside) {
+			bytes := min(space.add(path), garbage.Trees[i].Bytes)
+			garbage.Trees[i].Bytes -= bytes
+			garbage.Bytes -= bytes
+		}
+		garbage.SetAside = set.Union(garbage.SetAside, aside)
 	}
-	return s.forward(garbage)
+	return s.forward(*garbage)
+}
+
+// removePrefix removes one that has lingered, and its ICD files.
+func (s *Store) removePrefix(name string) error {
+	vendors := filepath.Join(home.OpenCLDir, name)
+	for _, path := range slices.Backward(extrasIn(s.path(home.StateLink))) {
+		if isWithin(vendors, path) {
+			_ = os.Remove(s.path(path)) // The directory stays if the user has a file in it.
+		}
+	}
+	return os.Remove(s.home.Prefix(name))
 }
 
 // lineage returns a generation and those that so many rollbacks would reach.

@@ -21,7 +21,7 @@ func TestGCCountsHardLinksOnce(t *testing.T) {
 	f := newFixture(t)
 	f.install("a")
 	f.change("install a --with more", func(change *Change) {
-		must(t, os.Link(f.path("toolchains/a/payload"), filepath.Join(f.stage(change, "a"), "shared")))
+		must(t, os.Link(f.path("toolchains/a/payload"), filepath.Join(f.stage(change, "a"), rocm.RecordDir, "shared")))
 	})
 	garbage, err := f.FindGarbage(t.Context(), Retention{})
 	must(t, err)

@@ -67,6 +67,9 @@ func (s *Store) generations() ([]home.State, error) {
 // removeGeneration removes the state first: without it, the rest is not a
 // generation that a rollback could find half gone.
 func (s *Store) removeGeneration(number int) error {
+	if err := s.rescueStrays(number); err != nil {
+		return err
+	}
 	dir := s.path(home.GenerationPath(number))
 	for _, name := range []string{archiveName, home.StateName} {
 		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -108,7 +111,7 @@ func (s *Store) publish(state home.State, trees []string) error {
 			return err
 		}
 	}
-	return os.Rename(s.path(nextLink), s.path(home.StateLink))
+	return s.bringIntoForce(s.path(nextLink), state)
 }
 
 // finish gives a staged directory its name, for good.
@@ -149,7 +152,7 @@ func (s *Store) refresh(state home.State) error {
 	if err := s.setUp(state); err != nil {
 		return err
 	}
-	return files.restore(s.path(home.GenerationPath(state.Generation)))
+	return s.restoreGeneration(state.Generation, files)
 }
 
 // flushSwitch follows the rename of the state link, after which nothing can be taken back.

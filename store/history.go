@@ -157,7 +157,7 @@ func (s *Store) switchTo(state home.State) error {
 	if err := os.Symlink(home.GenerationPath(state.Generation), staged(link)); err != nil {
 		return err
 	}
-	return os.Rename(staged(link), link)
+	return s.bringIntoForce(staged(link), state)
 }
 
 // Differences says what changes from one state to another, as phrases: "added 6.4.4 (dev)".

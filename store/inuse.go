@@ -28,21 +28,6 @@ func (s *Store) users() map[string]host.Process {
 	return users
 }
 
-// treeUsers maps the id of each tree that is in use to one process that uses it.
-func (s *Store) treeUsers(state home.State) map[string]host.Process {
-	all, users := s.users(), map[string]host.Process{}
-	for _, id := range s.treeIDs() {
-		name, _ := toolchainOf(id)
-		if process, isUsed := all[id]; isUsed {
-			users[id] = process
-		} else if process, isUsed := all[name]; isUsed && !state.Has(name) {
-			// A prefix leads to the toolchain's present tree, if it still has one.
-			users[id] = process
-		}
-	}
-	return users
-}
-
 // warnOfFilesTakenAway names a running job whose toolchain has just lost packages or kernels.
 func (s *Store) warnOfFilesTakenAway(before, after home.State) {
 	for _, t := range after.Toolchains {
@@ -70,31 +55,52 @@ func (s *Store) lacksPartOf(id, otherID string) bool {
 	return len(set.Without(names(other), names(receipt)))+len(set.Without(receipt.OmittedGPUs, other.OmittedGPUs)) > 0
 }
 
-// prefixesBeyond maps each prefix that exists now, and is not a toolchain of state, to its tree.
+// prefixesBeyond maps each prefix that rocmup has made, and that is not a toolchain of state, to the text of its link.
 func (s *Store) prefixesBeyond(state home.State) map[string]string {
-	trees := map[string]string{}
+	links := map[string]string{}
 	for _, name := range entryNames(s.path(home.ToolchainsDir)) {
-		link, _ := os.Readlink(s.home.Prefix(name)) // What is no link has no tree.
-		if id := filepath.Base(link); !state.Has(name) && link == treeLink(id) {
-			trees[name] = id
+		if !state.Has(name) {
+			links[name], _ = os.Readlink(s.home.Prefix(name)) // What is no link is a stray.
 		}
 	}
-	return trees
+	if inForce, ok := s.linkedGeneration(home.StateLink); ok && len(links) > 0 {
+		strays := s.strayEntries(inForce)
+		maps.DeleteFunc(links, func(name, link string) bool {
+			return link == "" || isStaged(name) || slices.Contains(strays, filepath.Join(home.ToolchainsDir, name))
+		})
+	}
+	return links
 }
 
-// lingeringPrefixes are those that outlast their toolchain because a process
-// is using it. ROCm loads libraries and kernels late, and by way of the prefix.
+// lingeringPrefixes are those that outlast their toolchain, with its ICD files, because a job may be using it. ROCm loads
+// libraries and kernels late, and by way of the prefix. Where others can read the home, they all stay until gc.
 func (s *Store) lingeringPrefixes(state home.State) contents {
 	beyond := s.prefixesBeyond(state)
 	if len(beyond) == 0 {
 		return nil
 	}
-	users := s.treeUsers(state)
-	links := contents{}
-	for name, id := range beyond {
-		if _, isUsed := users[id]; isUsed {
-			links[filepath.Join(home.ToolchainsDir, name)] = entry{link: treeLink(id)}
+	if !s.hasOtherReaders() {
+		users := s.users()
+		maps.DeleteFunc(beyond, func(name, link string) bool { return !isPrefixUsed(users, name, link) })
+	}
+	files := contents{}
+	inForce, _ := s.linkedGeneration(home.StateLink)
+	strays := s.strayEntries(inForce)
+	for name, link := range beyond {
+		files[filepath.Join(home.ToolchainsDir, name)] = entry{link: link}
+		vendors := filepath.Join(home.OpenCLDir, name)
+		for _, icd := range entryNames(s.path(vendors)) {
+			path := filepath.Join(vendors, icd)
+			if data, err := os.ReadFile(s.path(path)); err == nil && !slices.Contains(strays, path) {
+				files[vendors], files[path] = entry{}, entry{data: data}
+			}
 		}
 	}
-	return links
+	return files
+}
+
+func isPrefixUsed(users map[string]host.Process, name, link string) bool {
+	_, byName := users[name]
+	_, byTree := users[filepath.Base(link)]
+	return byName || byTree
 }

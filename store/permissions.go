@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"rocmup/home"
 	"rocmup/internal/fault"
+	"rocmup/store/tree"
 )
 
 // Whoever may read the home's directory may read all that rocmup puts in it, whatever the umask of the moment is.
@@ -64,7 +66,23 @@ func (s *Store) closedInHome(state home.State) map[string]fs.FileMode {
 	for id := range treesOf(state) {
 		paths = append(paths, s.home.Tree(id))
 	}
-	return s.closedPaths(paths...)
+	closed := s.closedPaths(paths...)
+	if len(closed) == 0 {
+		return closed
+	}
+	// The user's own files stay as private as they made them.
+	for id := range treesOf(state) {
+		inventory, err := tree.ReadInventory(s.home.Tree(id))
+		maps.DeleteFunc(closed, func(path string, _ fs.FileMode) bool {
+			name, isInTree := strings.CutPrefix(path, s.home.Tree(id)+"/")
+			return isInTree && (err != nil || !inventory.Has(name))
+		})
+	}
+	for _, stray := range s.strayEntries(state.Generation) {
+		top := s.path(home.GenerationPath(state.Generation), stray)
+		maps.DeleteFunc(closed, func(path string, _ fs.FileMode) bool { return isWithin(top, path) })
+	}
+	return closed
 }
 
 // ClosedPaths lists, relative to the home, what other users cannot read although they can read the home.

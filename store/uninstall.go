@@ -14,6 +14,8 @@ type Uninstalled struct {
 	// Toolchains has the one that each request selected.
 	Toolchains []rocm.Toolchain
 	Transition
+	// Projects holds, by toolchain, the directories of the projects that were using it.
+	Projects map[string][]string
 	// Garbage is what Collect would now remove. It is nil if that cannot be told.
 	Garbage *Garbage
 }
@@ -42,7 +44,8 @@ func (s *Store) Uninstall(ctx context.Context, requests ...string) (done Uninsta
 	if isRepeat {
 		done.Before = earlier
 	}
-	if garbage, err := s.FindGarbage(ctx, Retention{}); err == nil {
+	done.Projects = s.Projects(done.Before)
+	if garbage, err := s.estimateGarbage(ctx, Retention{}); err == nil {
 		done.Garbage = &garbage
 	} else if ctx.Err() == nil {
 		s.options.Say("warning: cannot tell what gc would free: %v", err)

@@ -6,7 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"rocmup/home"
 )
@@ -19,6 +23,8 @@ type diskFile struct {
 	bytes int64
 	// links counts its names. A directory has one.
 	links uint64
+	// isClone is set for a reflink. Its inode then stands for its place on the disk, and its other names cannot be counted.
+	isClone bool
 }
 
 func fileAt(path string) (_ diskFile, exists bool) {
@@ -28,7 +34,7 @@ func fileAt(path string) (_ diskFile, exists bool) {
 	}
 	const blockSize = 512
 	stat := info.Sys().(*syscall.Stat_t)
-	file := diskFile{inode{stat.Dev, stat.Ino}, stat.Blocks * blockSize, 1}
+	file := diskFile{inode: inode{stat.Dev, stat.Ino}, bytes: stat.Blocks * blockSize, links: 1}
 	if !info.IsDir() {
 		file.links = uint64(stat.Nlink) //nolint:unconvert // Its width differs between architectures.
 	}
@@ -37,23 +43,66 @@ func fileAt(path string) (_ diskFile, exists bool) {
 
 // eachFile visits dir and all that can be read under it.
 func eachFile(dir string, visit func(diskFile)) {
-	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	var system unix.Statfs_t
+	mayClone := unix.Statfs(dir, &system) == nil &&
+		slices.Contains([]int64{unix.BTRFS_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC}, system.Type)
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if file, exists := fileAt(path); exists && err == nil {
+			if mayClone && entry.Type().IsRegular() {
+				if place, isShared := sharedExtent(path); isShared {
+					const apartFromInodes = 1 << 63
+					file.number, file.isClone = place|apartFromInodes, true
+				}
+			}
 			visit(file)
 		}
 		return nil
 	})
 }
 
-// tally counts the space that removing directories frees. A file's space is freed with its last hard link, so it
-// counts once, and not at all while a tree that stays has it too.
-type tally map[inode]uint64
+// sharedExtent returns where a file's data begins on the disk, if another file has it too.
+func sharedExtent(path string) (place uint64, isShared bool) {
+	const fiemap, extentShared = 0xc020660b, 0x2000
+	// This is linux/fiemap.h's struct fiemap, with one extent.
+	request := struct {
+		_, length      uint64
+		_, _, room, _  uint32
+		_, place, _    uint64
+		_              [2]uint64
+		flags, _, _, _ uint32
+	}{length: 1 << 62, room: 1}
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, false
+	}
+	defer unix.Close(fd)
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), fiemap, uintptr(unsafe.Pointer(&request)))
+	return request.place, errno == 0 && request.flags&extentShared != 0
+}
+
+// tally counts the space that removing directories frees. A file's space is freed with its last name, so it counts once,
+// and not at all while a tree that stays has it too.
+type tally struct {
+	seen          map[inode]uint64
+	clonesStaying func() map[inode]bool
+}
+
+func (s *Store) newTally(staying map[string]bool) tally {
+	return tally{map[inode]uint64{}, sync.OnceValue(func() map[inode]bool {
+		clones := map[inode]bool{}
+		for _, dir := range s.dirsOf(staying) {
+			eachFile(dir, func(file diskFile) { clones[file.inode] = file.isClone })
+		}
+		return clones
+	})}
+}
 
 // add returns what removing dir frees, once those added before it are gone.
 func (t tally) add(dir string) (freed int64) {
 	eachFile(dir, func(file diskFile) {
-		if file.links > 1 {
-			if t[file.inode]++; t[file.inode] < file.links {
+		if file.links > 1 || file.isClone {
+			t.seen[file.inode]++
+			if file.isClone && (t.seen[file.inode] > 1 || t.clonesStaying()[file.inode]) || t.seen[file.inode] < file.links {
 				return
 			}
 		}
@@ -103,7 +152,7 @@ func (s *Store) Usage(ctx context.Context, state home.State) (Usage, error) {
 				sizes[u.first].Exclusive -= file.bytes
 				u.first = several
 			}
-			if sizes[i].Bytes += file.bytes; file.links > 1 {
+			if sizes[i].Bytes += file.bytes; file.links > 1 || file.isClone {
 				uses[file.inode] = use{u.first, i}
 			}
 		})
@@ -116,12 +165,7 @@ func (s *Store) Usage(ctx context.Context, state home.State) (Usage, error) {
 	for _, dir := range s.cacheDirs() {
 		eachFile(dir, func(file diskFile) { usage.CacheBytes += file.bytes })
 	}
-	garbage, err := s.FindGarbage(ctx, Retention{})
+	garbage, err := s.estimateGarbage(ctx, Retention{})
 	usage.Garbage = garbage.Bytes
 	return usage, err
-}
-
-// cacheDirs includes the home's cache, which takes the downloads when a shared one is read-only.
-func (s *Store) cacheDirs() []string {
-	return slices.Compact([]string{realPath(s.home.Cache), realPath(s.path(home.CacheDir))})
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -156,7 +155,7 @@ func (s *Store) historyForUser() (History, error) {
 	history := History{Generations: []home.State{shared}, InForce: own.Generation, IsUsers: true}
 	for _, choice := range own.Choices {
 		state := choice.Over(shared)
-		state.Step, state.Default = choice.Step, cmp.Or(choice.Default, state.Default)
+		state.Step = choice.Step
 		history.Generations = append(history.Generations, state)
 	}
 	return history, nil

@@ -32,13 +32,13 @@ type Condition struct {
 
 // IsIntact reports whether nothing is wrong.
 func (c Condition) IsIntact() bool {
-	return c.None() && len(c.LostLibraries) == 0 && c.Fault == ""
+	return c.IsWhole() && len(c.LostLibraries) == 0 && c.Fault == ""
 }
 
 // Verify reads every file of a toolchain. Of a linked directory, which its
 // owner may change at will, it only checks that the commands are still there.
 func (s *Store) Verify(ctx context.Context, t rocm.Toolchain) (Condition, error) {
-	c := Condition{Toolchain: t, Outdated: t.Layout.Revision < rocm.LayoutRevision}
+	c := Condition{Toolchain: t, Outdated: t.Layout.Revision < rocm.LayoutRevision || t.WasUpgraded()}
 	dir := t.LinkedDir
 	if t.Tree != "" {
 		dir = s.home.Tree(t.Tree)
@@ -134,7 +134,12 @@ func (s *Store) Mend(ctx context.Context) error {
 	if !exists(s.path(home.StateLink)) {
 		return nil
 	}
-	done, err := s.Change(ctx, "verify --repair", func(*Change) error { return s.checkUsable() })
+	done, err := s.Change(ctx, "verify --repair", func(c *Change) error {
+		if err := c.LockTrees(); err != nil {
+			return err
+		}
+		return s.explain(tree.Protect(ctx, s.dirsOf(treesOf(c.State()))))
+	})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package testkit
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +20,21 @@ func HomeInMemory(w *World) {
 func SmallHome(w *World) {
 	w.T.Helper()
 	w.SmallDisk(w.Home, "32m")
+}
+
+// HomeWithReflinks keeps the home on an XFS image. Put it before the options that write to the home.
+func HomeWithReflinks(w *World) {
+	w.T.Helper()
+	NeedRoot(w.T, "mount an image")
+	NeedTools(w.T, "mkfs.xfs")
+	// That is the least that mkfs.xfs takes. The image is sparse.
+	mount := exec.Command("sh", "-ec", `truncate -s 300M "$0.img"; mkfs.xfs -q -m reflink=1 "$0.img"
+		mkdir -p "$0"; mount -o loop "$0.img" "$0"; rm "$0.img"`, w.Home)
+	if result := w.Run(mount); result.Status != 0 {
+		Skip(w.T, "needs a loop device and XFS: %s", result.Stderr)
+	}
+	dir := w.Home
+	w.T.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
 }
 
 // SmallDisk mounts a file system of the given size on dir.

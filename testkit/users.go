@@ -30,11 +30,18 @@ func (w *World) DropRoot() {
 	w.credential = &syscall.Credential{Uid: Nobody, Gid: Nobody}
 }
 
+// OpenToOthers lets other users into the world's directory, and so into its home.
+func OpenToOthers(w *World) {
+	w.T.Helper()
+	w.Must(os.Chmod(w.Dir, 0o755))
+}
+
 // ReaderOf makes the world an unprivileged user of another world's home.
 func ReaderOf(owner *World) Option {
 	return func(w *World) {
 		w.T.Helper()
 		NeedRoot(w.T, "act as a second user")
+		OpenToOthers(owner)
 		w.DropRoot()
 		w.UseHome(owner.Home)
 	}

@@ -52,6 +52,10 @@ func NewWorld(t testing.TB, options ...Option) *World {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
+	// As on most machines, $HOME is private. OpenToOthers opens it.
+	if err := os.Chmod(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	w := &World{T: t, Dir: dir, Home: filepath.Join(dir, "rocmup"), WorkDir: dir, Bin: bin}
 	w.Env = map[string]string{
 		"HOME":        dir,

@@ -25,7 +25,10 @@ rollback cannot reach them afterwards. It works on a full disk.
 
 gc keeps
   - every installed toolchain, and its packages in the cache for a repair;
+  - the packages of synced projects, and of other homes that share the cache;
+  - files of your own, which it moves to set-aside in the home;
   - the files of a toolchain that a process on this machine is using, unless --force;
+  - in a home that others can read, all files for 7 days after their use, unless --force;
   - the newest 50 generations that need no other files.`,
 		Example: `  rocmup gc --dry-run
   rocmup gc
@@ -46,8 +49,6 @@ gc keeps
 				return err
 			}
 			if a.json {
-				garbage.Trees, garbage.Generations = list(garbage.Trees), list(garbage.Generations)
-				garbage.Spared = list(garbage.Spared)
 				return a.printJSON(garbage)
 			}
 			a.printGarbage(garbage, dryRun)
@@ -57,18 +58,21 @@ gc keeps
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "show what would be freed, and delete nothing")
 	command.Flags().UintVar(&retention.Rollbacks, "keep", 0, "also keep what the next `N` rollbacks need")
 	command.Flags().BoolVar(&retention.EmptyCache, "cache", false, "also delete the cached packages of installed toolchains")
-	command.Flags().BoolVar(&retention.IgnoreProcesses, "force", false, "also delete files that a process seems to be using")
+	command.Flags().BoolVar(&retention.Force, "force", false, "also delete files that a process or another user may be using")
 	a.jsonFlag(command)
 	return command
 }
 
 func (a *cli) printGarbage(garbage store.Garbage, dryRun bool) {
-	removed, freed := "removed", "freed"
+	removed, freed, setAside := "removed", "freed", "set aside"
 	if dryRun {
-		removed, freed = "would remove", "would free"
+		removed, freed, setAside = "would remove", "would free", "would set aside"
 	}
 	for _, tree := range garbage.Trees {
 		a.print("%s unused files of %s (%s)", removed, tree.Toolchain, progress.Bytes(tree.Bytes))
+	}
+	if len(garbage.SetAside) > 0 {
+		a.print("%s your own files: %s", setAside, plain.FirstFew(garbage.SetAside))
 	}
 	if garbage.UnfinishedBytes > 0 {
 		a.print("%s what an interrupted command left (%s)", removed, progress.Bytes(garbage.UnfinishedBytes))
@@ -85,6 +89,15 @@ func (a *cli) printGarbage(garbage store.Garbage, dryRun bool) {
 	if len(garbage.Spared) > 0 {
 		a.Say("A shell or a terminal may only have been started under that toolchain.\n" +
 			"\tto delete the files all the same, run: rocmup gc --force")
+	}
+	for _, tree := range garbage.Waiting {
+		a.print("the files of %s are spared until %s", tree.Toolchain, tree.Until.Format("2006-01-02 15:04"))
+	}
+	if len(garbage.Waiting) > 0 {
+		a.Say("Others can read this home, and their jobs cannot be seen.\n\tif none needs the files, run: rocmup gc --force")
+	}
+	if len(garbage.CacheKeptFor) > 0 {
+		a.print("kept packages in the cache for %s", plain.FirstFew(garbage.CacheKeptFor))
 	}
 	if garbage.CacheBusy {
 		a.print("the cache is spared while another rocmup is using it")

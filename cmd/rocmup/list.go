@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rocmup/home"
+	"rocmup/internal/plain"
 	"rocmup/internal/progress"
 	"rocmup/machine/host"
 	"rocmup/manifest/rocmtree"
@@ -72,14 +73,15 @@ func (a *cli) listInstalled(ctx context.Context) error {
 	if err != nil {
 		a.Say("warning: cannot tell what gc would free: %v", err)
 	}
+	projects := s.Projects(state)
 	if a.json {
-		return a.printJSON(installedJSON(state, usage, adoptable))
+		return a.printJSON(installedJSON(state, usage, projects, adoptable))
 	}
-	a.printInstalled(state, usage, adoptable)
+	a.printInstalled(state, usage, projects, adoptable)
 	return nil
 }
 
-func (a *cli) printInstalled(state home.State, usage store.Usage, adoptable []string) {
+func (a *cli) printInstalled(state home.State, usage store.Usage, projects map[string][]string, adoptable []string) {
 	rows := [][]string{{"  NAME", "VERSION", "SOURCE", "SIZE", "FREES", "CONTENTS", "PREFIX"}}
 	for _, t := range state.Toolchains {
 		bytes, frees := "-", "-"
@@ -93,7 +95,14 @@ func (a *cli) printInstalled(state home.State, usage store.Usage, adoptable []st
 		a.Say("No toolchain is installed.\n\trun: rocmup install")
 	} else {
 		a.printTable(rows)
-		if state.Default == rocm.System || state.UserDefault != "" {
+		for _, t := range state.Toolchains {
+			if dirs := projects[t.Name]; len(dirs) > 0 {
+				a.Say("%s is used by %s.", t.Name, plain.Join(dirs))
+			}
+		}
+		if err := state.CheckDefault(); err != nil {
+			a.Say("warning: %v", err)
+		} else if state.Default == rocm.System || state.UserDefault != "" {
 			a.Say("%s", defaultText(state))
 		}
 	}
@@ -123,6 +132,8 @@ type listedToolchain struct {
 	rocm.SpelledSelection
 	Variables rocm.Settings `json:"variables,omitempty"`
 	LinkedDir string        `json:"linked_dir,omitempty"`
+	// Projects are the directories of the synced projects that use it.
+	Projects []string `json:"projects"`
 }
 
 type listedToolchains struct {
@@ -134,13 +145,14 @@ type listedToolchains struct {
 	GarbageBytes int64 `json:"garbage_bytes"`
 }
 
-func installedJSON(state home.State, usage store.Usage, adoptable []string) listedToolchains {
+func installedJSON(state home.State, usage store.Usage, projects map[string][]string, adoptable []string) listedToolchains {
 	var all []listedToolchain
 	for _, t := range state.Toolchains {
 		all = append(all, listedToolchain{
 			Name: t.Name, Version: t.VersionText(), Source: t.Source, Prefix: t.Prefix,
 			Default: t.Name == state.Default, SpelledSelection: t.Selection.Spelled(), LinkedDir: t.LinkedDir, Variables: t.Settings,
 			Bytes: usage.Toolchains[t.Name].Bytes, ExclusiveBytes: usage.Toolchains[t.Name].Exclusive,
+			Projects: projects[t.Name],
 		})
 	}
 	return listedToolchains{list(all), list(adoptable), usage.Bytes, usage.CacheBytes, usage.Garbage}

@@ -1,11 +1,11 @@
 package main
 
 import (
+	"context"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"rocmup/home/config"
 	"rocmup/internal/fault"
 	"rocmup/shims"
 )
@@ -21,21 +21,18 @@ func modulefilesCommand(a *cli) *cobra.Command {
 		Long: `Write DIR/rocm/NAME.lua for Lmod and DIR/rocm/NAME for Environment Modules, for
 each installed toolchain. The default toolchain becomes the default module.
 
-Run it again after a change. It replaces and removes only the files that it
-wrote from this home.`,
+Each later change to the home renews them. It replaces and removes only the
+files that it wrote from this home.`,
 		Example: `  rocmup modulefiles /shared/modules --format lua
   module use /shared/modules && module load rocm`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			var formats []shims.ModuleFormat
+		RunE: func(command *cobra.Command, args []string) error {
 			for _, name := range names {
-				format, err := shims.ParseModuleFormat(name)
-				if err != nil {
+				if _, err := shims.ParseModuleFormat(name); err != nil {
 					return usageError{err}
 				}
-				formats = append(formats, format)
 			}
-			return a.writeModules(args[0], formats)
+			return a.writeModules(command.Context(), args[0], names)
 		},
 	}
 	command.Flags().StringSliceVar(&names, "format", []string{"lua", "tcl"}, "write only `FORMAT`: lua or tcl")
@@ -43,19 +40,18 @@ wrote from this home.`,
 	return command
 }
 
-func (a *cli) writeModules(dir string, formats []shims.ModuleFormat) error {
-	in, err := a.Installed()
-	if err != nil {
-		return err
-	}
-	settings, err := config.Load(in.Home.Config(), a.Say)
+func (a *cli) writeModules(ctx context.Context, dir string, formats []string) error {
+	s, err := a.Store()
 	if err != nil {
 		return err
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
-	paths, err := in.WriteModules(dir, formats, !settings.LibraryPath)
+	paths, isRenewed, err := s.WriteModules(ctx, dir, formats)
+	if err == nil && len(paths) > 0 && !isRenewed {
+		a.Say("The home is not yours to change, so its changes will not renew these modules.")
+	}
 	switch {
 	case err != nil:
 		return err

@@ -63,26 +63,29 @@ func selfUninstallCommand(a *cli) *cobra.Command {
 		Short: "Remove rocmup, its toolchains and its line in start-up files",
 		Long: `Remove what rocmup made: its programs, toolchains, history and cache in the
 home, and its line in start-up files. Linked directories, config.toml and any
-other file of yours stay. In a home that you cannot write, only your own default
+other file of yours stay; those in a toolchain move to set-aside. In a home that you cannot write, only your own default
 and start-up lines go.
 
-On a terminal it asks first. This cannot be rolled back.`,
+On a terminal it asks first. Without one it needs --yes if the toolchains hold
+files of yours, or projects use them. This cannot be rolled back.`,
 		Example: "  rocmup self uninstall --yes",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
-			return a.UninstallSelf(ctx, func(question string) bool { return yes || a.confirm(ctx, question) })
+			return a.UninstallSelf(ctx, func(question string, isAtStake bool) bool {
+				if yes || !isTerminal(a.Stdin) {
+					return yes || !isAtStake
+				}
+				return a.confirm(ctx, question)
+			})
 		},
 	}
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return command
 }
 
-// confirm asks a person at a terminal. A script is taken at its word.
+// confirm asks a person at a terminal.
 func (a *cli) confirm(ctx context.Context, question string) bool {
-	if !isTerminal(a.Stdin) {
-		return true
-	}
 	fmt.Fprintf(a.Stderr, "%s [y/N] ", question)
 	answer := make(chan string, 1)
 	go func() {

@@ -64,6 +64,9 @@ func (a *cli) sayUninstalled(requests []string, done store.Uninstalled) {
 		if t.LinkedDir != "" {
 			a.Say("%s was only linked, and is untouched.", t.LinkedDir)
 		}
+		if projects := done.Projects[t.Name]; len(projects) > 0 {
+			a.Say("warning: %s is used by %s\n\tto install it again, run there: rocmup sync", t.Name, plain.Join(projects))
+		}
 		hasFiles = hasFiles || t.Tree != ""
 	}
 	if done.Before.Default != done.After.Default {
@@ -72,6 +75,11 @@ func (a *cli) sayUninstalled(requests []string, done store.Uninstalled) {
 	if hasFiles && done.Garbage != nil {
 		for _, tree := range done.Garbage.Spared {
 			a.Say("warning: %s", sparedText(tree))
+		}
+		if len(done.Garbage.Waiting) > 0 {
+			a.Say("Others can read this home, so the files stay for their jobs until a gc in %d days or later.\n"+
+				"\tif no job needs them, run: rocmup gc --force", store.JobDays)
+			return
 		}
 		a.Say("The files stay until gc, which would free %s.\n\trun: rocmup gc", progress.Bytes(done.Garbage.Bytes))
 	}

@@ -19,14 +19,16 @@ func verifyCommand(a *cli) *cobra.Command {
 		GroupID: groupUpkeep,
 		Short:   "Check installed files, and repair them",
 		Long: `Compare every file of a toolchain, or of all, with what was installed. It
-finds changed, missing and extra files, libraries that the host has lost,
-broken shims, and files that other users of the home cannot read. A toolchain
-that shares a damaged file is checked too. The exit status is 1 if anything is wrong.
+finds changed and missing files, libraries that the host has lost, broken
+shims, and files that other users of the home cannot read. A toolchain that
+shares a damaged file is checked too. The exit status is 1 if anything is wrong.
+Files that you have added are listed as yours, and are no damage.
 
 --repair builds the toolchain anew from its intact files and its packages,
-which come from the cache if they are still there. A linked directory is never
-written to. It also brings a toolchain of an earlier rocmup up to date, and
-rebuilds the home's state if that is lost.`,
+which come from the cache if they are still there. It keeps your additions, and
+sets the changed files aside. A linked directory is never written to. It also
+brings a toolchain of an earlier rocmup up to date, and rebuilds the home's
+state if that is lost.`,
 		Example: `  rocmup verify
   rocmup verify 6.4 --repair`,
 		Args:              cobra.MaximumNArgs(1),
@@ -78,7 +80,7 @@ func (a *cli) printCondition(c store.Condition) {
 	}
 	a.printPaths("changed", c.Changed)
 	a.printPaths("missing", c.Missing)
-	a.printPaths("extra", c.Extra)
+	a.printPaths("yours", c.Extra)
 	a.printPaths("gone from the host", c.LostLibraries)
 }
 

@@ -6,9 +6,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"rocmup/doctor"
 	"rocmup/home"
@@ -51,7 +50,8 @@ type Tree struct {
 	Findings []doctor.Finding
 	// Unbuildable holds the selected GPUs for which its compiler can make no code.
 	Unbuildable []rocm.Target
-	UserFiles   tree.UserFiles
+	// Old is the tree that it was started from, if any.
+	Old *tree.Survey
 }
 
 // Staging is a tree in the making.
@@ -60,14 +60,12 @@ type Staging struct {
 	// Wanted are the packages that the older tree could not give. The caller may correct where they come from.
 	Wanted []resolve.Item
 
-	site    Site
 	plan    resolve.Plan
 	layout  manifest.Layout
 	builder *tree.Builder
 	id, dir string
-	// oldDir is the older tree, and inventory is its own.
-	oldDir    string
-	inventory tree.Inventory
+	// old is nil without an older tree.
+	old *tree.Survey
 	// packages are those of the plan, with what unpacking has shown of them.
 	packages []rocm.Package
 }
@@ -75,17 +73,28 @@ type Staging struct {
 // Begin starts a plan's tree with the packages that the tree in oldDir, if any, has intact.
 func (s Stager) Begin(ctx context.Context, site Site, plan resolve.Plan, oldDir string) (_ *Staging, err error) {
 	s.Machine = plan.Machine(s.Manifest, s.Machine)
-	making := &Staging{Stager: s, site: site, plan: plan, layout: s.Manifest.LayoutOf(plan.Build), oldDir: oldDir,
-		packages: plan.Packages()}
+	making := &Staging{Stager: s, plan: plan, layout: s.Manifest.LayoutOf(plan.Build), packages: plan.Packages()}
 	if making.id, making.dir, err = site.Stage(plan.Name()); err != nil {
 		return nil, err
 	}
 	if making.builder, err = tree.NewBuilder(making.dir); err != nil {
 		return nil, err
 	}
-	making.builder.TrustDates = !plan.Repair
+	others := tree.Others{Dirs: site.Trees(), IsDraft: oldDir != plan.Base.Dir}
+	if others.IsDraft || plan.Base.Name == plan.Name() {
+		others.Earlier = oldDir
+	}
+	if err := making.builder.ShareWith(others); err != nil {
+		return nil, fmt.Errorf("cannot write in %s: %w", making.dir, err)
+	}
+	depth := tree.ByDates
+	if plan.Repair && !others.IsDraft {
+		depth = tree.ByContents
+	}
 	if oldDir != "" {
-		making.inventory, _ = tree.ReadInventory(oldDir) // Without one, nothing is reused.
+		if making.old, err = tree.Look(ctx, oldDir, depth); err != nil {
+			return nil, err
+		}
 	}
 	return making, making.reuse(ctx)
 }
@@ -93,7 +102,7 @@ func (s Stager) Begin(ctx context.Context, site Site, plan resolve.Plan, oldDir 
 // Finish fetches and unpacks the wanted packages, shapes the tree, and has the doctor check it. The verb says to the
 // user what that is for.
 func (s *Staging) Finish(ctx context.Context, verb string) (Tree, error) {
-	plan, dir, oldDir, inventory := s.plan, s.dir, s.oldDir, s.inventory
+	plan, dir := s.plan, s.dir
 	t := rocm.Toolchain{
 		Name: plan.Name(), Version: plan.Build.Release.Version, Source: plan.Build.Source, Build: plan.Build.Platform,
 		Selection: plan.Selection, Components: plan.Components, Implied: plan.Implied, Tree: s.id,
@@ -102,17 +111,7 @@ func (s *Staging) Finish(ctx context.Context, verb string) (Tree, error) {
 	if err := s.unpackWanted(ctx, verb); err != nil {
 		return Tree{}, err
 	}
-	// Merging keeps one core busy, and another can look through the old tree meanwhile.
-	var additions []string
-	var merging errgroup.Group
-	if !plan.Repair {
-		merging.Go(func() (err error) {
-			additions, err = inventory.Additions(oldDir)
-			return err
-		})
-	}
-	merging.Go(s.builder.Merge)
-	if err := merging.Wait(); err != nil {
+	if err := s.builder.Merge(); err != nil {
 		return Tree{}, err
 	}
 	targets, unbuildable := s.buildTargets()
@@ -130,22 +129,15 @@ func (s *Staging) Finish(ctx context.Context, verb string) (Tree, error) {
 	if err := staged.Apply(ctx); err != nil {
 		return Tree{}, err
 	}
-	if _, err := s.builder.Share(ctx, s.site.Trees()); err != nil {
+	if err := s.builder.Share(ctx); err != nil {
 		return Tree{}, err
 	}
 	findings, hostLibraries := doctor.CheckStaged(s.Machine, s.Manifest, t, dir)
-	var userFiles tree.UserFiles
-	if !plan.Repair {
-		if userFiles, err = s.builder.Carry(ctx, oldDir, additions); err != nil {
-			return Tree{}, err
-		}
-	}
 	receipt, err := s.seal(rocm.Receipt{
 		HostLibraries: set.Union(hostLibraries, aliased), Prefix: staged.AbsolutePrefix(),
 		Excused: excuses(plan, findings), OmittedComponents: plan.Omitted, Runtimes: plan.Runtimes(s.Manifest, s.Machine),
 	})
-	return Tree{Dir: dir, Toolchain: t, Receipt: receipt, Findings: findings, Unbuildable: unbuildable,
-		UserFiles: userFiles}, err
+	return Tree{Dir: dir, Toolchain: t, Receipt: receipt, Findings: findings, Unbuildable: unbuildable, Old: s.old}, err
 }
 
 // seal completes the receipt, and writes it and the inventory.

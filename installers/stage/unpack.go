@@ -39,8 +39,8 @@ func (s *Staging) unpackWanted(ctx context.Context, verb string) error {
 // reuse links the packages that the older tree has intact, and wants the rest.
 func (s *Staging) reuse(ctx context.Context) error {
 	var old rocm.Receipt
-	if s.oldDir != "" {
-		old, _ = rocm.ReadReceipt(s.oldDir) // Without one, nothing is reused.
+	if s.old != nil {
+		old, _ = rocm.ReadReceipt(s.old.Dir) // Without one, nothing is reused.
 	}
 	had := rocm.ByName(old.Packages)
 	changes := func(target rocm.Target) bool { return s.keeps(target) == slices.Contains(old.OmittedGPUs, target) }
@@ -51,7 +51,7 @@ func (s *Staging) reuse(ctx context.Context) error {
 		was, found := had[item.Name]
 		if found && was.SHA256 == item.SHA256 && was.ForHost == item.ForHost && !slices.ContainsFunc(was.Kernels, changes) {
 			group.Go(func() (err error) {
-				reused[i], err = s.builder.Reuse(ctx, s.oldDir, s.inventory, item.Name)
+				reused[i], err = s.builder.Reuse(ctx, s.old, item.Name)
 				return err
 			})
 		}

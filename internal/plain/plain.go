@@ -36,6 +36,15 @@ func escape(text string, spell func(rune) string) string {
 // Join lists names with commas.
 func Join[S ~string](names []S) string { return strings.Join(Strings(names), ", ") }
 
+// FirstFew is Join for a list that may be long.
+func FirstFew(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return Join(names)
+	}
+	return fmt.Sprintf("%s and %d more", Join(names[:shown]), len(names)-shown)
+}
+
 // Strings converts a list of named strings.
 func Strings[S ~string](names []S) []string {
 	texts := make([]string, len(names))

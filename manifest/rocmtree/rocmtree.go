@@ -36,27 +36,41 @@ func Is(machine *host.Machine, known *manifest.Manifest, dir string) bool {
 // Release reads a tree's version from pip's or conda's records, its version file or its name. It is zero if none says.
 // The records come first: conda's solver mixes releases, so the version file may not be the runtime's.
 func Release(machine *host.Machine, dir string) rocm.Version {
-	if release := wheelRelease(machine, dir); !release.IsZero() {
-		return release
+	release, _ := ReleaseAndSource(machine, dir)
+	return release
+}
+
+// ReleaseAndSource also returns, relative to dir, the file that an upgrade would change.
+func ReleaseAndSource(machine *host.Machine, dir string) (rocm.Version, string) {
+	relative := func(file string) string {
+		path, _ := filepath.Rel(dir, file) // Both are absolute, or neither.
+		return path
 	}
-	var spellings []string
+	if release := wheelRelease(machine, dir); !release.IsZero() {
+		for _, record := range machine.Glob(escapeGlob(filepath.Dir(dir)) + "/rocm_sdk_core-*.dist-info/METADATA") {
+			return release, relative(record)
+		}
+		return release, rocm.VersionFile
+	}
+	type saying struct{ spelling, file string }
+	var sayings []saying
 	for _, name := range condaPackages {
 		for _, record := range machine.Glob(escapeGlob(dir) + "/conda-meta/" + name + "-*") {
-			spellings = append(spellings, strings.TrimPrefix(filepath.Base(record), name+"-"))
+			sayings = append(sayings, saying{strings.TrimPrefix(filepath.Base(record), name+"-"), relative(record)})
 		}
 	}
-	for _, file := range machine.Glob(escapeGlob(dir) + "/.info/version*") {
-		spellings = append(spellings, machine.Value(file))
+	for _, file := range machine.Glob(escapeGlob(dir) + "/" + rocm.VersionFile + "*") {
+		sayings = append(sayings, saying{machine.Value(file), relative(file)})
 	}
 	if base := filepath.Base(machine.RealPath(dir)); strings.HasPrefix(base, "rocm") || strings.HasPrefix(base, "core-") {
-		spellings = append(spellings, strings.TrimPrefix(base, "core-"))
+		sayings = append(sayings, saying{strings.TrimPrefix(base, "core-"), rocm.VersionFile})
 	}
-	for _, spelling := range spellings {
-		if release, err := rocm.ParseVersion(spelling); err == nil {
-			return release
+	for _, said := range sayings {
+		if release, err := rocm.ParseVersion(said.spelling); err == nil {
+			return release, said.file
 		}
 	}
-	return rocm.Version{}
+	return rocm.Version{}, rocm.VersionFile
 }
 
 // Adoptable lists the ROCm trees under /opt that no toolchain links to.

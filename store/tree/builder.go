@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -19,10 +18,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"rocmup/internal/checksum"
 )
 
 const (
@@ -32,18 +27,14 @@ const (
 	asideDir = recordsDir + "/aside"
 	// originalsDir holds the packages' files that rocmup has replaced or removed, so that a later tree needs no package.
 	originalsDir = recordsDir + "/originals"
-	// Files from this size on are few, and most of a tree's bytes.
-	earlyWriteback = 1 << 20
 )
 
 // Builder fills a directory. Unpack and Reuse may run concurrently. After the
 // last of them come Merge, any calls of Symlink and WriteFile, and Finish.
 // After an error the directory is only fit to be removed. Nothing is flushed.
 type Builder struct {
-	// TrustDates lets Reuse take a file as intact, without reading it, if it has not been written since its inventory.
-	TrustDates bool
-
-	root *os.Root
+	root    *os.Root
+	sharing sharing
 
 	mu       sync.Mutex
 	packages map[string]*packageRecord
@@ -57,8 +48,6 @@ type Builder struct {
 	links   linkTable
 	// paths has at least the keys of entries, mostly in order.
 	paths []string
-	// edited lists the files of the older tree that Reuse found changed or missing.
-	edited []string
 }
 
 // claim is one package's wish to have something at a path.
@@ -139,33 +128,6 @@ func (b *Builder) nextAside() (string, error) {
 		}
 	}
 	return path.Join(asideDir, strconv.Itoa(b.aside)), nil
-}
-
-// writeNew makes a file, and fills in its size and hash. Of a package's mode only
-// the right to execute survives: no setuid, and nothing writable by others.
-func writeNew(ctx context.Context, dir *os.Root, name string, c *content, data io.Reader, modified time.Time) error {
-	mode := fs.FileMode(0o644)
-	if c.Executable {
-		mode = 0o755
-	}
-	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	c.SHA256, c.Size, err = checksum.Copy(ctx, file, data)
-	if err == nil && modified.Unix() > 0 {
-		// Python's compiled files are valid only beside a source of the same date. Nothing else depends on it.
-		when := unix.Timeval{Sec: modified.Unix()}
-		_ = unix.Futimes(int(file.Fd()), []unix.Timeval{when, when})
-	}
-	if err == nil && c.Size >= earlyWriteback {
-		// Only a hint: the disk works while we decode, and the store's flush finds little left.
-		_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
-	}
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
-	return err
 }
 
 // WriteFile puts a file at a path of the tree. It replaces a file or link that

@@ -71,6 +71,7 @@ func (b *Builder) edit(ctx context.Context, e *entry, edit func(*os.File) error)
 	if err := edit(file); err != nil {
 		return err
 	}
+	e.Unedited = cmp.Or(e.Unedited, e.SHA256)
 	if e.SHA256, e.Size, err = checksum.Copy(ctx, io.Discard, io.NewSectionReader(file, 0, 1<<62)); err != nil {
 		return err
 	}
@@ -86,13 +87,12 @@ func (b *Builder) unshare(ctx context.Context, e *entry) error {
 	}
 	defer shared.Close()
 	info, err := shared.Stat()
-	if err != nil || info.Sys().(*syscall.Stat_t).Nlink == 1 {
+	if e.shared = false; err != nil || info.Sys().(*syscall.Stat_t).Nlink == 1 && info.Mode()&0o200 != 0 {
 		return err
 	}
 	if err := b.root.Remove(string(e.Path)); err != nil {
 		return err
 	}
-	e.reused = false
 	return writeNew(ctx, b.root, string(e.Path), &e.content, shared, info.ModTime())
 }
 
@@ -148,7 +148,8 @@ func (b *Builder) KeepOriginal(ctx context.Context, name string) error {
 		if original == nil {
 			return errors.New("it is no file of a package")
 		}
-		*c = content{Kind: kindFile, Executable: original.Executable}
-		return b.copyFile(ctx, filepath.Join(b.root.Name(), string(original.Path)), at, c)
+		*c = original.content
+		c.Date, c.shared = 0, false
+		return copyFile(ctx, filepath.Join(b.root.Name(), string(original.Path)), filepath.Join(b.root.Name(), at), c.mode())
 	})
 }

@@ -117,7 +117,7 @@ func wantTree(t *testing.T, root string, want listing) {
 	if diff := cmp.Diff(want, describe(t, root)); diff != "" {
 		t.Errorf("the tree differs (-want +got):\n%s", diff)
 	}
-	if d, err := Verify(t.Context(), root); err != nil || !d.None() {
+	if d, err := Verify(t.Context(), root); err != nil || !d.IsWhole() || len(d.Extra) > 0 {
 		t.Errorf("the new tree does not verify: %+v, %v", d, err)
 	}
 }

@@ -78,8 +78,12 @@ type content struct {
 	Destination rawName `json:"target,omitempty"`
 	// HostPath replaces Destination in a link that leaves the tree.
 	HostPath string `json:"host_path,omitempty"`
-	// reused is set, in a tree that is being made, for a hard link to an older tree's file.
-	reused bool
+	// Date is that of a package's file, in seconds.
+	Date int64 `json:"date,omitempty"`
+	// Unedited is the hash that the file had in its package, if rocmup has changed it.
+	Unedited string `json:"unedited,omitempty"`
+	// shared is set while a tree is being made, for a file that it has in common with an older one.
+	shared bool
 }
 
 // rawName is a path that survives JSON even if it is not UTF-8.
@@ -195,6 +199,14 @@ func (i Inventory) Files(pkg string) []string {
 		}
 	}
 	return names
+}
+
+// Has reports whether rocmup has put something at a path of the tree.
+func (i Inventory) Has(name string) bool {
+	_, found := slices.BinarySearchFunc(i.entries, name, func(e *entry, name string) int {
+		return cmp.Compare(string(e.Path), name)
+	})
+	return found || isRecord(name)
 }
 
 // Holder returns a package that has a file or a link of this name in any directory, or nothing.

@@ -35,12 +35,12 @@ func TestReuseSharesOnlyWhatIsIntact(t *testing.T) {
 		file("x", "new")).replacing("loser"),
 		newPkg("edited", file("b", "b")), newPkg("loser", file("x", "old"))))
 	must(t, os.WriteFile(old+"/b", []byte("B"), 0o644), os.Remove(old+"/lib64"))
-	inventory, err := ReadInventory(old)
+	survey, err := Look(t.Context(), old, ByDates)
 	must(t, err)
 	b, err := NewBuilder(fresh)
 	must(t, err)
 	for name, want := range map[string]bool{"good": true, "edited": false, "loser": false, "unknown": false} {
-		if got, err := b.Reuse(t.Context(), old, inventory, name); err != nil || got != want {
+		if got, err := b.Reuse(t.Context(), survey, name); err != nil || got != want {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
 	}
@@ -48,15 +48,12 @@ func TestReuseSharesOnlyWhatIsIntact(t *testing.T) {
 		b.WriteFile("config", []byte("new"), 0o644), b.WriteFile("lib64/sub/tool", []byte("t"), 0o755),
 		b.Symlink("lib64/b", "lib/a"), b.Finish())
 	wantTree(t, fresh, listing{"lib/a": "file a", "lib/b": "link a", "lib/sub/tool": "program t", "config": "file new",
-		"lib64": "link lib", "empty": "dir", "x": "file new"})
+		"lib64": "link lib", "empty": "dir", "x": "file new", ".rocmup/originals/config": "file old"})
 
 	before, _ := os.Stat(old + "/lib/a")
 	after, _ := os.Stat(fresh + "/lib/a")
 	if !os.SameFile(before, after) || describe(t, old)["config"] != "file old" {
 		t.Error("want lib/a shared, and the old config untouched")
-	}
-	if inventory, err = ReadInventory(fresh); err != nil || inventory.packages["good"].Whole {
-		t.Errorf("a package with a rewritten file counts as whole (%v)", err)
 	}
 }
 

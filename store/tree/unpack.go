@@ -3,6 +3,8 @@ package tree
 import (
 	"archive/tar"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -183,17 +185,17 @@ func (u *unpacker) place(name string) (at string, keep bool, err error) {
 }
 
 func (u *unpacker) file(ctx context.Context, at string, header *tar.Header, data io.Reader) (*claim, error) {
-	c := &claim{pkg: u.Package, path: at, content: content{Kind: kindFile, Executable: header.Mode&0o111 != 0}}
+	c := &claim{pkg: u.Package, path: at, content: content{
+		Kind: kindFile, Executable: header.Mode&0o111 != 0, Date: max(header.ModTime.Unix(), 0),
+	}}
 	if err := u.add(c); err != nil {
 		return nil, err
 	}
-	if dirName := path.Dir(c.at); u.dir == nil || dirName != u.dirName {
-		u.leaveDir()
-		dir, err := u.root.OpenRoot(dirName)
-		if err != nil {
-			return nil, err
-		}
-		u.dir, u.dirName = dir, dirName
+	if u.sharing.held != nil && header.Size > 0 && header.Size <= smallFile {
+		return c, u.shareOrWrite(ctx, c, header, data)
+	}
+	if err := u.enterDir(path.Dir(c.at)); err != nil {
+		return nil, err
 	}
 	if err := writeNew(ctx, u.dir, path.Base(c.at), &c.content, data, header.ModTime); err != nil {
 		return nil, err
@@ -202,6 +204,35 @@ func (u *unpacker) file(ctx context.Context, at string, header *tar.Header, data
 		return nil, fmt.Errorf("it has %d bytes where its header says %d", c.Size, header.Size)
 	}
 	return c, nil
+}
+
+func (u *unpacker) shareOrWrite(ctx context.Context, c *claim, header *tar.Header, data io.Reader) error {
+	buffers := bufferPairs.Get().(*bufferPair)
+	defer bufferPairs.Put(buffers)
+	whole := buffers[0][:header.Size]
+	if n, err := io.ReadFull(data, whole); err != nil {
+		return fmt.Errorf("it has %d bytes where its header says %d: %w", n, header.Size, err)
+	}
+	sum := sha256.Sum256(whole)
+	if c.SHA256, c.Size = hex.EncodeToString(sum[:]), header.Size; u.shareUnwritten(ctx, c, whole, buffers[1][:]) {
+		return nil
+	}
+	if err := u.enterDir(path.Dir(c.at)); err != nil {
+		return err
+	}
+	return createFile(u.dir, path.Base(c.at), &c.content, header.ModTime, func(file *os.File) error {
+		_, err := file.Write(whole)
+		return err
+	})
+}
+
+func (u *unpacker) enterDir(name string) (err error) {
+	if u.dir == nil || name != u.dirName {
+		u.leaveDir()
+		u.dir, err = u.root.OpenRoot(name)
+		u.dirName = name
+	}
+	return err
 }
 
 func (u *unpacker) leaveDir() {

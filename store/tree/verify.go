@@ -3,6 +3,7 @@ package tree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -21,59 +22,125 @@ import (
 type Differences struct {
 	Changed []string `json:"changed"`
 	Missing []string `json:"missing"`
-	Extra   []string `json:"extra"`
+	// Extra are the user's additions, and no damage.
+	Extra []string `json:"extra"`
 }
 
-// None reports whether the tree is as it was made.
-func (d Differences) None() bool { return len(d.Changed)+len(d.Missing)+len(d.Extra) == 0 }
+// IsWhole reports whether the tree has all that it was made with.
+func (d Differences) IsWhole() bool { return len(d.Changed)+len(d.Missing) == 0 }
+
+// Depth says how closely a tree is looked at.
+type Depth bool
+
+// ByDates takes a package's file as intact if it has its recorded size and date. ByContents reads every file.
+const ByDates, ByContents Depth = false, true
+
+// Survey is a finished tree as it was found.
+type Survey struct {
+	Dir string
+	Inventory
+	Differences
+	// Fault says why the inventory could not be read. All of the tree is then Extra.
+	Fault error
+	// Closed are the directories that could not be listed. What they hold counts as missing.
+	Closed []string
+
+	depth Depth
+	// dirs has the stamp that each directory had before it was listed.
+	dirs map[string]stamp
+}
+
+// Look compares the tree in dir with its inventory. A tree that is gone has neither.
+func Look(ctx context.Context, dir string, depth Depth) (*Survey, error) {
+	s := &Survey{Dir: dir, depth: depth}
+	s.Inventory, s.Fault = ReadInventory(dir)
+	return s, s.compare(ctx)
+}
 
 // Verify compares the tree in dir with its inventory, reading every file.
 func Verify(ctx context.Context, dir string) (Differences, error) {
-	inventory, err := ReadInventory(dir)
-	if err != nil {
+	s, err := Look(ctx, dir, ByContents)
+	if err = cmp.Or(s.Fault, err); err != nil {
 		return Differences{}, err
 	}
-	found, err := list(dir)
-	if err != nil {
-		return Differences{}, err
-	}
-	d, present := inventory.compare(found)
-	d.Changed, err = changed(ctx, dir, present, time.Time{})
-	return d, err
+	return s.Differences, nil
 }
 
-// compare finds what is missing and what is extra, given the paths that exist. It also returns the other entries.
-func (i Inventory) compare(found map[string]bool) (d Differences, present []*entry) {
-	for _, e := range i.entries {
+func (s *Survey) compare(ctx context.Context) error {
+	found, err := s.list()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	s.Differences = Differences{}
+	var present []*entry
+	for _, e := range s.entries {
 		if name := string(e.Path); found[name] {
 			present = append(present, e)
 			delete(found, name)
 		} else {
-			d.Missing = append(d.Missing, name)
+			s.Missing = append(s.Missing, name)
 		}
 	}
 	for name := range found {
 		if !isRecord(name) && !isPythonCache(name) {
-			d.Extra = append(d.Extra, name)
+			s.Extra = append(s.Extra, name)
 		}
 	}
-	slices.Sort(d.Extra)
-	return d, present
+	slices.Sort(s.Extra)
+	s.Changed = s.changed(ctx, present)
+	return ctx.Err()
 }
 
-// list finds every path under dir, following no link.
-func list(dir string) (map[string]bool, error) {
-	found := map[string]bool{}
+// list finds every path in the tree, following no link.
+func (s *Survey) list() (map[string]bool, error) {
+	found := make(map[string]bool, len(s.entries))
+	s.dirs, s.Closed = map[string]stamp{}, nil
 	// The slash makes the walk enter a dir that is itself a link.
-	top := filepath.Clean(dir) + "/"
-	return found, filepath.WalkDir(top, func(name string, _ fs.DirEntry, err error) error {
-		if name == top {
+	top := filepath.Clean(s.Dir) + "/"
+	return found, filepath.WalkDir(top, func(full string, entry fs.DirEntry, err error) error {
+		name := strings.TrimPrefix(full, top)
+		switch {
+		case err != nil && name == "":
 			return err
+		case errors.Is(err, fs.ErrPermission):
+			s.Closed = append(s.Closed, name)
+		case entry.IsDir():
+			s.dirs[full] = stampOf(full)
 		}
-		// What an unreadable directory holds counts as missing.
-		found[strings.TrimPrefix(name, top)] = true
+		if name != "" {
+			found[name] = true
+		}
 		return nil
 	})
+}
+
+// catchUp looks again if the tree has been touched since. That is cheap to rule out: a new or replaced file dates its
+// directory, and a write to a file that the next tree has linked is in that tree already.
+func (s *Survey) catchUp(ctx context.Context) error {
+	for dir, was := range s.dirs {
+		if stampOf(dir) != was {
+			return s.compare(ctx)
+		}
+	}
+	var unlinked []*entry
+	for _, e := range s.entries {
+		if e.Kind == kindFile && !e.shared && !s.lacks(e) {
+			unlinked = append(unlinked, e)
+		}
+	}
+	byDates := *s
+	byDates.depth = ByDates
+	if len(byDates.changed(ctx, unlinked)) > 0 {
+		return s.compare(ctx)
+	}
+	return ctx.Err()
+}
+
+// lacks reports whether an entry was found changed or missing.
+func (s *Survey) lacks(e *entry) bool {
+	_, isChanged := slices.BinarySearch(s.Changed, string(e.Path))
+	_, isMissing := slices.BinarySearch(s.Missing, string(e.Path))
+	return isChanged || isMissing
 }
 
 // isPythonCache knows what Python leaves beside a tool such as rocm-smi when it runs.
@@ -81,22 +148,18 @@ func isPythonCache(name string) bool {
 	return path.Base(name) == "__pycache__" || path.Base(path.Dir(name)) == "__pycache__" && strings.HasSuffix(name, ".pyc")
 }
 
-// changed returns the paths of the entries that are not as recorded. It reads no file that is dated up to trusted.
-func changed(ctx context.Context, dir string, entries []*entry, trusted time.Time) ([]string, error) {
+// changed returns the paths of the entries that are not as recorded.
+func (s *Survey) changed(ctx context.Context, entries []*entry) (names []string) {
 	intact := make([]bool, len(entries))
 	inParallel(len(entries), func(i int) {
-		intact[i] = ctx.Err() == nil && entries[i].matches(ctx, filepath.Join(dir, string(entries[i].Path)), trusted)
+		intact[i] = ctx.Err() == nil && entries[i].isAt(ctx, s.Dir+"/"+string(entries[i].Path), s.depth, s.written)
 	})
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	var names []string
 	for i, e := range entries {
 		if !intact[i] {
 			names = append(names, string(e.Path))
 		}
 	}
-	return names, nil
+	return names
 }
 
 // inParallel calls do for each number below n, on every core.
@@ -113,7 +176,8 @@ func inParallel(n int, do func(i int)) {
 	group.Wait()
 }
 
-func (e *entry) matches(ctx context.Context, name string, trusted time.Time) bool {
+// isAt reports whether the entry, of an inventory that was written at some time, is intact at a path.
+func (e *entry) isAt(ctx context.Context, name string, depth Depth, written time.Time) bool {
 	info, err := os.Lstat(name)
 	switch {
 	case err != nil:
@@ -124,14 +188,20 @@ func (e *entry) matches(ctx context.Context, name string, trusted time.Time) boo
 		text, err := os.Readlink(name)
 		return err == nil && text == cmp.Or(e.HostPath, relative(string(e.Path), string(e.Destination)))
 	}
-	mode := info.Mode()
+	mode, date := info.Mode(), info.ModTime()
 	if !mode.IsRegular() || info.Size() != e.Size || (mode&0o100 != 0) != e.Executable ||
 		mode&(fs.ModeSetuid|fs.ModeSetgid) != 0 {
 		return false
 	}
-	if !info.ModTime().After(trusted) {
+	// An earlier date proves nothing: cp -p gives a replacement the date of its source.
+	if depth == ByDates && e.Date != 0 && date.Unix() == e.Date && !date.After(written) {
 		return true
 	}
-	sum, err := checksum.File(ctx, name)
-	return err == nil && sum == e.SHA256
+	if sum, err := checksum.File(ctx, name); err != nil || sum != e.SHA256 {
+		return false
+	}
+	if len(e.Packages) > 0 {
+		e.Date = date.Unix() // The next tree need not read it again.
+	}
+	return true
 }

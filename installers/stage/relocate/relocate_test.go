@@ -215,16 +215,16 @@ func TestLaunchers(t *testing.T) {
 func TestRelocatedFilesAreReusedAsTheyAre(t *testing.T) {
 	h := home{t, t.TempDir(), rocm.AMD}
 	first := h.install("00000000", h.unpack(launchedFiles))
-	inventory, err := tree.ReadInventory(first)
+	old, err := tree.Look(t.Context(), first, tree.ByDates)
 	h.must(err)
 	second := h.install("11111111", func(b *tree.Builder) {
-		if reused, err := b.Reuse(t.Context(), first, inventory, "all"); !reused || err != nil {
+		if reused, err := b.Reuse(t.Context(), old, "all"); !reused || err != nil {
 			t.Fatalf("got %v, %v", reused, err)
 		}
 	})
 	h.want("diff -r --no-dereference "+first+" "+second+"; stat -c %h current/.bin/hipcc current/lib/cmake/x.cmake", "2\n2\n")
 	for _, dir := range []string{first, second} {
-		if differences, err := tree.Verify(t.Context(), dir); !differences.None() || err != nil {
+		if differences, err := tree.Verify(t.Context(), dir); !differences.IsWhole() || err != nil {
 			t.Errorf("got %+v, %v", differences, err)
 		}
 	}

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"rocmup/home"
+)
+
+// toolchains/, shims/ and opencl/ look like plain directories, but each generation has its own. What a user puts there
+// is a stray entry. It moves along from one generation to the next, and is set aside if rocmup needs its name.
+
+// extrasName lists what rocmup has put into a generation that its state does not account for.
+const extrasName = "extras.json"
+
+// listExtras records the contents that go beyond those of the bare state.
+func (c contents) listExtras(state home.State) error {
+	bare, err := contentsOf(state, nil)
+	extras := slices.DeleteFunc(c.paths(), func(path string) bool { _, has := bare[path]; return has })
+	if err != nil || len(extras) == 0 {
+		return err
+	}
+	text, err := json.Marshal(extras)
+	c[extrasName] = entry{data: text}
+	return err
+}
+
+func extrasIn(dir string) (paths []string) {
+	text, _ := os.ReadFile(filepath.Join(dir, extrasName)) // Most generations have none.
+	_ = json.Unmarshal(text, &paths)
+	return paths
+}
+
+// strayEntries lists, by path in a generation, what rocmup did not put there.
+func (s *Store) strayEntries(number int) (strays []string) {
+	dir := s.path(home.GenerationPath(number))
+	if slices.Equal(entryNames(dir), []string{archiveName}) {
+		return nil
+	}
+	extras := extrasIn(dir)
+	state, err := s.readGeneration(number, home.Outline)
+	// An earlier rocmup did not list the copies of the host's ICD files.
+	icds := sync.OnceValue(func() []string { return slices.Collect(maps.Keys(s.options.Machine.OtherVendorICDs())) })
+	isOurs := func(path string, found fs.DirEntry) bool {
+		top, _, _ := strings.Cut(path, "/")
+		name, isLink := found.Name(), found.Type() == fs.ModeSymlink
+		isToolchain := err != nil || state.Has(name)
+		link := func() string { text, _ := os.Readlink(filepath.Join(dir, path)); return text }
+		switch {
+		case isStaged(name), slices.Contains([]string{home.StateName, archiveName, extrasName}, path):
+			return true
+		case path == home.CurrentLink:
+			return isLink
+		case path == top:
+			return found.IsDir() && slices.Contains([]string{home.DetailsDir, home.ToolchainsDir, home.ShimsDir, home.OpenCLDir}, path)
+		case top == home.DetailsDir:
+			return filepath.Ext(name) == ".json"
+		case top == home.ToolchainsDir:
+			return isLink && (isToolchain || slices.Contains(extras, path) || link() == treeLink(filepath.Base(link())))
+		case top == home.ShimsDir:
+			return isLink && filepath.Base(link()) == shimName
+		case found.IsDir():
+			return isToolchain || name == home.MovedDir || slices.Contains(extras, path)
+		}
+		return name == toolchainICD || slices.Contains(extras, path) ||
+			slices.ContainsFunc(icds(), func(icd string) bool { return filepath.Base(icd) == name })
+	}
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, found fs.DirEntry, err error) error {
+		if err != nil || path == "." || isOurs(path, found) {
+			return nil
+		}
+		if strays = append(strays, path); found.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return strays
+}
+
+// rescueStrays moves a generation's stray entries into the one in force. It comes before anything is removed from it.
+func (s *Store) rescueStrays(number int) (err error) {
+	inForce, hasOne := s.linkedGeneration(home.StateLink)
+	if hasOne && inForce == number {
+		return nil
+	}
+	for _, name := range s.strayEntries(number) {
+		to := s.path(home.StateLink, name)
+		if !hasOne || exists(to) || os.Rename(s.path(home.GenerationPath(number), name), to) != nil {
+			err = errors.Join(err, s.setStrayAside(number, name))
+		}
+	}
+	return err
+}
+
+func (s *Store) setStrayAside(number int, name string) error {
+	path := s.path(home.GenerationPath(number), name)
+	to, err := s.moveAside(context.Background(), path, "home", name)
+	if err != nil {
+		return err
+	}
+	s.options.Say("warning: your %s cannot stay there, and is set aside as %s", s.path(name), to)
+	return os.RemoveAll(path) // It is still there if an equal one had been set aside before.
+}
+
+// restoreGeneration gives a generation its contents again, and leaves the user's entries among them.
+func (s *Store) restoreGeneration(number int, files contents) error {
+	var staying []string
+	for _, name := range s.strayEntries(number) {
+		_, isWanted := files[name]
+		if _, hasPlace := files[filepath.Dir(name)]; !isWanted && (hasPlace || filepath.Dir(name) == ".") {
+			staying = append(staying, name)
+		} else if err := s.setStrayAside(number, name); err != nil {
+			return err
+		}
+	}
+	return files.restore(s.path(home.GenerationPath(number)), staying)
+}

@@ -1,0 +1,158 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rocmup/home"
+	"rocmup/internal/fault"
+	"rocmup/internal/format"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+	"rocmup/rocm"
+	"rocmup/store/tree"
+)
+
+// asideDir holds the user's files that have lost their place. rocmup never removes anything from it.
+const asideDir = "set-aside"
+
+// handover passes the user's files to a staged tree.
+type handover struct {
+	*tree.Handover
+	to string
+}
+
+// Carry gives a staged tree the files that the user has added or replaced in an older one, as they are at the commit.
+func (c *Change) Carry(from *tree.Survey, toID string) {
+	oldName, _ := toolchainOf(filepath.Base(from.Dir))
+	newName, _ := toolchainOf(toID)
+	c.handovers = append(c.handovers, handover{&tree.Handover{
+		From: from, SameToolchain: oldName == newName, Restore: c.restores, Aside: c.store.path(asideDir, oldName),
+	}, toID})
+}
+
+// RestoreChangedFiles makes the new trees take the packages' files in place of the user's, which are set aside.
+func (c *Change) RestoreChangedFiles() { c.restores = true }
+
+// handOver runs before the switch, so that no prefix is ever without the user's files.
+func (c *Change) handOver(trees []string) error {
+	// An attempt that was started again has left its own.
+	c.handovers = set.Filter(c.handovers, func(h handover) bool { return slices.Contains(trees, h.to) })
+	for _, h := range c.handovers {
+		if err := h.To(c.ctx, staged(c.store.home.Tree(h.to))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishHandovers passes on what the user did while the disk was flushed, and says what became of their files.
+func (c *Change) finishHandovers() {
+	say := c.store.options.Say
+	for _, h := range c.handovers {
+		name, _ := toolchainOf(h.to)
+		if err := h.To(context.WithoutCancel(c.ctx), c.store.home.Tree(h.to)); err != nil {
+			say("warning: %v\n\tit is still there, and gc will set it aside", errors.Unwrap(err))
+		}
+		if carried := h.Carried(); len(carried) > 0 {
+			say("Kept your own files in %s: %s.", name, plain.FirstFew(carried))
+		}
+		if len(h.SetAside) > 0 {
+			say("warning: %s has the packages' files in place of yours, which are set aside: %s", name, plain.FirstFew(h.SetAside))
+		}
+		if missing := h.From.Missing; len(missing) > 0 && !h.Restore && h.SameToolchain {
+			say("Missing from %s until now: %s.", name, plain.FirstFew(missing))
+		}
+	}
+	c.handovers = nil
+}
+
+// userFilesIn lists the user's files in a tree, by path in it, less those that one of the staying trees has too.
+func (s *Store) userFilesIn(ctx context.Context, dir string, staying []string) (names, closed []string, _ error) {
+	found, err := tree.Look(ctx, dir, tree.ByDates)
+	if errors.Is(found.Fault, format.ErrNewer) {
+		return nil, nil, found.Fault
+	} else if errors.Is(err, fs.ErrPermission) {
+		return nil, []string{"."}, nil
+	}
+	return set.Filter(found.UserFiles(), func(name string) bool {
+		path := filepath.Join(dir, name)
+		info, err := os.Lstat(path)
+		return err == nil && !info.IsDir() &&
+			!slices.ContainsFunc(staying, func(other string) bool { return tree.Alike(ctx, path, filepath.Join(other, name)) })
+	}), found.Closed, err
+}
+
+// removeTree deletes what rocmup wrote in a tree, and returns where it has set the rest aside.
+func (s *Store) removeTree(ctx context.Context, dir string, staying []string) (aside []string, _ error) {
+	names, closed, err := s.userFilesIn(ctx, dir, staying)
+	if len(closed) > 0 {
+		openUp(dir)
+		names, closed, err = s.userFilesIn(ctx, dir, staying)
+	}
+	if len(closed) > 0 {
+		err = &fs.PathError{Op: "open", Path: filepath.Join(dir, closed[0]), Err: fs.ErrPermission}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(names) > 0 {
+		openUp(dir)
+	}
+	toolchain, _ := toolchainOf(filepath.Base(dir))
+	for _, name := range names {
+		to, err := s.moveAside(ctx, filepath.Join(dir, name), toolchain, name)
+		if err != nil {
+			return aside, err
+		}
+		aside = append(aside, to)
+	}
+	// The records go last. After a kill, they still tell rocmup's files from the user's.
+	for _, name := range append(set.Without(entryNames(dir), []string{rocm.RecordDir}), ".") {
+		if err := removeAllUntil(ctx, filepath.Join(dir, name)); err != nil {
+			return aside, err
+		}
+	}
+	return aside, nil
+}
+
+func (s *Store) moveAside(ctx context.Context, path, group, name string) (to string, _ error) {
+	try := func() (err error) {
+		to, err = tree.SetAside(ctx, path, s.path(asideDir, group), name, func(to string) error { return tree.Move(ctx, path, to) })
+		return err
+	}
+	err := try()
+	if isFull(err) && os.Remove(s.path(reserveFile)) == nil {
+		err = try()
+	}
+	if err != nil {
+		return "", fault.Errorf("cannot set your file %q aside: %w", path, err).Next("move it elsewhere yourself")
+	}
+	return to, nil
+}
+
+// UserFiles lists the user's files in the home's trees and generations.
+func (s *Store) UserFiles(ctx context.Context) (paths []string, _ error) {
+	if s.checkUnoccupied() != nil {
+		return nil, nil // Nothing there is removed.
+	}
+	for _, id := range s.treeIDs() {
+		names, _, err := s.userFilesIn(ctx, s.home.Tree(id), nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			paths = append(paths, filepath.Join(s.home.Tree(id), name))
+		}
+	}
+	for _, number := range s.generationNumbers() {
+		for _, name := range s.strayEntries(number) {
+			paths = append(paths, s.path(home.GenerationPath(number), name))
+		}
+	}
+	return paths, nil
+}
