@@ -116,6 +116,15 @@ func (s *Session) checkHasCommand(t rocm.Toolchain, name, onPath string) error {
 	return nil
 }
 
+// TellOfStaleBuilds names the project's CMake build directories that do not follow its pin.
+func (s *Session) TellOfStaleBuilds() {
+	in, _ := s.Installed() // The command has just used the home and the pin.
+	choice, _ := in.Select(s.Dir, func(string) string { return "" })
+	for _, build := range in.StaleBuilds(s.Dir, choice.Toolchain) {
+		s.Say("warning: %s.\n\trun: %s", build.Summary(), build.Mend)
+	}
+}
+
 // hardware is empty if the manifest cannot be read, which must not keep a command from running.
 func (s *Session) hardware() manifest.Hardware {
 	_, known, _ := s.Settings()

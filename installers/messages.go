@@ -46,7 +46,7 @@ func (in *Installer) Summary(plan resolve.Plan) string {
 // Arguments are those of the `rocmup install` that asks for a goal.
 func Arguments(goal choose.Goal) string {
 	selection := goal.Selection
-	if selection.GPUs = selection.Targets(); selection.Profile == manifest.DefaultProfile {
+	if selection.GPUs = rocm.AddTargets(selection.Targets(), selection.GPUs); selection.Profile == manifest.DefaultProfile {
 		selection.Profile = ""
 	}
 	text := project.Pin{Version: goal.Build.Release.Version.String(), Selection: selection}.Request()
@@ -168,12 +168,12 @@ func describeOmissions(plan resolve.Plan) (lines []string) {
 	return lines
 }
 
-// tellOfNoTarget warns, when a toolchain first gets a compiler, that the compiler has nothing to build for.
+// tellOfNoTarget says, when a toolchain first gets a compiler, that the compiler knows of no GPU to build for.
 func (in *Installer) tellOfNoTarget(t, old rocm.Toolchain) {
 	hasCompiler := func(t rocm.Toolchain) bool { return slices.Contains(t.Components, "hipcc") }
-	if hasCompiler(t) && !hasCompiler(old) && len(t.Selection.Targets())+len(in.Chooser.MachineTargets()) == 0 {
-		in.say("No AMD GPU was found, so hipcc has no GPU target to build for.\n"+
-			"\tpass --offload-arch to it, or run: rocmup install %s --gpu GFX", t.Name)
+	if hasCompiler(t) && !hasCompiler(old) && len(t.Selection.GPUs)+len(t.Selection.Targets())+len(in.Chooser.MachineTargets()) == 0 {
+		in.say("No AMD GPU was found, so hipcc will build for every GPU of the release.\n"+
+			"\tto be quicker, pass --offload-arch, or run: rocmup install %s --gpu GFX", t.Name)
 	}
 }
 

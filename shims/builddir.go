@@ -39,12 +39,14 @@ func (b StaleBuild) Summary() string {
 	return b.Dir + " was configured with ROCm " + b.Toolchain + ", and still compiles with it"
 }
 
-// StaleBuilds lists the build directories around dir that were not configured for t, which applies there.
+// StaleBuilds lists the build directories in dir's project that were not configured for t, which applies there. Without
+// a pin there are none, since a build directory for each toolchain is then usual.
 func (in Installed) StaleBuilds(dir string, t rocm.Toolchain) (stale []StaleBuild) {
-	if t.Prefix == "" || dir == "" {
+	pin, pinned, _ := project.Find(dir) // Choosing t has reported a bad pin.
+	if t.Prefix == "" || dir == "" || !pinned {
 		return nil
 	}
-	for _, build := range buildsIn(cmp.Or(enclosingBuild(dir), dir), buildDepth) {
+	for _, build := range buildsIn(filepath.Dir(pin.Path), buildDepth) {
 		if found, isStale := in.readBuild(build, t); isStale {
 			stale = append(stale, found)
 		}

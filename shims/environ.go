@@ -15,6 +15,7 @@ const (
 	// PreloadVariable outranks even an RPATH.
 	PreloadVariable = "LD_PRELOAD"
 	targetVariable  = "HCC_AMDGPU_TARGET"
+	ccacheVariable  = "CCACHE_COMPILERCHECK"
 	// systemPath stands in for a PATH without any directory of the host's: hipcc runs ld and uname.
 	systemPath = "/usr/local/bin:/usr/bin:/bin"
 )
@@ -128,7 +129,12 @@ func (in Installed) apply(v environ.Variables, t rocm.Toolchain, s settings) {
 		set(name, value)
 	}
 	for name, value := range s.defaults {
-		if v[name] == "" {
+		switch own := v[name]; {
+		case own == "":
+			set(name, value)
+		case name == ccacheVariable && t.Tree != "" && !strings.Contains(own, "/.search/"):
+			// The user's check would not see the GPUs. The toolchain's runs it too.
+			set("ROCMUP_"+name, own)
 			set(name, value)
 		}
 	}

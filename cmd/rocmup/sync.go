@@ -73,6 +73,9 @@ If the install fails, neither file changes.`,
 
 func (a *cli) sync(ctx context.Context, mode app.SyncMode, add ...string) error {
 	outcome, err := a.Sync(ctx, mode, add...)
+	if err == nil {
+		a.TellOfStaleBuilds()
+	}
 	switch {
 	case err != nil:
 		return err

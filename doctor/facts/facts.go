@@ -96,6 +96,9 @@ type Facts struct {
 	Runtimes []HSARuntime
 	Binary   *Binary
 
+	// StaleBuilds are those of the project in the working directory.
+	StaleBuilds []shims.StaleBuild
+
 	Compilers []Compiler
 	Bitcode   DeviceLibrary
 	GCCs      []host.GCC

@@ -59,6 +59,9 @@ func Read(request Request, shell []string) (*Facts, error) {
 	r.readSurroundings()
 	r.readCopies()
 	r.readRuntimes()
+	if request.Process == nil && request.Toolchain.Name == request.Current.Name {
+		r.StaleBuilds = request.Installed.StaleBuilds(request.Dir, request.Current)
+	}
 	r.readCompilers()
 	r.readPackages()
 	return r.Facts, nil
