@@ -7,7 +7,6 @@ import (
 
 	"rocmup/doctor"
 	"rocmup/doctor/finding"
-	"rocmup/home"
 	"rocmup/installers/choose"
 	"rocmup/internal/plain"
 	"rocmup/rocm"
@@ -86,14 +85,9 @@ func (s *Session) apply(ctx context.Context, change *store.Change, actions []fin
 		s.Say("running: rocmup %s", plain.Command(action.Args()...))
 		switch action := action.(type) {
 		case finding.SetVariables:
-			// Other machines may share the home, and a variable that suits these GPUs can hide theirs.
-			scope := rocm.Everywhere
-			if len(action.GPUs) > 0 {
-				scope = home.GPUsHere()
-			}
-			err = change.Set(action.Toolchain, scope, rocm.Overlay{Set: rocm.Settings(action.Values)})
+			err = change.Set(action.Toolchain, scopeOf(action.TheseGPUs), rocm.Overlay{Set: rocm.Settings(action.Values)})
 		case finding.UnsetVariables:
-			err = change.Set(action.Toolchain, home.GPUsHere(), rocm.Overlay{Unset: action.Names})
+			err = change.Set(action.Toolchain, scopeOf(true), rocm.Overlay{Unset: action.Names})
 		case finding.MendWheels:
 			_, err = s.Wheels(ctx, WheelsRequest{Framework: action.Framework, Env: action.Environment, Repair: true})
 		default:

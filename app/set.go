@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strings"
 
+	"rocmup/home"
 	"rocmup/internal/environ"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
@@ -21,7 +22,7 @@ type Variables struct {
 }
 
 // Set changes the variables of a toolchain, or with no request of the one that applies here. It returns them all.
-func (s *Session) Set(ctx context.Context, request string, change rocm.Overlay) (Variables, error) {
+func (s *Session) Set(ctx context.Context, request string, theseGPUs bool, change rocm.Overlay) (Variables, error) {
 	t, err := s.FindOrSelected(request)
 	if err == nil && t.Name == rocm.System {
 		err = fault.Errorf("variables are kept with a toolchain, and \"system\" is none").
@@ -31,14 +32,23 @@ func (s *Session) Set(ctx context.Context, request string, change rocm.Overlay) 
 		t, err = s.Find(t.Name) // A pin's GPUs hide one of the variables.
 	}
 	if err == nil && len(change.Names()) > 0 {
-		t, err = s.changeVariables(ctx, t, change)
+		t, err = s.changeVariables(ctx, t, scopeOf(theseGPUs), change)
 	}
 	all := rocm.Settings{}
 	maps.Copy(all, t.Settings)
 	return Variables{t.Name, all}, err
 }
 
-func (s *Session) changeVariables(ctx context.Context, t rocm.Toolchain, change rocm.Overlay) (rocm.Toolchain, error) {
+func scopeOf(theseGPUs bool) rocm.Scope {
+	if theseGPUs {
+		return home.GPUsHere()
+	}
+	return rocm.Everywhere
+}
+
+func (s *Session) changeVariables(
+	ctx context.Context, t rocm.Toolchain, scope rocm.Scope, change rocm.Overlay,
+) (rocm.Toolchain, error) {
 	description := "set "
 	if len(change.Set) == 0 {
 		description = "unset "
@@ -47,7 +57,7 @@ func (s *Session) changeVariables(ctx context.Context, t rocm.Toolchain, change 
 		s.Say("%s does not keep %s. If your shell has exported it, run: unset %s", t.Name, plain.Join(absent), absent[0])
 	}
 	done, err := s.change(ctx, description+strings.Join(change.Names(), " "), func(c *store.Change) error {
-		return c.Set(t.Name, rocm.Everywhere, change)
+		return c.Set(t.Name, scope, change)
 	})
 	if err != nil {
 		return t, err

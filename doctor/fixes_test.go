@@ -113,7 +113,7 @@ func TestOnlyWholeFixesOfThisToolchainAreActions(t *testing.T) {
 		want []finding.Action
 	}{
 		"a variable is kept for these GPUs": {scenario{machine: rx6600(), tree: whole}, []finding.Action{finding.SetVariables{
-			Toolchain: "6.2.4", Values: map[string]string{"HSA_OVERRIDE_GFX_VERSION": "10.3.0"}, GPUs: []rocm.Target{"gfx1032", ""},
+			Toolchain: "6.2.4", Values: map[string]string{"HSA_OVERRIDE_GFX_VERSION": "10.3.0"}, TheseGPUs: true,
 		}}},
 		"a component": {
 			scenario{machine: radeon6800, tree: whole, binary: program(elf{Needed: []string{"libMIOpen.so.1"}})},

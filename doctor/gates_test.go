@@ -71,7 +71,7 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 			m := fakemachine.New(t)
 			m.Setenv("LD_LIBRARY_PATH=/srv/lib")
 			m.Write("/srv/lib/libtinfo.so.5", "the user's variables do not count")
-			staged := unpacked(t, c.fill, c.chosen)
+			staged := unpacked(t, c.fill, "hsa", "hip", "rocminfo", "hipcc", c.chosen)
 			if c.name == "a profiler's need" {
 				staged.Layout.Commands["rocprofv3"] = "bin/rocprofv3"
 			}

@@ -25,6 +25,7 @@ func probed(ctx context.Context, t *testing.T, gpus func(machine), timeout time.
 	m.Setenv("PATH=/usr/bin:/bin", "HCC_AMDGPU_TARGET=gfx1030", "LOG="+m.Path("/log"))
 	tree := linkTree(t, func(m machine) {
 		m.Write(".info/version", "5.7.1")
+		m.Write("lib/libamdocl64.so", "")
 		for name, script := range scripts {
 			if !strings.Contains(name, "/") {
 				script = "#!/bin/sh\n" + script

@@ -18,6 +18,7 @@ func init() {
 
 func setCommand(a *cli) *cobra.Command {
 	var version string
+	var theseGPUs bool
 	command := &cobra.Command{
 		Use:     "set [NAME=VALUE...]",
 		GroupID: groupSwitch,
@@ -41,20 +42,21 @@ that you cannot write, they are yours alone.`,
 				}
 				settings[name] = value
 			}
-			t, err := a.Set(command.Context(), version, rocm.Overlay{Set: settings})
+			t, err := a.Set(command.Context(), version, theseGPUs, rocm.Overlay{Set: settings})
 			if err != nil {
 				return err
 			}
 			return a.printSettings(t)
 		},
 	}
-	a.forFlag(command, &version)
+	a.scopeFlags(command, &version, &theseGPUs)
 	a.jsonFlag(command)
 	return command
 }
 
 func unsetCommand(a *cli) *cobra.Command {
 	var version string
+	var theseGPUs bool
 	command := &cobra.Command{
 		Use:     "unset NAME...",
 		GroupID: groupSwitch,
@@ -71,15 +73,16 @@ func unsetCommand(a *cli) *cobra.Command {
 			if i := slices.IndexFunc(names, func(name string) bool { return !rocm.IsVariableName(name) }); i >= 0 {
 				return usageError{fmt.Errorf("%q is not the name of a variable", names[i])}
 			}
-			_, err := a.Set(command.Context(), version, rocm.Overlay{Unset: names})
+			_, err := a.Set(command.Context(), version, theseGPUs, rocm.Overlay{Unset: names})
 			return err
 		},
 	}
-	a.forFlag(command, &version)
+	a.scopeFlags(command, &version, &theseGPUs)
 	return command
 }
 
-func (a *cli) forFlag(command *cobra.Command, version *string) {
+func (a *cli) scopeFlags(command *cobra.Command, version *string, theseGPUs *bool) {
+	command.Flags().BoolVar(theseGPUs, "these-gpus", false, "change them only for machines with the GPUs of this one")
 	command.Flags().StringVar(version, "for", "", "change the toolchain `VERSION`, not the one that applies here")
 	complete := func(command *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		return a.completeToolchain(command, nil, typed)

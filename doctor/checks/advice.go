@@ -24,6 +24,15 @@ func (c *Checker) advise(g gpus.Card, name string, word any) finding.Fix {
 	switch name {
 	case "install":
 		return c.install()
+	case "toolchain":
+		if c.ROCm == nil || c.ROCm.IsSystem() {
+			return c.install()
+		}
+		return nil
+	case "without-rocm":
+		return c.withoutROCm()
+	case "release":
+		return c.installIfItWorks(text)
 	case "restore":
 		return c.Restore()
 	case "add":
@@ -62,10 +71,19 @@ func (c *Checker) install(flags ...string) finding.Fix {
 	switch {
 	case c.ROCm.IsUnpacked():
 		flags = append([]string{c.ROCm.Name}, flags...)
-	case !c.Release().IsZero():
+	case !c.Release().IsZero() && c.drivesSome(c.Release()):
 		flags = append([]string{c.Release().Series()}, flags...)
 	}
 	return finding.Shell("rocmup {1}", append([]string{"install"}, flags...))
+}
+
+// installIfItWorks is empty if the release that a spec names would not work on this machine.
+func (c *Checker) installIfItWorks(version string, flags ...string) finding.Fix {
+	spec, _ := rocm.ParseSpec(version) // The program's own data names it.
+	if releases, _ := c.Manifest.Matching(spec); !slices.ContainsFunc(releases, c.canWork) {
+		return nil
+	}
+	return finding.Shell("rocmup install {1}\nrocmup run {2} -- COMMAND", append([]string{version}, flags...), version)
 }
 
 // isChangeable reports whether rocmup can change the tree that is examined.
@@ -142,10 +160,18 @@ func (c *Checker) releasesWhere(what string, suits func(manifest.Release) bool, 
 }
 
 func (c *Checker) canWork(release manifest.Release) bool {
-	return slices.ContainsFunc(c.Manifest.Builds(release), c.Distro.CanRun) &&
+	return slices.ContainsFunc(c.Manifest.Builds(release), c.Distro.CanRun) && c.drivesSome(release.Version) &&
 		!slices.ContainsFunc(c.Hardware.Faults, func(fault manifest.Fault) bool {
 			return fault.Fatal && !fault.Releases.IsZero() && len(c.struckBy(fault, release.Version)) > 0
 		})
+}
+
+// drivesSome reports whether a release can use one of the GPUs, if only with an override. With none, any release will do.
+func (c *Checker) drivesSome(release rocm.Version) bool {
+	cards := set.Filter(c.Cards, func(g gpus.Card) bool { return !g.NeverSupported() && !c.IsSpareAPU(g) })
+	return len(cards) == 0 || slices.ContainsFunc(cards, func(g gpus.Card) bool {
+		return !g.Known || g.Spec.DrivenBy(release) || g.Spec.StandIns(release) != nil
+	})
 }
 
 // installFor names the releases that serve a GPU as it is, else those that do with an override.
@@ -183,6 +209,7 @@ func (c *Checker) Apply(settings ...gpus.Setting) finding.Fix {
 		})...)
 	}
 	kept := c.keep(settings)
+	_, harmsWheels := c.harmedByOverride()
 	var inShell finding.Fix
 	for _, s := range settings {
 		step := finding.Shell("export {1}={2}", s.Name, s.Value)
@@ -191,7 +218,7 @@ func (c *Checker) Apply(settings ...gpus.Setting) finding.Fix {
 		}
 		_, isOwn := c.Own[s.Name]
 		switch {
-		case kept == nil && !s.Unset && strings.HasPrefix(s.Name, gpus.Override) && c.overrideHarmsWheels():
+		case kept == nil && s.Overrides() && harmsWheels:
 			step = finding.Shell("{1}={2} COMMAND  # do not export it: the wheels in {3} work without, and not with it",
 				s.Name, s.Value, c.Python.Dir)
 		case kept != nil && isOwn:
@@ -207,8 +234,8 @@ func (c *Checker) Apply(settings ...gpus.Setting) finding.Fix {
 	return kept.Then(inShell)
 }
 
-func (c *Checker) overrideHarmsWheels() bool {
-	return slices.ContainsFunc(c.Python.Frameworks, func(f facts.Framework) bool { return f.Native })
+func (c *Checker) harmedByOverride() (facts.Framework, bool) {
+	return set.Find(c.Python.Frameworks, func(f facts.Framework) bool { return f.Native })
 }
 
 // keep makes the settings last with the toolchain, if there is one and the program runs under it.
@@ -228,9 +255,7 @@ func (c *Checker) keep(settings []gpus.Setting) (fix finding.Fix) {
 		case facts.Within(s.Value, c.ROCm.Prefix) || c.ROCm.CheckSetting(s.Name, s.Value) != nil:
 			return nil
 		default:
-			if setting.Values[s.Name] = s.Value; !filepath.IsAbs(s.Value) {
-				setting.GPUs = set.Map(c.Cards, func(g gpus.Card) rocm.Target { return g.Spec.Target })
-			}
+			setting.Values[s.Name], setting.TheseGPUs = s.Value, setting.TheseGPUs || !filepath.IsAbs(s.Value)
 		}
 	}
 	if len(unsetting.Names) > 0 {
@@ -238,6 +263,11 @@ func (c *Checker) keep(settings []gpus.Setting) (fix finding.Fix) {
 	}
 	if len(setting.Values) > 0 {
 		fix = fix.Then(finding.Do(setting))
+	}
+	// Only an environment that rocmup guards keeps the toolchain's override from its wheels.
+	overrides := slices.ContainsFunc(settings, gpus.Setting.Overrides)
+	if each, harmed := c.harmedByOverride(); overrides && harmed && !c.Python.Guarded {
+		fix = c.MendWheels(each).Noting("keeps the override from these wheels, which work only without it").Then(fix)
 	}
 	return fix
 }
@@ -247,6 +277,18 @@ func (c *Checker) inService(lines ...string) finding.Fix {
 	return finding.Shell(`sudo mkdir -p {1}
 printf '%s\n' '[Service]' {2} | sudo tee -a {1}/zz-rocm.conf
 sudo systemctl daemon-reload && sudo systemctl restart {3}`, "/etc/systemd/system/"+c.Service+".service.d", lines, c.Service)
+}
+
+// withoutROCm leaves a program to the libraries that it brings.
+func (c *Checker) withoutROCm() finding.Fix {
+	switch {
+	case c.ROCm != nil && !c.ROCm.IsSystem():
+		return finding.Shell("rocmup run system -- COMMAND").
+			Noting("or, to keep the toolchain's commands, set library_path = false in config.toml")
+	case c.Given[facts.LibraryPath] != "":
+		return finding.Shell("env -u LD_LIBRARY_PATH COMMAND")
+	}
+	return finding.Note("get a build of the program that takes all of its ROCm from one place")
 }
 
 func searchFirst(dir string) finding.Fix {

@@ -87,6 +87,15 @@ func (c *Checker) Dismiss(causes ...finding.Key) {
 	c.found = slices.DeleteFunc(c.found, func(f *finding.Finding) bool { return slices.ContainsFunc(causes, f.Cause.Is) })
 }
 
+// Proved makes an error of a finding that has stopped a probe.
+func (c *Checker) Proved(cause finding.Finding) {
+	for _, f := range c.found {
+		if f.Summary == cause.Summary {
+			f.ErrorIf(true)
+		}
+	}
+}
+
 // Findings lists what was found, the worst first.
 func (c *Checker) Findings() []finding.Finding {
 	if c.Foreign {
@@ -102,7 +111,7 @@ func (c *Checker) Answer(cause finding.Key, subject string) explain.Answer {
 	switch {
 	case slices.ContainsFunc(c.found, func(f *finding.Finding) bool { return explain.Fits(*f, cause, subject) }):
 		return explain.Present
-	case c.ruledOut[question{cause: cause}] || c.ruledOut[question{cause, subject}]:
+	case c.ruledOut[question{cause: cause}] || c.ruledOut[question{cause, subject}] || c.lacksPremise(cause):
 		return explain.Absent
 	}
 	return explain.Unknown

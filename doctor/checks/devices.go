@@ -113,8 +113,6 @@ func (c *Checker) containerFlags() finding.Fix {
 
 // containers looks at what the host holds ready for those that it starts.
 func containers(c *Checker) {
-	c.RuleOut(!c.WSL, "container-devices/wsl")
-	c.RuleOut(c.Container == "" && !c.SELinuxDeniesDevices, "container-devices/selinux")
 	if c.DockerDesktop && !c.WSL && len(c.Cards) > 0 {
 		c.Found("container-devices/docker-desktop/context")
 	}

@@ -51,7 +51,7 @@ func components(c *Checker) {
 	}
 	// If the tree has no clang, hipcc may find both elsewhere.
 	sure := in.Clang.Path != ""
-	if in.Has(facts.HIPCC) && c.Bitcode.Path == "" && !in.OwnBitcode &&
+	if in.Compiles() && c.Bitcode.Path == "" && !in.OwnBitcode &&
 		(sure || !in.IsUnpacked() || !slices.Contains(in.Components, facts.DeviceLibs)) {
 		c.absent(facts.DeviceLibs, "hipcc cannot compile a kernel without ocml.bc").ErrorIf(sure)
 	}
@@ -253,7 +253,6 @@ func executableStack(c *Checker) {
 func icds(c *Checker) {
 	amd, mesa := set.Filter(c.OpenCL.Active, host.ICD.IsAMD), set.Filter(c.OpenCL.Active, host.ICD.IsMesa)
 	c.RuleOut(c.ROCm.Has(facts.OpenCL) && c.Known.Libraries, "opencl-icd")
-	c.RuleOut(c.Known.Etc && len(mesa) == 0, "opencl-icd/two-llvms", "opencl-icd/mesa-instead")
 	before, library := len(c.found), c.ROCm.Main(facts.OpenCL).Path
 	if c.OpenCL.BadVariable {
 		c.Found("opencl-icd/variable", show(c.Given, facts.ICDVendors))

@@ -111,7 +111,7 @@ func commands(c *Checker) {
 // foreignHeaders finds the distro's HIP headers, which clang searches before those of ROCm's directory.
 func foreignHeaders(c *Checker) {
 	ahead := slices.Concat(facts.Dirs(c.Env, "CPATH"), facts.Dirs(c.Env, "CPLUS_INCLUDE_PATH"))
-	if c.ForeignHeaders != "" && c.ROCm.Has(facts.HIPCC) && !slices.ContainsFunc(ahead, c.isInTree) {
+	if c.ForeignHeaders != "" && c.ROCm.Compiles() && !slices.ContainsFunc(ahead, c.isInTree) {
 		f := c.Found("mixed-installs/headers/ahead", c.ForeignHeaders)
 		f.Steps = c.Set("CPLUS_INCLUDE_PATH", c.ROCm.Path("include")).Or(f.Steps)
 	}
@@ -138,8 +138,9 @@ func findable(c *Checker) {
 }
 
 func variables(c *Checker) {
-	c.RuleOut(c.ROCm != nil, "stale-variable")
-	for _, name := range slices.Concat(facts.RootVariables, facts.PartVariables) {
+	names := slices.Concat(facts.RootVariables, facts.PartVariables)
+	c.RuleOut(c.ROCm != nil || c.Known.Etc && !slices.ContainsFunc(names, c.IsSet), "stale-variable")
+	for _, name := range names {
 		value := c.Given[name]
 		if value == "" || c.SetByRocmup(value) && (c.ROCm == nil || c.Current.Name != c.ROCm.Name) || c.staleness(name) == "" {
 			continue

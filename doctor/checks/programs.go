@@ -156,7 +156,8 @@ func (c *Checker) application(app facts.Application) {
 		affected := func(g gpus.Card) bool { return failure.GPUs.Match(string(g.Spec.Target)) }
 		if !c.Release().IsZero() && failure.With.Matches(c.Release()) && (failure.GPUs == nil || slices.ContainsFunc(c.InUse(), affected)) &&
 			(failure.Hosts == nil || c.ROCm.IsSystem() && failure.Hosts.Match(c.Distro.Name())) {
-			c.Found("application/known-failure", app.Name, failure.WorksWith, profile)
+			c.Found("application/known-failure", app.Name, failure.WorksWith).
+				FixedBy(c.installIfItWorks(failure.WorksWith, "--profile", profile))
 		}
 	}
 }

@@ -88,7 +88,14 @@ func (c *Checker) faultFix(fault manifest.Fault, g gpus.Card) finding.Fix {
 	case fault.FirmwarePackage != "":
 		fix = c.firmware()
 	}
-	return fix.Then(finding.Shell(fault.Fix))
+	own := finding.Shell(fault.Fix)
+	// Where a fault of some releases names no command, the way out depends on the machine.
+	if first, _ := set.First(own); first.Command == "" && !fault.Releases.IsZero() && fault.NeedsKernel.IsZero() {
+		fix = c.releasesWhere("releases without this fault", func(r manifest.Release) bool {
+			return !fault.Releases.Matches(r.Version) && c.Hardware.Suits(r.Version, c.computeTargets()...)
+		})
+	}
+	return fix.Then(own)
 }
 
 // lacksCRAT reports whether an old APU is known to depend on the table under this kernel, and to go without.
@@ -103,9 +110,7 @@ func (c *Checker) lacksCRAT(g gpus.Card) bool {
 }
 
 func crat(c *Checker) {
-	apus := set.Filter(c.Cards, func(g gpus.Card) bool { return g.Spec.NeedsCRAT })
-	c.RuleOut(len(c.Cards) > 0 && len(apus) == 0, "platform/crat")
-	for _, g := range apus {
+	for _, g := range set.Filter(c.Cards, func(g gpus.Card) bool { return g.Spec.NeedsCRAT }) {
 		switch fatal := !g.HasNode() && len(c.Reachable) == 0; {
 		case c.lacksCRAT(g) && c.Driver.LacksCRAT:
 			c.foundOn(g, "platform/crat/absent").ErrorIf(fatal)
@@ -123,7 +128,8 @@ func crat(c *Checker) {
 
 // board looks at the slots and the IOMMU.
 func board(c *Checker) {
-	c.RuleOut(len(c.Reachable) > 0, "platform", "platform/iommu", "platform/numa")
+	c.RuleOut(len(c.Reachable) > 0, "platform", "platform/iommu")
+	c.RuleOut(c.Topology.Present || c.Known.Classes, "platform/numa")
 	c.RuleOut(c.Known.GPUs && len(set.Filter(c.Cards, gpus.Card.HasNode)) == len(c.Cards), "platform/address-space")
 	for _, n := range c.Visible() {
 		if n.NoAtomics && !n.Card.Spec.Integrated {

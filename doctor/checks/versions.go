@@ -112,7 +112,7 @@ func compilerAge(c *Checker) {
 
 // headers checks the GCC from which clang takes the C++ headers, which is the newest.
 func headers(c *Checker) {
-	compiles := c.ROCm.Has(facts.HIPCC) || slices.Contains(c.Text.Wanted, facts.HIPCC)
+	compiles := c.ROCm.Compiles() || slices.Contains(c.Text.Wanted, facts.HIPCC)
 	picked, hasGCC := set.First(c.GCCs)
 	other, hasOther := set.Find(c.GCCs, func(gcc host.GCC) bool { return gcc.Headers })
 	entry, _ := c.Manifest.HostPackage("C++ headers", "")
@@ -136,7 +136,7 @@ func headers(c *Checker) {
 }
 
 func buildTarget(c *Checker) {
-	if !c.ROCm.Has(facts.HIPCC) || len(c.AfterROCR()) > 0 || c.WSL || c.Topology.Unreadable > 0 || !c.Known.GPUs {
+	if !c.ROCm.Compiles() || len(c.AfterROCR()) > 0 || c.WSL || c.Topology.Unreadable > 0 || !c.Known.GPUs {
 		return
 	}
 	named := slices.ContainsFunc([]string{BuildTargetVariable, "AMDGPU_TARGETS", "GPU_TARGETS", "PYTORCH_ROCM_ARCH", "ROCM_TARGET_LST"},

@@ -35,7 +35,7 @@ func (r reader) readCompilers() {
 	if b := r.Binary; b != nil && b.LLVM != 0 {
 		r.Compilers = append(r.Compilers, Compiler{LLVM: b.LLVM, Name: "the program", Source: isLLVM(b.llvmFile, b.LLVM)})
 	}
-	if clang := r.clang(); clang.LLVM != 0 {
+	if clang := r.clang(); clang.LLVM != 0 && !r.ROCm.CameAlong(HIPCC) {
 		r.Compilers = append(r.Compilers, clang)
 	}
 	var files []loader.File

@@ -78,6 +78,14 @@ func (in *Installation) Main(component rocm.Component) (file loader.Location) {
 // Has reports whether a component is present.
 func (in *Installation) Has(component rocm.Component) bool { return in.Main(component).Path != "" }
 
+// CameAlong reports whether rocmup unpacked a component, if at all, only for the sake of another.
+func (in *Installation) CameAlong(component rocm.Component) bool {
+	return in.IsUnpacked() && len(in.Components) > 0 && !slices.Contains(in.Components, component)
+}
+
+// Compiles reports whether it is meant to compile HIP.
+func (in *Installation) Compiles() bool { return in.Has(HIPCC) && !in.CameAlong(HIPCC) }
+
 // IsSystem reports whether it is the machine's ROCm, and not a toolchain.
 func (in *Installation) IsSystem() bool { return in != nil && in.Name == rocm.System }
 
@@ -234,7 +242,7 @@ func (r reader) unopenableParts() (missing []Dlopen) {
 		for _, open := range part.Opens {
 			opener := r.fileAt(location)
 			opened, _ := r.Hardware.PartOf(open.Library)
-			if !present || !r.presumes(open) || r.ROCm.Has(opened.Component) || mentionsAny(opener, open.Library) {
+			if !present || r.ROCm.CameAlong(part.Component) || !r.presumes(open) || r.ROCm.Has(opened.Component) || mentionsAny(opener, open.Library) {
 				continue
 			}
 			// A file that is not ELF opens nothing, but a recorded machine may hold only the names of files.

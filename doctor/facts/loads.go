@@ -65,15 +65,17 @@ func (r reader) loadParts() {
 	libraryPath := r.libraryPath(r.Env)
 	for _, part := range r.Hardware.Parts {
 		files := r.ROCm.Parts[part.Component]
-		chosen := part.Core || r.ROCm.IsUnpacked() && slices.Contains(r.ROCm.Components, part.Component)
-		if !chosen && r.ROCm.IsUnpacked() {
-			files.Libraries = nil // They only came along, and count where a chosen part loads them.
+		vital := !part.Optional && (part.Core || r.ROCm.IsUnpacked())
+		if r.ROCm.CameAlong(part.Component) && !part.Core {
+			files.Libraries = nil // They count where a chosen part loads them.
 		}
 		for _, file := range slices.Concat(files.Libraries, files.Commands, files.Helpers) {
 			// A library that only amd-smi needs is no reason to refuse the rest.
 			secondary := len(files.Commands) > 1 && file == files.Commands[1]
-			severity := finding.ErrorIf(chosen && !part.Optional && !secondary)
-			l := Load{Component: part.Component, Severity: severity, Imported: part.Component == OpenCL}
+			l := Load{Component: part.Component, Severity: finding.ErrorIf(vital && !secondary), Imported: part.Component == OpenCL}
+			if r.ROCm.CameAlong(part.Component) {
+				l.Severity = finding.Info
+			}
 			r.Loads = append(r.Loads, r.load(l, libraryPath, r.fileAt(file)))
 		}
 	}

@@ -133,19 +133,22 @@ func (r reader) loadWheels() {
 	patterns := []string{sdk, "jax_plugins/xla_rocm*/*.so", "jax_rocm*_plugin/*.so"}
 	isOtherTorch := func(f Framework) bool { return f.Framework == python.PyTorch && !f.Build.IsROCm() }
 	if !slices.ContainsFunc(r.Python.Frameworks, isOtherTorch) {
-		patterns = append([]string{"torch/lib/libtorch_hip.so", torch, "torch/_C*.so", "torchvision/_C*.so"}, patterns...)
+		patterns = append([]string{"torch/lib/libtorch_hip.so", torch, "torch/_C*.so", "torchvision/_C*.so",
+			"torchaudio/lib/libtorchaudio.so"}, patterns...)
 	}
+	ofSDK := r.inWheels(sdk)
 	files := set.Filter(r.inWheels(patterns...), func(file loader.File) bool {
 		part, isROCm := r.Hardware.PartOf(filepath.Base(file.Path))
 		dir := filepath.Base(file.Join("../..").Path)
-		return !part.Optional && dir != "_rocm_sdk_devel" && (isROCm || !slices.Contains(r.inWheels(sdk), file))
+		return !part.Optional && dir != "_rocm_sdk_devel" && (isROCm || !slices.Contains(ofSDK, file))
 	})
 	if len(files) == 0 {
 		return
 	}
 	conda := set.Map(Dirs(r.Given, "CONDA_PREFIX"), func(prefix string) loader.File { return r.locate(prefix).Join("lib") })
 	l := Load{Severity: finding.Warning, Imported: true, InWheels: len(r.inWheels("torch/lib/libamdhip64.so", sdk)) > 0}
-	path := slices.Concat(r.inWheels("_rocm_sdk_[cl]*/lib"), conda, r.usersLibraryPath(), r.inWheels("torch/lib"))
+	preloaded := r.inWheels("_rocm_sdk_[cl]*/lib", "_rocm_sdk_[cl]*/lib/*/lib")
+	path := slices.Concat(preloaded, conda, r.usersLibraryPath(), r.inWheels("torch/lib"))
 	r.Loads = append(r.Loads, r.load(l, path, files...))
 }
 

@@ -22,6 +22,8 @@ type Surroundings struct {
 	HasOptROCm, DockerDesktop bool
 	// SELinuxDeniesDevices says that containers may not use the devices that they are given.
 	SELinuxDeniesDevices bool
+	// HasSandboxes says that a program which starts containers is installed.
+	HasSandboxes bool
 	// DevIsNoExec is read only where a GPU may depend on it.
 	DevIsNoExec bool
 	// ForeignHeaders is the version of the HIP headers in /usr/include, if they are not the installation's.
@@ -35,6 +37,10 @@ func (r reader) readSurroundings() {
 	context := m.Mentions(filepath.Join(r.Given["HOME"], ".docker/config.json"), `"currentContext": "desktop`)
 	r.DockerDesktop = r.Given["DOCKER_HOST"] == "" && (strings.HasPrefix(r.Given["DOCKER_CONTEXT"], "desktop") ||
 		r.Given["DOCKER_CONTEXT"] == "" && len(context) > 0)
+	for _, name := range []string{"docker", "podman", "apptainer", "singularity", "lxc-start", "kubelet", "flatpak", "snap"} {
+		_, found := r.lookPath(name)
+		r.HasSandboxes = r.HasSandboxes || found
+	}
 	r.SELinuxDeniesDevices = m.SELinuxDeniesDevices()
 	r.DevIsNoExec = slices.ContainsFunc(r.Cards, func(g gpus.Card) bool { return g.Spec.NeedsCRAT }) && m.DevIsNoExec()
 	r.HasOptROCm = !isAbsent(r.onMachine(OptROCm)) && (m.Exists(OptROCm) || !r.Known.Etc)

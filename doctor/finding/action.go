@@ -20,12 +20,11 @@ type Action interface {
 type SetVariables struct {
 	Toolchain string
 	Values    environ.Variables
-	// GPUs are the targets of the machine that the values were made for, in the runtime's order. It is empty if they
-	// suit any machine.
-	GPUs []rocm.Target
+	// TheseGPUs limits them to machines with this one's GPUs. Others may share the home, and could lose theirs.
+	TheseGPUs bool
 }
 
-// UnsetVariables drops variables that are kept with a toolchain.
+// UnsetVariables drops variables that are kept with a toolchain, on machines with this one's GPUs.
 type UnsetVariables struct {
 	Toolchain string
 	Names     []string
@@ -48,11 +47,15 @@ type MendWheels struct {
 }
 
 func (a SetVariables) Args() []string {
-	return slices.Concat([]string{"set"}, a.Values.Entries(), []string{"--for", a.Toolchain})
+	args := slices.Concat([]string{"set"}, a.Values.Entries(), []string{"--for", a.Toolchain})
+	if a.TheseGPUs {
+		return append(args, "--these-gpus")
+	}
+	return args
 }
 
 func (a UnsetVariables) Args() []string {
-	return slices.Concat([]string{"unset"}, a.Names, []string{"--for", a.Toolchain})
+	return slices.Concat([]string{"unset"}, a.Names, []string{"--for", a.Toolchain, "--these-gpus"})
 }
 
 func (a Extend) Args() []string {

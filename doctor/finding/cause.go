@@ -39,11 +39,16 @@ type Cause struct {
 	Fix string `toml:"fix"`
 	// Specific says that the cause explains only a text that has the same subject, or none.
 	Specific bool `toml:"specific"`
+	// Requires names what a machine must have for the cause, or a case of it, to be a guess there.
+	Requires []Premise `toml:"requires"`
 	// Supersedes lists the causes that are no more than its effects, and are not reported beside it.
 	Supersedes []Key `toml:"supersedes"`
 	// TextOnly marks a cause that no check can find, so that it is always a guess from an error's text.
 	TextOnly bool `toml:"text_only"`
 }
+
+// Premise is one of checks.Premises.
+type Premise string
 
 //go:embed causes/*.toml
 var files embed.FS

@@ -211,6 +211,9 @@ type Setting struct {
 	Unset       bool
 }
 
+// Overrides reports whether it makes a GPU pass for another.
+func (s Setting) Overrides() bool { return !s.Unset && strings.HasPrefix(s.Name, Override) }
+
 // With returns the runtime as it would be after some changes.
 func (r *Runtime) With(settings ...Setting) *Runtime {
 	changed := *r

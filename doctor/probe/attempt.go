@@ -77,7 +77,10 @@ func (p *prober) attempt(a attempt) bool {
 	case outcome.Status != 0:
 		cause, _ := set.Find(explain.Read(outcome.Output).Join(p), func(f finding.Finding) bool { return f.Explains != "" && !f.RuledOut })
 		if cause.Explains == finding.Confirmed || cause.Cause == "driver-unusable/misread" {
-			break // The failure adds nothing.
+			if !a.optional {
+				p.Proved(cause)
+			}
+			break
 		}
 		if f := report("probe-crashed/run", fmt.Sprint("failed with status ", outcome.Status)); a.explains && cause.Cause != "" {
 			f.Cause, f.ID, f.Summary, f.Steps = cause.Cause, cause.ID, a.subject+" fails: "+cause.Summary, cause.Steps.Manual()

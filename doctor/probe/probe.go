@@ -91,7 +91,7 @@ func Run(ctx context.Context, c *checks.Checker, timeout time.Duration, say func
 // compileAll returns the program that it built for each GPU target. A build machine takes the oldest target that the
 // release supports.
 func (p *prober) compileAll() map[rocm.Target]string {
-	if !p.ROCm.Has(facts.HIPCC) {
+	if !p.ROCm.Compiles() {
 		return nil
 	}
 	targets := set.Filter(p.BuildTargets(), func(target rocm.Target) bool { return gpus.OverrideFor(target) != "" })
@@ -174,18 +174,16 @@ func (p *prober) runOnEachGPU(programs map[rocm.Target]string) {
 		}
 	}
 	isError := func(f finding.Finding) bool { return f.Severity == finding.Error }
-	if p.ROCm.Has(facts.HIPCC) && !slices.ContainsFunc(p.Findings(), isError) {
+	if p.ROCm.Compiles() && !slices.ContainsFunc(p.Findings(), isError) {
 		p.buildAndRunAsAUserWould()
 	}
 }
 
-// queries lists the programs that ask a runtime for its GPUs. The host's clinfo may be there without ROCm's OpenCL.
+// queries lists the programs that ask a runtime for its GPUs. A clinfo may be there without ROCm's OpenCL.
 func (p *prober) queries() (queries []attempt) {
 	commands := map[string]string{"rocminfo": p.ROCm.Commands["rocminfo"].Path}
-	if own, has := p.ROCm.Commands["clinfo"]; has && (p.ROCm.Has(facts.OpenCL) || p.ROCm.Prefix != facts.DistroPrefix) {
-		commands["clinfo"] = own.Path
-	} else if p.ROCm.Has(facts.OpenCL) && !p.IsShim(p.Commands["clinfo"]) {
-		commands["clinfo"] = p.Commands["clinfo"].Path
+	if clinfo := cmp.Or(p.ROCm.Commands["clinfo"], p.Commands["clinfo"]); p.ROCm.Has(facts.OpenCL) && !p.IsShim(clinfo) {
+		commands["clinfo"] = clinfo.Path
 	}
 	for _, name := range []string{"rocminfo", "clinfo"} {
 		if commands[name] != "" {
