@@ -172,6 +172,8 @@ func TestMachinesFromPublicReports(t *testing.T) {
 		"r07": "export ROCM_PATH=/home/user/venv/lib/python3.12/site-packages/_rocm_sdk_devel",
 		"r08": "/usr/include/hip", "r09": "/opt/rocm/lib/libamdhip64.so", "r10": "export LLVM_PATH=/opt/rocm",
 		"r13": "archive_uri-https_repo_radeon_com-noble.list", "r14": "half-configured", "r15": "rocm-podman-support",
+		"n02": "packed without librocprofiler-sdk.so.1", "n03": "has no setuptools", "n05": "not laid out as AMD's",
+		"n09": "remove amdgpu-dkms", "n17": "no ROCm release has ever supported",
 		"r23": "remove amdgpu-dkms amdgpu-dkms-firmware",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -39,7 +39,10 @@ func CheckStaged(
 		for i, step := range found.Steps {
 			found.Steps[i].Command, found.Steps[i].Note = toPrefix(step.Command), toPrefix(step.Note)
 		}
-		findings = append(findings, found.ErrorIf(isBreaking(found)).Finished())
+		if found.Severity == Error {
+			found.ErrorIf(found.Breaks)
+		}
+		findings = append(findings, found.Finished())
 	}
 	for _, load := range f.Loads {
 		for _, object := range load.Objects {

@@ -1,11 +1,14 @@
 package doctor
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"rocmup/machine/host"
 	"rocmup/rocm"
+	"rocmup/testkit/fakeelf"
 	"rocmup/testkit/fakemachine"
 )
 
@@ -40,6 +43,19 @@ func unpacked(t *testing.T, fill func(machine), components ...rocm.Component) ro
 
 func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 	needsFortran := elf{Soname: "librocblas.so.4", Needed: []string{"libgfortran.so.5"}}
+	newerBitcode := func(m machine) {
+		m.ROCm("", "3.3.0", 10)
+		m.Write("amdgcn/bitcode/ocml.bc", fakeelf.Bitcode("LLVM11.0.0git"))
+	}
+	debuggers := func(pythons ...string) func(machine) {
+		return func(m machine) {
+			m.ROCm("", "7.2.0", 22)
+			m.Write("bin/rocgdb", "#!/bin/sh\n")
+			for _, python := range pythons {
+				m.Write("bin/rocgdb-py"+python, elf{Needed: []string{"libpython" + python + ".so.1.0"}}.String())
+			}
+		}
+	}
 	for _, c := range []struct {
 		name   string
 		fill   func(machine)
@@ -64,6 +80,17 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 			chosen: "debugger", want: []string{"warning missing-library"}},
 		{name: "a profiler's need", fill: changed("bin/rocprofv3", elf{Needed: []string{"libdw.so.1"}}),
 			want: []string{"warning missing-library"}},
+		{name: "the need of a command that only came along", want: []string{"info missing-library"},
+			fill: changed("bin/rocm-smi", elf{Needed: []string{"libdw.so.1"}})},
+		{name: "newer bitcode", fill: newerBitcode, want: []string{"error bitcode-mismatch"}},
+		{name: "newer bitcode beside an hcc that has its own", fill: func(m machine) {
+			newerBitcode(m)
+			m.Remove("llvm")
+			writing("hcc/bin/clang", elf{}.String(), "hcc/lib/clang/10.0.0/include/stddef.h", "",
+				"hcc/rocdl/ocml/ocml.amdgcn.bc", fakeelf.Bitcode("LLVM10.0.0git"))(m)
+		}},
+		{name: "a debugger for each Python, of which the host has one", chosen: "debugger", fill: debuggers("3.10", "3.11", "3.14")},
+		{name: "or none", chosen: "debugger", fill: debuggers("3.10", "3.14"), want: []string{"warning missing-library"}},
 		{name: "a plug-in's need",
 			fill: changed("lib/librdc_plugin.so", elf{Soname: "librdc_plugin.so", Needed: []string{"libgrpc.so"}})},
 	} {
@@ -72,8 +99,9 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 			m.Setenv("LD_LIBRARY_PATH=/srv/lib")
 			m.Write("/srv/lib/libtinfo.so.5", "the user's variables do not count")
 			staged := unpacked(t, c.fill, "hsa", "hip", "rocminfo", "hipcc", c.chosen)
-			if c.name == "a profiler's need" {
-				staged.Layout.Commands["rocprofv3"] = "bin/rocprofv3"
+			m.Write(libDir+"/libpython3.11.so.1.0", elf{Soname: "libpython3.11.so.1.0"}.String())
+			for _, path := range host.Local().Find(staged.Prefix+"/bin", "*") {
+				staged.Layout.Commands[filepath.Base(path)] = "bin/" + filepath.Base(path)
 			}
 			findings, taken := CheckStaged(m.Open(), known(), staged, staged.Prefix)
 			if !slices.Equal(kinds(findings), c.want) || strings.Contains(printed(findings), "--repair") {
@@ -87,6 +115,28 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCompilerThatOnlyCameAlongRefusesNothing(t *testing.T) {
+	staged := unpacked(t, func(m machine) {
+		m.ROCm("", "3.5.0", 10)
+		m.Write("llvm/bin/clang", elf{Needed: []string{"libtinfo.so.5"}}.String())
+		m.Write("amdgcn/bitcode/ocml.bc", fakeelf.Bitcode("LLVM11.0.0git"))
+	}, "hsa", "hip")
+	findings, _ := CheckStaged(fakemachine.New(t).Open(), known(), staged, staged.Prefix)
+	if !slices.Equal(kinds(findings), []string{"info missing-library"}) {
+		t.Errorf("got:\n%s", printed(findings))
+	}
+}
+
+func TestOldReleaseOnANewKernel(t *testing.T) {
+	on := func(kernel string) func(machine) { return hostOf("debian", "13", "2.41", kernel, 0x66af, 90006) }
+	runScenarios(t, []scenario{
+		{name: "5.1 on 6.12", machine: on("6.12.0"), release: "5.1", want: []string{"error driver-mismatch"},
+			says: []string{"(inferred)", "5.2 to 6.3"}, message: "Failed to create queue"},
+		{name: "5.1 on 6.11", machine: on("6.11.9"), release: "5.1"},
+		{name: "5.2 on 6.12", machine: on("6.12.0"), release: "5.2"},
+	})
 }
 
 func TestSwitch(t *testing.T) {

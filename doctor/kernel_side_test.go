@@ -165,7 +165,7 @@ func TestWSL(t *testing.T) {
 func TestMachineWithoutROCmGetsItsNextCommands(t *testing.T) {
 	for want, s := range map[string]scenario{
 		"rocmup install 6.3 --gpu auto  # the newest release that supports gfx906\n": {machine: radeonVII},
-		"rocmup list --available  # no release": {machine: func(m machine) {
+		"": {machine: func(m machine) {
 			m.GPU(0x6921, 80002)
 		}},
 		"": {machine: radeonVII,

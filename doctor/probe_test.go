@@ -137,6 +137,20 @@ func TestProbeOutcomes(t *testing.T) {
 	}
 }
 
+// A distro's PyTorch brings HIP, and its clinfo is there for any vendor's OpenCL.
+func TestClinfoIsNotRunWithoutOpenCL(t *testing.T) {
+	m := fakemachine.New(t)
+	radeon6800(m)
+	tree := linkTree(t, func(m machine) {
+		m.Write("lib/libamdhip64.so.7", elf{Soname: "libamdhip64.so.7"}.String())
+		m.Write("bin/clinfo", "#!/bin/sh\necho Number of platforms 0\n")
+	})
+	c := checker(Request{Machine: m.Open(), Manifest: known(), Toolchain: tree})
+	if probes := probe.Run(t.Context(), c, time.Minute, nil); probes != nil || c.Findings() != nil {
+		t.Errorf("it ran %v, and found:\n%s", probes, printed(c.Findings()))
+	}
+}
+
 func TestNothingRunsForARecordedMachine(t *testing.T) {
 	m := fakemachine.New(t)
 	script := "#!/bin/sh\necho ran > " + m.Path("/log") + "\n"

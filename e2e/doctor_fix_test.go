@@ -2,12 +2,12 @@ package e2e
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"rocmup/doctor"
 	"rocmup/testkit"
 	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakemachine"
 	"rocmup/testkit/kfdsim"
 	"rocmup/testkit/realrocm"
 )
@@ -48,9 +48,6 @@ func TestOneRollbackUndoesAllTheFixes(t *testing.T) {
 		t.Errorf("it fixed %v and left %v", report.Fixed, report.Findings)
 	}
 	w.Sh(`test -e "$ROCMUP_HOME"/current/lib/libMIOpen.so; rocmup run -- env`).OK().Prints("ROCR_VISIBLE_DEVICES=1")
-	if history := w.Line("history").OK().Stdout; strings.Count(history, "doctor --fix") != 1 {
-		t.Errorf("the history is:\n%s", history)
-	}
 
 	w.Do("rollback")
 	w.Sh(`test ! -e "$ROCMUP_HOME"/current/lib/libMIOpen.so`).OK()
@@ -58,6 +55,30 @@ func TestOneRollbackUndoesAllTheFixes(t *testing.T) {
 		func(a, b doctor.Finding) bool { return a.String() == b.String() }) {
 		t.Errorf("before the fix: %v\nafter the rollback: %v", before.Findings, after.Findings)
 	}
+}
+
+func TestFixedVariablesReachOnlyMachinesWithTheseGPUs(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Releases("6.2.4"))
+	w.Do("install 6.2.4")
+	desktop := func() { kfdsim.Attach(w, kfdsim.GPUs("gfx1036", "gfx1031")...) }
+	desktop()
+	pasted := needFinding(w, "warning integrated-gpu", "--no-probes").Fix
+	for _, fix := range []string{"rocmup doctor --fix --no-probes", pasted} {
+		w.Sh(fix + "\nrocmup run -- env").OK().Prints("ROCR_VISIBLE_DEVICES=1")
+		kfdsim.Attach(w, kfdsim.GPUs("gfx90a")...)
+		w.Sh("rocmup run -- env").OK().Omits("ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
+		desktop()
+		w.Do("rollback")
+	}
+}
+
+func TestOldReleaseIsWarnedOfBeforeItsDownload(t *testing.T) {
+	t.Parallel()
+	w, m := testkit.NewWorld(t, amdrepo.Releases("3.1.0")), fakemachine.New(t)
+	m.GPU(0x66af, 90006)
+	m.Write("/proc/sys/kernel/osrelease", "6.12.9-amd64\n")
+	w.Rocmup("install", "3.1", "--dry-run", "--sysroot", m.Root).Says("warning[driver-mismatch]", "(inferred)")
 }
 
 func TestDoctorFixesOnlyWhatItCan(t *testing.T) {

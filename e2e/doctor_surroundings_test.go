@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
 	"rocmup/testkit/kfdsim"
 	"rocmup/testkit/realrocm"
 )
@@ -27,7 +28,8 @@ func TestDoctorExaminesARunningProcess(t *testing.T) {
 func TestDoctorExaminesAProcessInAContainer(t *testing.T) {
 	t.Parallel()
 	testkit.NeedRoot(t, "give a process another root")
-	w := testkit.NewWorld(t)
+	w := testkit.NewWorld(t, amdrepo.Releases("6.2.4"))
+	w.Do("install 6.2.4")
 	kfdsim.Attach(w, kfdsim.GPUs("gfx1030")...)
 	// The container has the host's programs and /sys, and an empty /dev.
 	w.Sh(`mkdir -p box/dev box/sys box/usr
@@ -38,7 +40,8 @@ func TestDoctorExaminesAProcessInAContainer(t *testing.T) {
 			exec chroot box sh -c "echo; exec sleep 600"' > started 2>/dev/null &
 		trap "kill $!" EXIT
 		read -r _ < started
-		rocmup doctor --pid $!`).Exits(1).Prints("error[container-devices]", "--device /dev/kfd")
+		rocmup doctor --pid $!`).Exits(1).Prints("error[container-devices]", "--device /dev/kfd", "does not see the host's").
+		Omits("is not installed")
 }
 
 // This release's hipcc puts its own headers first, but CMake calls clang, which puts them last.

@@ -70,7 +70,9 @@ func packages(c *Checker) {
 	}
 }
 
-func (c *Checker) isAboutPackages() bool { return len(c.Text.Subjects(explain.Package)) > 0 }
+func (c *Checker) isAboutPackages() bool {
+	return len(c.Text.Subjects(explain.Package))+len(c.Text.Subjects(explain.Capability)) > 0
+}
 
 var (
 	// numberedRepository finds the release in the address of one of AMD's repositories, or of a mirror of one.

@@ -94,7 +94,8 @@ func (c *Checker) chooseWheels(name python.Framework, interpreter rocm.Version) 
 
 // FirstSteps is for a machine that has a GPU and no ROCm yet, not even inside an application.
 func (c *Checker) FirstSteps() finding.Fix {
-	if c.ROCm != nil || c.Process != nil || !c.Release().IsZero() || len(c.Loads)+len(c.Python.Frameworks) > 0 || len(c.computeTargets()) == 0 {
+	hasROCm := c.ROCm != nil || !c.Release().IsZero() || len(c.Loads)+len(c.Python.Frameworks) > 0
+	if hasROCm || c.Process != nil || len(c.computeTargets()) == 0 || !Premises["gpu"](c) {
 		return nil
 	}
 	release, reason := c.Manifest.Recommend(c.Distro, c.computeTargets())

@@ -22,14 +22,11 @@ var (
 // anything or asks a server.
 func (p *prober) askPackageManager() {
 	names := set.Without(p.Text.Subjects(explain.Package), []string{""})
-	apt, hasApt := p.Commands["apt-get"]
-	dnf, hasDnf := p.Commands["dnf"]
-	switch {
-	case len(names) == 0:
-	case hasApt && len(p.Packages) > 0:
+	if apt, has := p.Commands["apt-get"]; has && len(names) > 0 {
 		p.askApt(apt.Path, names)
-	case hasDnf:
-		p.askDnf(dnf.Path, names)
+	}
+	if dnf, has := p.Commands["dnf"]; has && len(p.Text.Subjects(explain.Capability)) > 0 {
+		p.askDnf(dnf.Path, p.Text.Subjects(explain.Capability))
 	}
 }
 
@@ -41,9 +38,11 @@ func (p *prober) ask(name string, argv ...string) (supervise.Outcome, bool) {
 }
 
 var (
-	aptPutsOff  = regexp.MustCompile(`Depends: ([a-z0-9][\w.+:-]*)(?: \(.*\))? but it is not going to be installed`)
-	aptLacks    = regexp.MustCompile(`Depends: (\S+(?: \(.*\))?) but it is not installable|Unable to locate package (\S+)|Package '(\S+)' has no inst`)
+	aptPutsOff = regexp.MustCompile(`Depends: ([a-z0-9][\w.+:-]*)(?: \(.*\))? but it is not going to be installed`)
+	aptLacks   = regexp.MustCompile(
+		`Depends: (\S+(?: \(.*\))?) but it is not installable|Unable to locate package (\S+)|Package '(\S+)' has no inst`)
 	aptConflict = regexp.MustCompile(`Depends: (\S+ \(.*\)) but (\S+) is (?:to be )?installed`)
+	aptRefusal  = regexp.MustCompile(`(?m)^ \S+ : (?:Breaks|Conflicts): .*|^(?:E|Error): .*`)
 )
 
 func (p *prober) askApt(path string, names []string) {
@@ -54,34 +53,39 @@ func (p *prober) askApt(path string, names []string) {
 	for range maxDepth {
 		argv := []string{path, "--simulate", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=", "install", "--"}
 		outcome, answered = p.ask("apt", append(argv, asked...)...)
-		deeper := set.Without(set.Map(aptPutsOff.FindAllStringSubmatch(outcome.Output, -1), func(match []string) string { return match[1] }), asked)
-		if len(deeper) == 0 || aptLacks.MatchString(outcome.Output) {
+		putOff := set.Map(aptPutsOff.FindAllStringSubmatch(outcome.Output, -1), func(match []string) string { return match[1] })
+		if len(set.Without(putOff, asked)) == 0 || aptLacks.MatchString(outcome.Output) {
 			break
 		}
-		asked = slices.Concat(asked, deeper)
+		asked = set.Union(asked, putOff)
 	}
 	lacks, conflict := aptLacks.FindStringSubmatch(outcome.Output), aptConflict.FindStringSubmatch(outcome.Output)
-	switch {
+	switch refusal := aptRefusal.FindString(outcome.Output); {
 	case answered && outcome.Status == 0:
 		p.answer("apt", slices.Concat(whyAbsent, whyOtherVersion), "package-manager/solved", "apt", names)
 	case conflict != nil:
-		// One that is too old, such as libc6, speaks of packages for another release.
-		p.answer("apt", nil, "package-manager/conflict", names, conflict[1], conflict[2]).Because("it printed: %s", conflict[0])
+		// One that is too old, such as libc6, speaks of packages for another release, so that refutes nothing.
+		p.answer("apt", nil, "package-manager/conflict", names, conflict[1], conflict[2], conflict[0])
 	case lacks != nil:
-		p.answer("apt", whyOtherVersion, "package-manager/unmet", "apt", names, strings.Join(lacks[1:], "")).Because("it printed: %s", lacks[0])
+		p.answer("apt", whyOtherVersion, "package-manager/unmet", "apt", names, strings.Join(lacks[1:], "")).
+			Because("it printed: %s", lacks[0])
+	case refusal != "":
+		p.answer("apt", whyAbsent, "package-manager/refused", names, strings.TrimSpace(refusal))
 	default:
-		p.probes = append(p.probes, Probe{Name: "apt", Result: "skipped: its dry run names no dependency"})
+		p.probes = append(p.probes, Probe{Name: "apt", Result: "skipped: its dry run gave no answer"})
 	}
 }
 
 // askDnf asks for what the text says that nothing provides. Its dry run of an install would need root.
 func (p *prober) askDnf(path string, capabilities []string) {
+	const mark = "rocmup-provider"
 	for _, capability := range capabilities {
-		outcome, answered := p.ask("dnf", path, "--cacheonly", "--quiet", "repoquery", "--whatprovides", capability)
+		outcome, answered := p.ask("dnf", path, "--cacheonly", "--quiet", "--setopt=*.skip_if_unavailable=0",
+			"repoquery", "--queryformat", mark, "--whatprovides", capability)
 		if !answered || outcome.Status != 0 {
-			p.probes = append(p.probes, Probe{Name: "dnf", Result: "skipped: it has no lists of packages that this user may read"})
+			p.probes = append(p.probes, Probe{Name: "dnf", Result: "skipped: it has no lists that this user may read"})
 			return
-		} else if strings.TrimSpace(outcome.Output) == "" {
+		} else if !strings.Contains(outcome.Output, mark) {
 			p.answer("dnf", whyOtherVersion, "package-manager/unmet", "dnf", "the packages", capability)
 			return
 		}

@@ -1,0 +1,84 @@
+package doctor
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"rocmup/doctor/checks"
+	"rocmup/doctor/explain"
+	"rocmup/doctor/finding"
+	"rocmup/testkit/fakemachine"
+)
+
+// Every cause that a text can point to is tried on each machine.
+func TestGuessesNameOnlyWhatTheMachineHas(t *testing.T) {
+	const never = `Mesa's|integrated|APU|WSL|SELinux|Flatpak|podman run --runtime|between GPUs|Linux 0|--pocket|remove amdgpu-dkms|NUMA node has`
+	const ofAGPU = `|modprobe|firmware|reboot|slot|VISIBLE_DEVICES|OVERRIDE|usermod`
+	for name, c := range map[string]struct {
+		machine func(machine)
+		absent  string
+	}{
+		"a card":     {system(), never},
+		"a new card": {func(m machine) { m.GPU(0x7550, 120001); m.ROCm(opt, "5.7.1", 17) }, never + `|rocmup install [2-5]`},
+		"no GPU":     {func(machine) {}, never + ofAGPU + `|one of the GPUs`},
+		"a Pitcairn": {func(m machine) { m.Card(0x6811, "amdgpu") }, never + ofAGPU},
+		"the distro's ROCm": {
+			with(func(m machine) { m.ROCm("/usr", "5.7.1", 17) }), never + `|/usr/include/hip`,
+		},
+	} {
+		m := fakemachine.New(t)
+		m.Write(libDir+"/libm.so.6", elf{Soname: "libm.so.6"}.String())
+		dpkg(m, "libc6 2.36-9")
+		c.machine(m)
+		answers, absent := checks.Run(read(Request{Machine: m.Open(), Manifest: known()}, true), checks.All...), regexp.MustCompile(c.absent)
+		for _, symptom := range explain.Symptoms() {
+			for _, cause := range symptom.Causes {
+				guess := answers.Guess(cause, "hip").Finished()
+				text := lines(guess.Summary, guess.Fix)
+				needsToolchain := strings.HasPrefix(guess.Fix, "rocmup run")
+				if answers.Answer(cause, "hip") == explain.Unknown && (absent.MatchString(text) || needsToolchain) {
+					t.Errorf("%s gets the guess %s:\n%s", name, cause, text)
+				}
+			}
+		}
+	}
+}
+
+func TestPremisesExist(t *testing.T) {
+	for key, cause := range finding.Catalogue() {
+		for _, premise := range cause.Requires {
+			if checks.Premises[premise] == nil {
+				t.Errorf("%s requires %s, which is no premise", key, premise)
+			}
+		}
+	}
+}
+
+func TestOnlyTheCauseThatTheTextNamesIsConfirmed(t *testing.T) {
+	m := fakemachine.New(t)
+	unloaded(writing("/etc/modprobe.d/blacklist.conf", "blacklist amdgpu\n"))(m)
+	findings := explainOn(t, m, "amdgpu: Key was rejected by service")
+	if len(findings) != 2 || findings[0].Explains != "" || findings[1].Cause != "driver-unusable/secure-boot" || findings[1].RuledOut {
+		t.Errorf("got:\n%s", printed(findings))
+	}
+}
+
+func TestFixesSuitTheGPU(t *testing.T) {
+	runScenarios(t, []scenario{
+		{
+			name: "no release has both this GPU and so old an LLVM", machine: radeon7900, tree: release("6.2.4", 18),
+			binary: program(elf{Texts: []string{"LLVM version 12.0.1"}}),
+			want:   []string{"error bitcode-mismatch", "error compiler-too-old"}, omits: []string{"rocmup install"},
+		},
+		{
+			name: "no kernel drives a Pitcairn", message: "HSA_STATUS_ERROR_OUT_OF_RESOURCES",
+			machine: func(m machine) { m.Distro("ubuntu", "20.04", "2.31"); m.Card(0x6811, "amdgpu") },
+			want:    []string{"error gpu-unsupported"}, omits: []string{"sudo", "Linux", "rocmup install"},
+		},
+		{
+			name:    "Ubuntu's own packages are one ROCm",
+			machine: with(func(m machine) { dpkg(m, "rocm 7.1.0-0ubuntu6", "rocm-dev 7.1.0-0ubuntu6", "rocminfo 7.1.1-0ubuntu1") }),
+		},
+	})
+}
