@@ -45,6 +45,12 @@ func TestGuessesNameOnlyWhatTheMachineHas(t *testing.T) {
 	}
 }
 
+func TestGPUThatNoReleaseServesGetsNoCommandsToStartWith(t *testing.T) {
+	if next := examine(t, scenario{machine: func(m machine) { m.GPU(0x6921, 80002) }}.request(t)).Next; next != "" {
+		t.Errorf("got %q", next)
+	}
+}
+
 func TestPremisesExist(t *testing.T) {
 	for key, cause := range finding.Catalogue() {
 		for _, premise := range cause.Requires {

@@ -165,9 +165,6 @@ func TestWSL(t *testing.T) {
 func TestMachineWithoutROCmGetsItsNextCommands(t *testing.T) {
 	for want, s := range map[string]scenario{
 		"rocmup install 6.3 --gpu auto  # the newest release that supports gfx906\n": {machine: radeonVII},
-		"": {machine: func(m machine) {
-			m.GPU(0x6921, 80002)
-		}},
 		"": {machine: radeonVII,
 			tree: release("6.2.4", 18)},
 	} {

@@ -132,6 +132,21 @@ func TestNamedPythonEnvironment(t *testing.T) {
 	}
 }
 
+func TestConflictWithAPinGetsItsCommand(t *testing.T) {
+	const pin = "\n    The user requested (constraint) torch==2.14.0+rocm10.2.0\nERROR: ResolutionImpossible"
+	for text, want := range map[string]string{
+		"The user requested torch==2.12.0+cu128" + pin:                                          "torch==2.12.0 ",
+		"torchvision 0.29.0 depends on torch==2.14.0\n mine 1.0 depends on torch~=2.12.0" + pin: "'torch~=2.12.0'",
+		"mine 1.0 depends on torch!=2.11, <2.13 and >=2.10" + pin:                               "'torch!=2.11,<2.13,>=2.10'",
+		"mine 1.0 depends on jaxlib<0.11\n The user requested (constraint) jaxlib==0.11.2":      "'jax<0.11'",
+		"The user requested torchvision==0.27\n (constraint) torchvision==0.29.0+rocm10.2.0":    "torch==VERSION",
+	} {
+		if first := explainOn(t, fakemachine.Empty(t), text)[0]; !strings.HasPrefix(first.Fix, "rocmup wheels "+want) {
+			t.Errorf("want %s for %q, got:\n%s", want, text, first)
+		}
+	}
+}
+
 func TestNextCommandsNameTheWheels(t *testing.T) {
 	if next := examine(t, scenario{machine: radeonVII}.request(t)).Next; !strings.Contains(next,
 		"\nrocmup wheels torch  # ") || !strings.HasSuffix(next, "ROCm 6.3") {

@@ -83,6 +83,8 @@ type Framework struct {
 	// ROCm is the release that it was built for, where it says.
 	ROCm        string `json:"rocm,omitempty"`
 	Environment string `json:"environment"`
+	// NotRun marks a build for ROCm in an environment that merely lies in the working directory.
+	NotRun bool `json:"-"`
 }
 
 // String is a line such as "torch 2.9.1+rocm6.4 (ROCm 6.4.0, bundled) in /srv/venv".
@@ -124,7 +126,7 @@ func describe(f *facts.Facts) Report {
 	}
 	for _, each := range f.Python.Frameworks {
 		framework := Framework{Name: string(each.Framework), Version: each.Version, Build: string(each.Build), Environment: f.Python.Dir}
-		if !each.ROCm.IsZero() {
+		if framework.NotRun = f.Python.Nearby && each.Probe != nil; !each.ROCm.IsZero() {
 			framework.ROCm = each.ROCm.String()
 		}
 		r.Frameworks = append(r.Frameworks, framework)

@@ -43,6 +43,36 @@ func TestDoctorRunsPyTorch(t *testing.T) {
 	w.Sh(activated+"rocmup doctor").Exits(1).Prints("error[probe-crashed]", "importing torch died of SIGSEGV")
 }
 
+func TestDoctorExplainsAConflictWithTheGuard(t *testing.T) {
+	t.Parallel()
+	withEachTool(t, func(t *testing.T, tool string) {
+		w := newPythonWorld(t, tool, "gfx1100")
+		w.index.Add(wheelindex.PyPI, wheelindex.Plain("needs-older", "1.0", "torch>=2.8,<2.10"))
+		w.Do("wheels torch")
+		install := ". .venv/bin/activate; " + w.pip + " install needs-older"
+		w.Sh(install + " > log 2>&1").Exits(1)
+		found := needFinding(w.World, "warning wrong-wheel", "--explain", "log")
+		if found.Explains != doctor.Confirmed {
+			t.Errorf("got %s", found)
+		}
+		w.Sh(found.Fix + "\n" + install).OK()
+		w.installed(".venv").Prints("torch-2.9.1+rocm", "needs_older")
+	})
+}
+
+// The toolchain's libraries need the override on this GPU, and the wheels have its own kernels.
+func TestKeptOverrideDoesNotReachWheels(t *testing.T) {
+	t.Parallel()
+	w := newPythonWorld(t, "uv", "gfx1031")
+	w.Write("old/.info/version", "6.2.4\n")
+	w.Write("old/bin/rocminfo", "#!/bin/sh\necho gfx1030\n")
+	w.Do("link old old", "use old", "wheels torch", "wheels --unguard")
+	const shell = `eval "$(rocmup env)"; . .venv/bin/activate; `
+	w.Sh(shell + "rocmup doctor --fix").OK().Prints("rocmup wheels torch --env").Omits("Applied")
+	w.Sh(shell+"rocmup doctor --fix --python .venv").OK().Prints("HSA_OVERRIDE_GFX_VERSION=10.3.0", "Verdict: healthy")
+	w.Sh(shell+"rocmup doctor").OK().Prints("all visible  ok", "Verdict: healthy")
+}
+
 func TestDoctorAsksApt(t *testing.T) {
 	t.Parallel()
 	testkit.NeedTools(t, "apt-get")
@@ -76,8 +106,9 @@ func TestDoctorAsksDnf(t *testing.T) {
 	testkit.NeedTools(t, "/usr/bin/dnf")
 	w := testkit.NewWorld(t)
 	w.Write("repos/distro.repo", "[distro]\nbaseurl="+amdrepo.DistroServer(t).URL+"/9/x86_64\n")
+	w.Write("dnf.conf", "[main]\n")
 	w.Write("own/dnf", `#!/bin/sh
-		exec /usr/bin/dnf --noplugins --config /dev/null --installroot "$HOME/root" --releasever 9 \
+		exec /usr/bin/dnf --noplugins --config "$HOME/dnf.conf" --installroot "$HOME/root" --releasever 9 \
 			--setopt=reposdir="$HOME/repos" --setopt=cachedir=/cache "$@"`)
 	w.Env["PATH"] = w.Dir + "/own:" + w.Env["PATH"]
 	explain := func(capability string) testkit.Result {

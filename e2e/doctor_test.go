@@ -107,7 +107,7 @@ func TestDoctorExplainsPastedText(t *testing.T) {
 		Prints("was not found on this machine", "--pid PID").Omits("healthy")
 	guesses := w.Rocmup("doctor", "--sysroot", m.Root, "--explain",
 		w.Write("log", "hipErrorNoDevice, then a Segmentation fault")).OK().
-		Prints("was not found").Omits("no AMD GPU", "gpus-hidden", "device-permission")
+		Prints("cannot confirm").Omits("was not found", "no AMD GPU", "gpus-hidden", "device-permission")
 	if count := strings.Count(guesses.Stdout, "info["); count != 3 {
 		t.Errorf("got %d guesses:\n%s", count, guesses.Stdout)
 	}

@@ -132,6 +132,8 @@ func isExplained(report doctor.Report) bool {
 	return len(report.Findings) > 0 && report.Findings[0].Explains == doctor.Confirmed
 }
 
+func isGuess(f doctor.Finding) bool { return f.Explains == doctor.Unconfirmed && !f.RuledOut }
+
 func verdict(report doctor.Report, explaining bool) string {
 	counts := map[doctor.Severity]int{}
 	for _, finding := range report.Findings {
@@ -144,16 +146,20 @@ func verdict(report doctor.Report, explaining bool) string {
 		return fmt.Sprintf("%d %ss", counts[severity], severity)
 	}
 	switch {
-	case explaining && !isExplained(report) && counts[doctor.Error] > 0:
-		return fmt.Sprintf("the cause of this error was not found, but fix the %s above first.", count(doctor.Error))
-	case explaining && !isExplained(report):
-		return "the cause of this error was not found on this machine. Here is what to try."
-	case explaining && counts[doctor.Error] == 0:
-		return "the first finding is the likely cause of this error."
 	case counts[doctor.Error] > 0:
 		return fmt.Sprintf("ROCm will not work here as it is (%s, %s).", count(doctor.Error), count(doctor.Warning))
+	case explaining && isExplained(report):
+		return "the first finding is the likely cause of this error."
+	case explaining && slices.ContainsFunc(report.Findings, isGuess):
+		return "the text points to the first finding, but this machine cannot confirm it."
+	case explaining && counts[doctor.Warning] > 0:
+		return fmt.Sprintf("the text names no cause here, but the %s above may be it.", count(doctor.Warning))
+	case explaining:
+		return "the cause of this error was not found on this machine. Here is what to try."
 	case counts[doctor.Warning] > 0:
 		return fmt.Sprintf("no error was found, and %s.", count(doctor.Warning))
+	case slices.ContainsFunc(report.Frameworks, func(f doctor.Framework) bool { return f.NotRun }):
+		return "no fault was found in the files. To also run the code in .venv, give --python .venv."
 	case report.Next != "":
 		return "the GPU and its driver are ready, but no ROCm is installed."
 	}

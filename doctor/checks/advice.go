@@ -31,6 +31,8 @@ func (c *Checker) advise(g gpus.Card, name string, word any) finding.Fix {
 		return nil
 	case "without-rocm":
 		return c.withoutROCm()
+	case "repin":
+		return c.repin(text)
 	case "release":
 		return c.installIfItWorks(text)
 	case "restore":

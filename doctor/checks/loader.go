@@ -140,7 +140,7 @@ func (c *Checker) diagnose(l facts.Load, p loader.Problem) *finding.Finding {
 	entry, _ := c.Manifest.HostPackage(p.Library, "")
 	switch {
 	case isROCm && l.InWheels:
-		return c.Found("missing-library/absent/wheel", p.Library, trail).FixedBy(c.MendWheels(c.wheelsFramework()))
+		return c.Found("missing-library/absent/wheel", p.Library, trail).FixedBy(c.otherWheels(c.wheelsFramework()))
 	case copies.InTree != "":
 		return c.Found("missing-library/absent/unsearched", p.Library, trail, copies.InTree, filepath.Dir(copies.InTree))
 	// A tree made by hand without the whole C library says nothing of those that always come with one.

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,9 +26,9 @@ func frameworks(c *Checker) {
 	if p.Named && len(p.Frameworks) == 0 {
 		c.Found("missing-component/framework", p.Dir).FixedBy(c.MendWheels(c.wheelsFramework()))
 	}
-	for _, requirement := range c.Text.Subjects(explain.Requirement) {
+	for _, pin := range c.Text.Subjects(explain.Pin) {
 		if p.Guarded {
-			c.Found("wrong-wheel/guard/pinned", requirement, p.Dir)
+			c.Found("wrong-wheel/guard/pinned", pin, p.Dir)
 		}
 	}
 	hasROCmBuild := slices.ContainsFunc(p.Frameworks, func(f facts.Framework) bool { return f.Build.IsROCm() })
@@ -53,6 +54,37 @@ func frameworks(c *Checker) {
 			}
 		}
 	}
+}
+
+var localLabel = regexp.MustCompile(`\+[\w.]+`)
+
+// repin gets the ROCm build of the version that the text's project asks for, in place of a pin such as torch==2.14.0.
+func (c *Checker) repin(pin string) finding.Fix {
+	var where []string
+	if c.Python.Guarded {
+		where = []string{"--env", c.Python.Dir}
+	}
+	spell := strings.NewReplacer(" and ", ",", " ", "", "jaxlib", "jax").Replace
+	name, version, _ := strings.Cut(spell(pin), "==")
+	pinned, _ := rocm.ParseVersion(version) // Zero meets no requirement.
+	for _, requirement := range c.Text.Subjects(explain.Requirement) {
+		requirement = localLabel.ReplaceAllString(spell(requirement), "")
+		if r, err := wheels.ParseRequest(requirement); err == nil && string(r.Framework) == name && !r.Version.Matches(pinned) {
+			return finding.Shell("rocmup wheels {1}  # installs that version for ROCm, and pins it instead",
+				append([]string{requirement}, where...))
+		}
+	}
+	return finding.Shell("rocmup wheels {1}  # name the version that goes with what the project needs",
+		append([]string{string(c.wheelsFramework().Framework) + "==VERSION"}, where...))
+}
+
+// otherWheels replaces a build that was packed wrongly. Unless it is named, an older one is not taken.
+func (c *Checker) otherWheels(each facts.Framework) finding.Fix {
+	plan, err := c.chooseWheels(each.Framework, c.Python.Version)
+	if err != nil || len(plan.GPUs) == 0 || c.Python.Kind == python.System {
+		return c.MendWheels(each)
+	}
+	return finding.Shell("rocmup wheels {1} --rocm {2} --env {3}", each.Framework, plan.Set.ROCm.Series(), c.Python.Dir)
 }
 
 var dropOverride = finding.Shell("unset " + gpus.Override + "  # these wheels have the GPU's own kernels")

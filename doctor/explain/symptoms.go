@@ -41,6 +41,7 @@ const (
 	Capability  Shown = "capability"
 	Variable    Shown = "variable"
 	Module      Shown = "module"
+	Pin         Shown = "pin"
 	Requirement Shown = "requirement"
 )
 

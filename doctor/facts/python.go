@@ -54,7 +54,7 @@ func (r reader) readPython() error {
 	}
 	p := &r.Python
 	p.Dir, p.Kind, p.Version, p.Named = env.Dir, env.Kind, env.Version, r.request.Python != ""
-	p.HasNVIDIA, p.Guarded = r.machine.Exists("/proc/driver/nvidia"), isGuarded(env)
+	p.HasNVIDIA, p.Guarded = r.machine.Exists("/proc/driver/nvidia"), env.IsGuarded()
 	p.sites = set.Map(env.Sites, func(site string) loader.Location { return loader.File{Machine: machine, Path: site}.Locate() })
 	var readCode python.CodeReader
 	if machine.IsLocal() {
@@ -108,7 +108,7 @@ func (r reader) findPython() (env python.Environment, machine *host.Machine) {
 // variables out as it starts, where the wheels bring their own ROCm.
 func (r reader) targetsIn(env python.Environment, bringsROCm bool) (targets []rocm.Target) {
 	runtime := *r.Runtime
-	if bringsROCm && isGuarded(env) {
+	if bringsROCm && env.IsGuarded() {
 		runtime.Env = r.Own
 	}
 	for _, card := range r.InUse() {
@@ -164,5 +164,3 @@ func (r reader) codeTargets(path string) (targets []rocm.Target) {
 	}
 	return targets
 }
-
-func isGuarded(env python.Environment) bool { return len(env.Find("00-rocmup-guard.pth")) > 0 }
