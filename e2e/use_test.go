@@ -129,3 +129,19 @@ func TestUseRefusesToLoseAGPU(t *testing.T) {
 	w.Sh("rocmup use 7.2").Exits(1).Says("gfx803", "the default is still 6.4.4", "--force")
 	w.Sh("rocmup use 7.2 --force && rocmup use 6.4").OK()
 }
+
+func TestUseJudgesWhatTheTestRanOn(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Serving(amdrepo.Apt("6.2.0", "jammy"), amdrepo.Apt("6.3.1", "jammy")))
+	w.InstallRuntimes("6.2.0", "6.3.1")
+	w.Sh(`cp -rL "$ROCMUP_HOME"/toolchains/6.2.0/ bundled; mkdir lone
+		sed s/libhsa-runtime64.so.1/libhsa-runtime64.so.9/ bundled/.bin/rocminfo >lone/broken; chmod +x lone/broken`).OK()
+	for test, reason := range map[string]string{
+		`env -i "$ROCMUP_HOME"/toolchains/6.2.0/bin/rocminfo; true`: "from 6.2.0",
+		`env -i bundled/bin/rocminfo`:                               "from " + w.Dir + "/bundled/lib",
+		`lone/broken || true`:                                       "could not load libhsa-runtime64.so.9",
+	} {
+		w.Rocmup("use", "6.3.1", "--test", test).Exits(1).Says(reason, "still 6.2.0")
+	}
+	w.Rocmup("use", "6.3.1", "--test", "rocminfo").OK()
+}

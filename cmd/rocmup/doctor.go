@@ -18,13 +18,14 @@ func init() { register(doctorCommand) }
 
 type doctorFlags struct {
 	app.DoctorOptions
-	noProbes, fix bool
+	noProbes, fix, try bool
+	timeout            time.Duration
 }
 
 func doctorCommand(a *cli) *cobra.Command {
 	var flags doctorFlags
 	command := &cobra.Command{
-		Use:     "doctor [VERSION]",
+		Use:     "doctor [VERSION] [-- COMMAND..]",
 		GroupID: groupInspect,
 		Short:   "Find what stops ROCm from working here, and how to fix it",
 		Long: `Check the GPUs, the driver, the permissions, the variables and the toolchain.
@@ -36,23 +37,41 @@ the doctor then uses what the manifest says about it.
 With --fix, the doctor applies the fixes that only change this toolchain, checks
 again and prints the rest. One "rocmup rollback" undoes them. It changes a
 Python environment only if --python names it.
-The exit status is 1 if there is an error, and 0 if there are only warnings.`,
+
+With a COMMAND, the doctor runs it once, follows its children, and says why it
+did not use the GPU. Stop a server with Ctrl-C or --timeout to get its report.
+With --try it runs COMMAND again, with one change at a time, and reports the
+smallest that makes it work; --fix then keeps that change.
+
+The exit status is 1 if there is an error, or if COMMAND fails or falls back to
+the CPU. It is 0 if there are only warnings.`,
 		Example: `  rocmup doctor
   rocmup doctor --fix
   rocmup doctor 7.2
+  rocmup doctor -- python train.py
+  rocmup doctor --try --fix -- ./my-program
   rocmup doctor --binary ./my-program
   rocmup doctor --python .venv
   ./my-program 2>&1 | rocmup doctor --explain -
   rocmup doctor --pid "$(pgrep -o ollama)"
   rocmup doctor --record machine.json
   rocmup doctor --sysroot machine.json`,
-		Args:              cobra.MaximumNArgs(1),
+		Args: func(command *cobra.Command, args []string) error {
+			if version, _ := splitAtDash(command, args); len(version) > 1 {
+				return errors.New("doctor takes one VERSION; put a command after --, as in: rocmup doctor -- ./app")
+			}
+			return nil
+		},
 		ValidArgsFunction: a.completeToolchainOrSystem,
 		RunE: func(command *cobra.Command, args []string) error {
 			for _, name := range []string{"binary", "python", "explain", "record", "sysroot"} {
 				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
 					return usageError{fmt.Errorf("--%s needs a path", name)}
 				}
+			}
+			args, argv := splitAtDash(command, args)
+			if err := checkWatchFlags(command, argv, flags); err != nil {
+				return usageError{err}
 			}
 			if command.Flag("pid").Changed && (flags.PID <= 0 || len(args) > 0 || flags.Record != "") {
 				return usageError{errors.New("--pid needs the id of a running process, and takes no VERSION or --record")}
@@ -67,6 +86,9 @@ The exit status is 1 if there is an error, and 0 if there are only warnings.`,
 			if flags.Version = strings.Join(args, ""); flags.noProbes {
 				flags.ProbeTimeout = 0
 			}
+			if len(argv) > 0 {
+				return a.watch(argv, flags)
+			}
 			return a.doctor(command.Context(), flags)
 		},
 	}
@@ -80,6 +102,8 @@ The exit status is 1 if there is an error, and 0 if there are only warnings.`,
 	command.Flags().BoolVar(&flags.noProbes, "no-probes", false, "run no program of the toolchain")
 	command.Flags().DurationVar(&flags.ProbeTimeout, "probe-timeout", 10*time.Second,
 		"stop a probe after this `TIME`, a compiler after four times it")
+	command.Flags().BoolVar(&flags.try, "try", false, "run COMMAND again, with one change at a time, until it works")
+	command.Flags().DurationVar(&flags.timeout, "timeout", 0, "stop each run of COMMAND after this `TIME`")
 	a.sysrootFlag(command)
 	a.jsonFlag(command)
 	return command

@@ -12,12 +12,16 @@ import (
 
 // printReportAsJSON writes the report with the findings that --fix has dealt with, and returns its status.
 func (a *cli) printReportAsJSON(report doctor.Report, fixed []doctor.Finding) error {
-	report.GPUs, report.Components = list(report.GPUs), list(report.Components)
-	report.Probes, report.Findings = list(report.Probes), list(report.Findings)
 	return cmp.Or(a.printJSON(struct {
 		doctor.Report
 		Fixed []doctor.Finding `json:"fixed"`
-	}{report, list(fixed)}), statusOf(report))
+	}{withLists(report), list(fixed)}), statusOf(report))
+}
+
+func withLists(report doctor.Report) doctor.Report {
+	report.GPUs, report.Components = list(report.GPUs), list(report.Components)
+	report.Probes, report.Findings = list(report.Probes), list(report.Findings)
+	return report
 }
 
 // statusOf fails the command if the report has an error.
@@ -37,6 +41,10 @@ func (a *cli) printReport(report doctor.Report, explaining bool) {
 			a.printTable(rows)
 		}
 	}
+	a.printFindings(report, verdict(report, explaining))
+}
+
+func (a *cli) printFindings(report doctor.Report, verdict string) {
 	// More guesses than this would hide the likely one. --json has them all.
 	const maxGuesses = 3
 	guesses := 0
@@ -48,7 +56,7 @@ func (a *cli) printReport(report doctor.Report, explaining bool) {
 			a.print("\n%s", finding)
 		}
 	}
-	a.print("\nVerdict: %s", verdict(report, explaining))
+	a.print("\nVerdict: %s", verdict)
 	if report.Next != "" {
 		a.print("\nNext:\n%s", report.NextSteps.Layout())
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,11 +69,11 @@ func (a *cli) use(ctx context.Context, name string, force bool, testCommand stri
 
 func (a *cli) runTest(ctx context.Context, t rocm.Toolchain, test string) error {
 	a.Say("testing under %s: %s", t.Name, test)
-	command, err := a.CommandUnder(ctx, t, []string{"/bin/sh", "-c", test})
-	if err != nil {
-		return err
+	tested, err := a.Test(ctx, t, []string{"/bin/sh", "-c", test}, a.Stdout)
+	if err == nil && tested.Failed() {
+		err = fmt.Errorf("it %s", tested.End)
 	}
-	return command.Run()
+	return cmp.Or(tested.Unfair, err)
 }
 
 // warnIfOutranked tells why a switch may seem to have done nothing.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"rocmup/machine/host"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -90,13 +92,13 @@ func (t *tracer) afterCall(w *watched, number uint64, c call) {
 }
 
 func (t *tracer) afterOpen(w *watched, c call, pathAddress, flags uint64) {
-	switch {
+	switch path := c.text(pathAddress); {
 	case c.byLoader:
-		t.noteSought(w, c.text(pathAddress), c.errno == 0)
-	case flags&unix.O_ACCMODE == unix.O_RDWR:
-		if path := c.text(pathAddress); isGPUDevice(path) {
-			t.noteDevice(w, c, path)
-		}
+		t.noteSought(w, path, c.errno == 0)
+	case flags&unix.O_ACCMODE == unix.O_RDWR && isGPUDevice(path):
+		t.noteDevice(w, c, path)
+	case filepath.Ext(path) == ".icd" || filepath.Clean(path) == host.VendorsDir:
+		w.SoughtOpenCL = true
 	}
 }
 
@@ -110,7 +112,7 @@ func (t *tracer) noteSought(w *watched, path string, found bool) {
 	case !strings.HasPrefix(name, "ld.so.") && !slices.Contains(w.found, name) && !slices.ContainsFunc(w.Missing, named):
 		library := Library{Name: name}
 		for _, file := range w.Mapped {
-			if slices.Contains(t.needs[file], name) {
+			if slices.Contains(t.result.Objects[file].Needed, name) {
 				library.NeededBy = file
 			}
 		}
@@ -121,8 +123,8 @@ func (t *tracer) noteSought(w *watched, path string, found bool) {
 // noteMapped takes a link in /proc, which leads to the file in any namespace.
 func (t *tracer) noteMapped(w *watched, link string) {
 	path, _ := os.Readlink(link) // A process that hides its memory shows no file.
-	if _, known := t.needs[path]; !known {
-		t.needs[path] = neededBy(link)
+	if _, known := t.result.Objects[path]; !known {
+		t.result.Objects[path] = readObject(link)
 	}
 	w.Mapped = appendNew(w.Mapped, path)
 }

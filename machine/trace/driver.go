@@ -60,25 +60,26 @@ func (t *tracer) noteDevice(w *watched, c call, path string) {
 	}
 }
 
-// The names of the requests without which no program can use a GPU.
 const (
-	AcquireVM   = "ACQUIRE_VM"
-	Allocate    = "ALLOC_MEMORY_OF_GPU"
-	MapMemory   = "MAP_MEMORY_TO_GPU"
-	CreateQueue = "CREATE_QUEUE"
+	acquireVM       = "ACQUIRE_VM"
+	allocate        = "ALLOC_MEMORY_OF_GPU"
+	mapMemory       = "MAP_MEMORY_TO_GPU"
+	createQueue     = "CREATE_QUEUE"
+	createCopyQueue = "CREATE_QUEUE (DMA)"
+	setTrapHandler  = "SET_TRAP_HANDLER"
 )
 
-const (
-	setTrapHandler  = "SET_TRAP_HANDLER"
-	createCopyQueue = "CREATE_QUEUE (DMA)"
-)
+// IsVital reports whether a refused request is one without which no program can use a GPU.
+func (f Failure) IsVital() bool {
+	return slices.Contains([]string{acquireVM, allocate, mapMemory, createQueue}, f.Name)
+}
 
 // requestNames follows Linux's kfd_ioctl.h.
 var requestNames = map[uint8]string{
-	0x01: "GET_VERSION", 0x02: CreateQueue, 0x03: "DESTROY_QUEUE", 0x04: "SET_MEMORY_POLICY", 0x05: "GET_CLOCK_COUNTERS",
+	0x01: "GET_VERSION", 0x02: createQueue, 0x03: "DESTROY_QUEUE", 0x04: "SET_MEMORY_POLICY", 0x05: "GET_CLOCK_COUNTERS",
 	0x06: "GET_PROCESS_APERTURES", 0x07: "UPDATE_QUEUE", 0x08: "CREATE_EVENT", 0x0c: "WAIT_EVENTS",
 	0x11: "SET_SCRATCH_BACKING_VA", 0x12: "GET_TILE_CONFIG", 0x13: setTrapHandler, 0x14: "GET_PROCESS_APERTURES_NEW",
-	0x15: AcquireVM, 0x16: Allocate, 0x17: "FREE_MEMORY_OF_GPU", 0x18: MapMemory, 0x19: "UNMAP_MEMORY_FROM_GPU",
+	0x15: acquireVM, 0x16: allocate, 0x17: "FREE_MEMORY_OF_GPU", 0x18: mapMemory, 0x19: "UNMAP_MEMORY_FROM_GPU",
 	0x1a: "SET_CU_MASK", 0x1c: "GET_DMABUF_INFO", 0x1d: "IMPORT_DMABUF", 0x1e: "ALLOC_QUEUE_GWS", 0x20: "SVM",
 	0x21: "SET_XNACK_MODE", 0x23: "AVAILABLE_MEMORY",
 }
@@ -87,7 +88,7 @@ func (w *watched) afterRequest(c call) {
 	const computeRequests, firstRestart = 'K', 512 // The kernel repeats a call that ends with an errno from there on.
 	kind, number := uint8(c.args[1]>>8), uint8(c.args[1])
 	name := requestNames[number]
-	telling := c.errno != 0 || name == CreateQueue || name == setTrapHandler
+	telling := c.errno != 0 || name == createQueue || name == setTrapHandler
 	if kind != computeRequests || !telling || c.errno == unix.EINTR || c.errno == unix.EAGAIN || c.errno >= firstRestart {
 		return
 	}
@@ -97,7 +98,7 @@ func (w *watched) afterRequest(c call) {
 	}
 	if name == "" {
 		name = fmt.Sprintf("request %#x", number)
-	} else if name == CreateQueue && !c.asksForComputeQueue() {
+	} else if name == createQueue && !c.asksForComputeQueue() {
 		name = createCopyQueue
 	}
 	switch {

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"rocmup/machine/elfinfo"
 	"rocmup/machine/host"
 )
 
@@ -26,9 +28,7 @@ type tracer struct {
 	first   *watched
 	threads map[int]*watched
 	// held maps each thread that is kept stopped to the process whose release it waits for.
-	held map[int]*watched
-	// needs holds the libraries that each mapped file is linked to.
-	needs              map[string][]string
+	held               map[int]*watched
 	stopping, finished bool
 }
 
@@ -46,8 +46,9 @@ type watched struct {
 func newTracer() *tracer {
 	return &tracer{
 		machine:      host.Local(),
-		commandEnded: make(chan struct{}), ended: make(chan struct{}), result: &Result{roots: roots{}},
-		threads: map[int]*watched{}, held: map[int]*watched{}, needs: map[string][]string{},
+		commandEnded: make(chan struct{}), ended: make(chan struct{}),
+		result:  &Result{Objects: map[string]elfinfo.Object{}, roots: roots{}},
+		threads: map[int]*watched{}, held: map[int]*watched{},
 	}
 }
 
@@ -152,7 +153,7 @@ func (t *tracer) atStop(thread int, status unix.WaitStatus) {
 		former, _ := unix.PtraceGetEventMsg(thread)
 		delete(t.threads, int(former))
 		next := t.describe(thread, w.Process)
-		w.End.Replaced, next.released = true, w.released
+		w.End.Replaced, w.Ended, next.released = true, time.Now(), w.released
 		for id, other := range t.threads {
 			if other == w {
 				delete(t.threads, id)
@@ -213,7 +214,7 @@ func (t *tracer) anyThreadOf(pid int) *watched {
 }
 
 func (w *watched) fork(pid int) *watched {
-	child := &Process{Running: w.Running, Parent: w.Process, Args: w.Args, Forked: true}
+	child := &Process{Running: w.Running, Parent: w.Process, FirstEnviron: w.FirstEnviron, Forked: true}
 	child.PID, child.Mapped = pid, slices.Clip(w.Mapped)
 	return &watched{Process: child, loader: w.loader, found: slices.Clip(w.found)}
 }
@@ -228,7 +229,7 @@ func (t *tracer) atEnd(thread int, status unix.WaitStatus) {
 	if w == nil || w.PID != thread {
 		return
 	}
-	w.End = End{Exited: status.Exited(), Stopped: t.stopping}
+	w.End, w.Ended = End{Exited: status.Exited(), Stopped: t.stopping}, time.Now()
 	if status.Exited() {
 		w.End.Status = status.ExitStatus()
 	} else {
@@ -250,7 +251,7 @@ func (t *tracer) release(w *watched, asker int, gap Gap) {
 	if w.released {
 		return
 	}
-	w.released, t.result.Gaps = true, append(t.result.Gaps, gap)
+	w.released, w.Ended, t.result.Gaps = true, time.Now(), append(t.result.Gaps, gap)
 	for thread, other := range t.threads {
 		switch {
 		case other != w || thread == asker:

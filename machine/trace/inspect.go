@@ -40,12 +40,12 @@ func pathFor(thread int, path string) string {
 // describe reads a process that is at the first instruction of its program.
 func (t *tracer) describe(pid int, parent *Process) *watched {
 	w := &watched{Process: &Process{Parent: parent}}
-	w.Args = strings.Split(strings.TrimSuffix(procText(pid, "cmdline"), "\x00"), "\x00")
 	t.readSurroundings(w.Process, pid)
 	t.noteMapped(w, procPath(pid, "exe"))
 	if parent != nil && slices.Equal(w.Environ, parent.Environ) {
 		w.Environ = parent.Environ // A build starts thousands of processes with the same variables.
 	}
+	w.FirstEnviron = w.Environ
 	// musl's loader is its C library too, so its calls cannot be told from the program's.
 	start := mappingRunBy(pid)
 	if name := filepath.Base(start.path); strings.HasPrefix(name, "ld-") && !strings.HasPrefix(name, "ld-musl") {
@@ -151,17 +151,17 @@ func gainsPrivileges(path string) bool {
 		file.Mode&unix.S_ISGID != 0 && int(file.Gid) != os.Getegid()
 }
 
-func neededBy(path string) []string {
+func readObject(path string) elfinfo.Object {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil
+		return elfinfo.Object{}
 	}
 	defer file.Close()
 	object, err := elfinfo.Read(file)
 	if err != nil {
-		return nil
+		return elfinfo.Object{}
 	}
-	return object.Needed
+	return *object
 }
 
 // mapping is a part of a file in a process's memory.

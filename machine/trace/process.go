@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +18,8 @@ type Process struct {
 	// files whose code it loaded, in that order, even if it unloaded them again.
 	host.Running
 	Parent *Process
-	Args   []string
+	// FirstEnviron holds the variables with which its program started.
+	FirstEnviron []string
 	// Forked marks a copy of its parent, which has the parent's program.
 	Forked bool
 
@@ -30,11 +32,15 @@ type Process struct {
 	// Refused are the requests that the compute driver refused. A healthy runtime asks for things that a driver lacks.
 	Refused []Failure
 	Reach   Reach
+	// SoughtOpenCL says that it looked for the files that register OpenCL's drivers.
+	SoughtOpenCL bool
 	// Servers are the sockets on this machine that it connected to.
 	Servers []string
 	// Output is what it wrote to stdout and stderr, wherever they led.
 	Output Output
 	End    End
+	// Ended is when it ended, or was last followed.
+	Ended time.Time
 
 	opened    []string
 	faultedIn string

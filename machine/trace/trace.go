@@ -6,6 +6,7 @@
 package trace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"rocmup/machine/elfinfo"
 	"rocmup/machine/host"
 )
 
@@ -42,6 +44,8 @@ type Result struct {
 	// Processes are in the order of their start. The first is the command's own.
 	Processes []*Process
 	End       End
+	// Objects describes each file that a process mapped.
+	Objects map[string]elfinfo.Object
 	// Gaps are the parts of the run that could not be seen.
 	Gaps []Gap
 
@@ -135,7 +139,7 @@ func (t *tracer) start(c Command) error {
 			_ = t.command.Wait()
 		}
 	}
-	p := &Process{Running: host.Running{Program: c.Path, Environ: c.Env}, Args: c.Args}
+	p := &Process{Running: host.Running{Program: c.Path, Environ: c.Env}}
 	c.Stdout, c.Stderr = io.MultiWriter(&p.Output, c.Stdout), io.MultiWriter(&p.Output, c.Stderr)
 	if err := t.launch(c, false); err != nil {
 		return err
@@ -208,6 +212,7 @@ func (t *tracer) finish() *Result {
 	t.mutex.Lock()
 	t.finished = true
 	for _, p := range t.result.Processes {
+		p.Ended = cmp.Or(p.Ended, time.Now())
 		if w := t.threads[p.PID]; w != nil && w.Process == p {
 			p.End.Stopped = t.stopping
 			t.result.Gaps = append(t.result.Gaps, Gap{LeftRunning, p.Program, p.PID})

@@ -1,0 +1,152 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"rocmup/doctor"
+	"rocmup/doctor/finding"
+	"rocmup/internal/environ"
+	"rocmup/internal/set"
+	"rocmup/machine/host"
+	"rocmup/machine/python"
+	"rocmup/machine/trace"
+)
+
+// Report is the doctor's report on the process that mattered.
+type Report struct {
+	doctor.Report
+	Run Run `json:"run"`
+}
+
+// IsBad reports whether the command failed, missed the GPU, or met an error of the machine.
+func (r Report) IsBad() bool {
+	return r.Run.Outcome == Failed || r.Run.Outcome == FellBack || len(doctor.Errors(r.Findings)) > 0
+}
+
+// Examine runs the doctor's checks on the process that mattered, and explains its output. The request is the one for
+// the shell.
+func (t Trace) Examine(ctx context.Context, request doctor.Request) (Report, error) {
+	p := t.mattered()
+	outcome := t.outcome(p)
+	request = t.requestFor(p, request)
+	if request.Observed = t.observeGaps(p); !outcome.Works() {
+		request.Observed = append(request.Observed, t.observe(p, outcome)...)
+	}
+	report, err := t.examine(ctx, request, p)
+	switch {
+	case err != nil:
+	case outcome.Works() && !slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return disproves(f, p) }):
+		// Whatever the checks fear, this program works.
+		report.Findings = set.Filter(report.Findings, func(f doctor.Finding) bool { return f.ID == "not-watched" })
+	case outcome.Works():
+		outcome, request.Observed = FellBack, append(request.Observed, t.observe(p, FellBack)...)
+		report, err = t.examine(ctx, request, p)
+	case p.Reach < trace.FoundGPU && len(p.Denied) > 0 && !slices.ContainsFunc(report.Findings, blamesDevices):
+		request.Observed = append(request.Observed, observeDevices(p)...)
+		report, err = t.examine(ctx, request, p)
+	}
+	result := Report{report, t.describe(p, outcome)}
+	if result.Next = ""; result.IsBad() && !result.HasCause() {
+		result.Next = finding.Shell(whatToTry, t.Command).String()
+	}
+	return result, err
+}
+
+const whatToTry = `rocmup doctor --try -- {1}  # runs it again, with one change at a time
+AMD_LOG_LEVEL=3 rocmup doctor -- {1}  # makes the runtime say more
+rocmup doctor --record machine.json  # to attach to a bug report`
+
+// HasCause reports whether the first finding is likely to be why the command did not work.
+func (r Report) HasCause() bool {
+	return len(r.Findings) > 0 && (r.Findings[0].Explains == doctor.Confirmed ||
+		r.Findings[0].Severity == doctor.Error && r.Run.Processes[0].GPU < trace.UsedGPU)
+}
+
+func (t Trace) examine(ctx context.Context, request doctor.Request, p *trace.Process) (doctor.Report, error) {
+	report, err := doctor.Examine(ctx, request)
+	// The loader has shown what it finds, which its model only predicts.
+	report.Findings = slices.DeleteFunc(report.Findings, func(f doctor.Finding) bool {
+		return f.MissingLibrary != "" && slices.ContainsFunc(p.Mapped, func(file string) bool {
+			return t.Objects[file].Soname == f.MissingLibrary
+		})
+	})
+	return report, err
+}
+
+// disproves reports whether a finding shows that a process which seemed to work did not. The driver sees no more of
+// one whose kernels never ran, or from which HIP hid the GPUs that the layer below it had found.
+func disproves(f doctor.Finding, p *trace.Process) bool {
+	choosesGPUs := hasMapped(p, hipRuntime) || p.SoughtOpenCL && isSet(environ.Parse(p.Environ), "GPU_DEVICE_ORDINAL")
+	if p.Reach == trace.UsedGPU {
+		return f.Severity == doctor.Error && f.Explains == doctor.Confirmed
+	}
+	return f.Severity != doctor.Info && f.Explains == doctor.Confirmed ||
+		f.Severity == doctor.Error && f.ID == "gpus-hidden" && choosesGPUs
+}
+
+func blamesDevices(f doctor.Finding) bool {
+	return f.Severity == doctor.Error &&
+		slices.Contains([]finding.ID{"device-permission", "container-devices", "driver-unusable", "no-gpu", "platform"}, f.ID)
+}
+
+func (t Trace) requestFor(p *trace.Process, request doctor.Request) doctor.Request {
+	request.Explain, request.ProbeTimeout = t.outputAround(p), 0
+	// The process's variables are set against those that the command was given.
+	request.Machine = request.Machine.SeenBy(host.Running{Environ: t.Environ, User: request.Machine.User()})
+	if p.Mapped == nil {
+		return request // It was not traced.
+	}
+	request.Process = &p.Running
+	// What is kept with a toolchain does not reach a process whose variables are set or cleaned on the way.
+	request.Inherits = len(set.Without(t.changedVariables(p), []string{libraryPath})) == 0
+	if p.Root == "" {
+		request.Binary = cmp.Or(request.Binary, t.holderOfGPUCode(p))
+		request.Python = cmp.Or(request.Python, pythonOf(p))
+	}
+	return request
+}
+
+// outputAround is the output of a process, of those that started it, and of those that failed with the command.
+// Any other's may be mere data in a pipe.
+func (t Trace) outputAround(p *trace.Process) string {
+	var line []*trace.Process
+	for ; p != nil; p = p.Parent {
+		line = append(line, p)
+	}
+	var text strings.Builder
+	for _, other := range t.Processes {
+		if slices.Contains(line, other) || t.End.Failed() && other.End.Failed() {
+			text.WriteString(other.Output.String() + "\n")
+		}
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// holderOfGPUCode is the largest of the program's own files that is linked to HIP, else a program that would not load.
+func (t Trace) holderOfGPUCode(p *trace.Process) (holder string) {
+	var largest int64
+	for _, file := range p.Mapped {
+		usesHIP := !t.isROCm(file) &&
+			slices.ContainsFunc(t.Objects[file].Needed, func(name string) bool { return unversioned(name) == hipRuntime })
+		if info, err := os.Stat(file); err == nil && info.Size() > largest && (usesHIP || p.LoadFailed && file == p.Program) {
+			holder, largest = file, info.Size()
+		}
+	}
+	return holder
+}
+
+// pythonOf is the environment from which a process loaded compiled modules, whether or not that is active.
+func pythonOf(p *trace.Process) string {
+	for _, file := range p.Mapped {
+		if site, _, found := strings.Cut(file, "/site-packages/"); found {
+			if env, found := python.Open(host.Local(), site+"/site-packages"); found {
+				return env.Dir
+			}
+		}
+	}
+	return ""
+}

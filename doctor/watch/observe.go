@@ -1,0 +1,131 @@
+package watch
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"rocmup/doctor/finding"
+	"rocmup/internal/environ"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+	"rocmup/machine/host"
+	"rocmup/machine/trace"
+)
+
+// The causes that only a trace shows. They are in finding/causes/watch.toml.
+const (
+	libraryAbsent  finding.Key = "missing-library/absent/sought"
+	variableLost   finding.Key = "service-environment/dropped"
+	variableSet    finding.Key = "service-environment/changed"
+	requestRefused finding.Key = "driver-mismatch/refused"
+	memoryRefused  finding.Key = "gpu-memory/refused"
+	deviceDenied   finding.Key = "device-permission/seen"
+	deviceAbsent   finding.Key = "container-devices/seen"
+	deviceBroken   finding.Key = "driver-unusable/seen"
+	noOpenCLDriver finding.Key = "opencl-icd/none-loaded"
+	neverSought    finding.Key = "application/never-sought"
+	handedOver     finding.Key = "not-watched/server"
+	notWatched     finding.Key = "not-watched/"
+)
+
+func observation(cause finding.Key, words ...any) finding.Observation {
+	return finding.Observation{Cause: cause, Words: words}
+}
+
+// observe lists what the trace shows of a process that did not work.
+func (t Trace) observe(p *trace.Process, outcome Outcome) (seen []finding.Observation) {
+	for _, library := range t.lacked(p) {
+		seen = append(seen, t.whyMissing(p, library))
+	}
+	given, had := environ.Parse(t.Environ), environ.Parse(p.Environ)
+	switch noOpenCL := p.SoughtOpenCL && p.Reach == trace.NoDriver && len(t.rocmFiles(p)) == 0; {
+	case noOpenCL && given[openCLVendors] != "" && had[openCLVendors] == "":
+		seen = append(seen, t.lost(p, openCLVendors, "AMD's OpenCL"))
+	case noOpenCL && len(seen) == 0:
+		seen = append(seen, observation(noOpenCLDriver, nameOf(p)))
+	}
+	for _, refused := range set.Filter(p.Refused, trace.Failure.IsVital) {
+		cause := requestRefused
+		if refused.Errno == trace.Errno(syscall.ENOMEM) {
+			cause = memoryRefused
+		}
+		seen = append(seen, observation(cause, refused.Name, refused.Errno, nameOf(p)))
+	}
+	for _, name := range t.changedVariables(p) {
+		// Launchers add to the library path all the time, and a lost directory has shown above if it was needed.
+		if name != libraryPath && name != openCLVendors && t.isInvolved(p) && (isSet(had, name) || !t.isToolchains(given[name])) {
+			change := "removed " + name
+			if isSet(had, name) {
+				change = "set " + plain.Command(name+"="+had[name])
+			}
+			seen = append(seen, observation(variableSet, name, nameOf(changerOf(p, name)), change, nameOf(p)))
+		}
+	}
+	if outcome == NotSought {
+		seen = append(seen, observation(neverSought, nameOf(p)))
+	}
+	return seen
+}
+
+func (t Trace) isToolchains(path string) bool {
+	return t.Toolchain.Prefix != "" && strings.HasPrefix(path+"/", t.Toolchain.Prefix+"/")
+}
+
+func (t Trace) whyMissing(p *trace.Process, library trace.Library) finding.Observation {
+	dropped := set.Without(environ.Parse(t.Environ).List(libraryPath), environ.Parse(p.Environ).List(libraryPath))
+	if slices.ContainsFunc(dropped, func(dir string) bool { return host.Local().Exists(p.Root + filepath.Join(dir, library.Name)) }) {
+		return t.lost(p, libraryPath, library.Name)
+	}
+	seen := observation(libraryAbsent, library.Name)
+	seen.Evidence = nameOf(p) + " sought it in vain, for " + library.NeededBy
+	if library.NeededBy == "" {
+		seen.Evidence = nameOf(p) + " asked for it as it ran"
+		if asker := t.askerOf(p, library.Name); asker != "" && asker != p.Program {
+			seen.Evidence += "; the name is in " + asker
+		}
+	}
+	return seen
+}
+
+// askerOf finds the file that passed a name to dlopen, by the name in its text. The last to be loaded is the likeliest.
+func (t Trace) askerOf(p *trace.Process, library string) string {
+	for _, file := range slices.Backward(p.Mapped) {
+		if len(host.Local().Mentions(p.Root+file, strings.TrimSuffix(unversioned(library), ".so"))) > 0 {
+			return file
+		}
+	}
+	return ""
+}
+
+func (t Trace) lost(p *trace.Process, variable, wanted string) finding.Observation {
+	return observation(variableLost, variable, nameOf(p), wanted, nameOf(changerOf(p, variable)),
+		plain.Command(variable+"="+environ.Parse(t.Environ)[variable]))
+}
+
+// observeDevices is for a denial that the checks cannot see, such as a sandbox's or a security module's.
+func observeDevices(p *trace.Process) (seen []finding.Observation) {
+	for _, device := range p.Denied {
+		cause := map[syscall.Errno]finding.Key{
+			syscall.EACCES: deviceDenied, syscall.EPERM: deviceDenied, syscall.ENOENT: deviceAbsent,
+		}[syscall.Errno(device.Errno)]
+		seen = append(seen, observation(cmp.Or(cause, deviceBroken), device.Name, device.Errno, nameOf(p)))
+	}
+	return seen
+}
+
+// observeGaps says what could not be seen, once for each reason.
+func (t Trace) observeGaps(p *trace.Process) (seen []finding.Observation) {
+	for _, gap := range t.Gaps {
+		cause := notWatched + finding.Key(gap.Reason)
+		if !slices.ContainsFunc(seen, func(other finding.Observation) bool { return other.Cause == cause }) {
+			seen = append(seen, observation(cause, filepath.Base(gap.Program), gap.PID))
+		}
+	}
+	if servers := t.servers(); len(servers) > 0 && !t.isInvolved(p) {
+		seen = append(seen, observation(handedOver, servers))
+	}
+	return seen
+}

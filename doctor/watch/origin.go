@@ -1,0 +1,77 @@
+package watch
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rocmup/internal/set"
+	"rocmup/machine/host"
+	"rocmup/machine/trace"
+	"rocmup/rocm"
+)
+
+// Unfair says why the run is no verdict on its toolchain: it took ROCm from elsewhere, or could not load a library.
+// It is nil if the toolchain is what ran, or if nothing of ROCm did.
+func (t Trace) Unfair() error {
+	for _, p := range t.Processes {
+		if i := slices.IndexFunc(p.Mapped, func(file string) bool { return t.isForeign(p, file) }); i >= 0 {
+			return fmt.Errorf("%s took %s from %s", nameOf(p), filepath.Base(p.Mapped[i]), t.originOf(p, p.Mapped[i]))
+		}
+	}
+	p := t.mattered()
+	// A program that passes may only have looked whether there is an OpenCL.
+	lacked := set.Filter(t.lacked(p), func(l trace.Library) bool {
+		return t.End.Failed() || p.Reach < trace.UsedGPU && unversioned(l.Name) != openCLLoader
+	})
+	switch {
+	case len(lacked) > 0:
+		return fmt.Errorf("%s could not load %s", nameOf(p), lacked[0].Name)
+	case p.LoadFailed && t.End.Failed():
+		return fmt.Errorf("the libraries of %s would not load", nameOf(p))
+	}
+	return nil
+}
+
+// isForeign reports whether a file belongs to another ROCm. A user's own build of a library such as rocBLAS does not.
+func (t Trace) isForeign(p *trace.Process, file string) bool {
+	part, isROCm := t.Hardware.PartOf(filepath.Base(file))
+	if !isROCm {
+		return false
+	}
+	if owner, owned := t.ownerOf(p, file); owned {
+		return owner.Name != t.Toolchain.Name
+	}
+	return t.Toolchain.Name != rocm.System &&
+		(part.Core || len(host.Local().Find(p.Root+filepath.Dir(file), "libhsa-runtime64.so*")) > 0)
+}
+
+// ownerOf finds the toolchain that has a file. Toolchains share identical files, so the one under test is asked first.
+func (t Trace) ownerOf(p *trace.Process, file string) (rocm.Toolchain, bool) {
+	mapped, _ := os.Stat(p.Root + file) // A file that is gone is the same as no other.
+	for _, toolchain := range slices.Concat([]rocm.Toolchain{t.Toolchain}, t.Installed) {
+		// A linked directory may be the system's own ROCm.
+		if toolchain.Prefix == "" || toolchain.Source == rocm.Linked && t.Toolchain.Name == rocm.System {
+			continue
+		}
+		if rest, err := filepath.Rel(host.Local().RealPath(toolchain.Prefix), file); err == nil && filepath.IsLocal(rest) {
+			return toolchain, true
+		}
+		// A link or a mount can lead to the file by another path.
+		for _, dir := range toolchain.Layout.Libraries {
+			if own, err := os.Stat(filepath.Join(toolchain.Path(dir), filepath.Base(file))); err == nil && os.SameFile(own, mapped) {
+				return toolchain, true
+			}
+		}
+	}
+	return rocm.Toolchain{}, false
+}
+
+// originOf is the name of a file's toolchain, or else its directory.
+func (t Trace) originOf(p *trace.Process, file string) string {
+	if owner, owned := t.ownerOf(p, file); owned {
+		return owner.Name
+	}
+	return filepath.Dir(file)
+}
