@@ -67,6 +67,7 @@ func (s *Session) Verify(ctx context.Context, request string, repair bool) (resu
 	if len(state.Toolchains) > 0 {
 		failures = append(failures, h.CheckExecutable())
 	}
+	failures = append(failures, s.CheckShellSetup(repair))
 	for _, found := range result.Toolchains {
 		failures = append(failures, s.damageOf(found, repair))
 	}

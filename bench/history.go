@@ -12,6 +12,7 @@ import (
 	rochome "rocmup/home"
 	"rocmup/rocm"
 	"rocmup/store"
+	"rocmup/store/tree"
 )
 
 const (
@@ -56,7 +57,7 @@ func (l *lab) installOrUse(s *store.Store, t rocm.Toolchain) error {
 			if t.Tree, dir, err = change.Stage(t.Name); err != nil {
 				return err
 			}
-			err = errors.Join(os.Mkdir(dir+"/bin", 0o755), copyTrue(dir+"/bin/hipcc"))
+			err = fillTree(dir)
 			change.Put(t)
 		}
 		change.SetDefault(t.Name)
@@ -65,12 +66,21 @@ func (l *lab) installOrUse(s *store.Store, t rocm.Toolchain) error {
 	return err
 }
 
+func fillTree(dir string) error {
+	program, readErr := os.ReadFile("/bin/true")
+	builder, err := tree.NewBuilder(dir)
+	if err := errors.Join(readErr, err); err != nil {
+		return err
+	}
+	return errors.Join(builder.WriteFile("bin/hipcc", program, 0o755), builder.Finish())
+}
+
 func benchHistory(l *lab) ([]row, error) {
 	crowded, err := l.crowdedHome("crowded", manyToolchains, manyChanges)
 	if err != nil {
 		return nil, err
 	}
-	commands := [][]string{{"history"}, {"uninstall", "6.19.0"}, {"gc"}}
+	commands := [][]string{{"history"}, {"uninstall", "6.19.0"}, {"gc", "--force"}}
 	times, peaks := make([][]elapsed, len(commands)), []size{}
 	for range l.runs {
 		h, err := l.freshHome("scratch", "")

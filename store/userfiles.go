@@ -64,8 +64,12 @@ func (c *Change) finishHandovers() {
 		if len(h.SetAside) > 0 {
 			say("warning: %s has the packages' files in place of yours, which are set aside: %s", name, plain.FirstFew(h.SetAside))
 		}
-		if missing := h.From.Missing; len(missing) > 0 && !h.Restore && h.SameToolchain {
-			say("Missing from %s until now: %s.", name, plain.FirstFew(missing))
+		back := set.Filter(h.From.Missing, func(file string) bool {
+			path := filepath.Join(realPath(c.store.home.Tree(h.to)), file)
+			return !h.Restore && exists(path) && realPath(filepath.Dir(path)) == filepath.Dir(path)
+		})
+		if len(back) > 0 {
+			say("Put back into %s what had been deleted: %s.", name, plain.FirstFew(back))
 		}
 	}
 	c.handovers = nil

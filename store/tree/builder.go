@@ -48,6 +48,9 @@ type Builder struct {
 	links   linkTable
 	// paths has at least the keys of entries, mostly in order.
 	paths []string
+	// vacated holds the paths from which a package's file has been moved, and standIns the texts that are there now.
+	vacated  map[string]bool
+	standIns map[string]string
 }
 
 // claim is one package's wish to have something at a path.
@@ -68,7 +71,8 @@ func NewBuilder(dir string) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Builder{root: root, packages: map[string]*packageRecord{}, onDisk: map[string]bool{".": true}}, nil
+	return &Builder{root: root, packages: map[string]*packageRecord{}, onDisk: map[string]bool{".": true},
+		vacated: map[string]bool{}, standIns: map[string]string{}}, nil
 }
 
 // enrol announces a package.
@@ -135,6 +139,7 @@ func (b *Builder) nextAside() (string, error) {
 func (b *Builder) WriteFile(name string, data []byte, mode fs.FileMode) error {
 	return b.put(name, func(at string, c *content) error {
 		*c = content{Kind: kindFile, Executable: mode&0o111 != 0}
+		b.noteStandIn(at, data)
 		return writeNew(context.Background(), b.root, at, c, bytes.NewReader(data), time.Time{})
 	})
 }

@@ -112,6 +112,7 @@ func (b *Builder) Move(from, to, destination string) error {
 	}
 	b.entries[to].Packages = old.Packages
 	b.entries[to].Unpacked = cmp.Or(old.Unpacked, &origin{Path: old.Path, Destination: old.Destination})
+	b.vacated[from] = true
 	delete(b.entries, from)
 	delete(b.links, from)
 	return nil

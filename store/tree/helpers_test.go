@@ -91,7 +91,7 @@ func describe(t testing.TB, root string) listing {
 		}
 		delete(found, filepath.Dir(name))
 		switch info, _ := entry.Info(); {
-		case name == inventoryFile:
+		case name == inventoryFile, name == standInsFile:
 		case entry.IsDir():
 			found[name] = "dir"
 		case entry.Type() == fs.ModeSymlink:

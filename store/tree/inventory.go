@@ -118,6 +118,9 @@ func (b *Builder) writeInventory() error {
 	if err := b.root.MkdirAll(recordsDir, 0o755); err != nil {
 		return err
 	}
+	if err := b.writeStandIns(); err != nil {
+		return err
+	}
 	file, err := b.root.OpenFile(inventoryFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return err

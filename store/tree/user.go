@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/google/renameio/v2"
+
 	"rocmup/internal/fault"
 	"rocmup/internal/set"
 )
@@ -95,6 +97,14 @@ func (h *Handover) pass(ctx context.Context, name, from string) error {
 	}
 	at, isFree := h.placeFor(ctx, name, from, info)
 	to := filepath.Join(h.to, at)
+	if was, is := h.old.at[name], h.next.at[at]; isFree && info.Mode().IsRegular() && was != nil && is != nil && !was.isLike(is) {
+		var text string
+		if text, isFree = mergedEdits(h.From.Dir, h.to, name); isFree {
+			h.carried[at] = true
+			return renameio.WriteFile(to, []byte(text), info.Mode().Perm(), renameio.IgnoreUmask(),
+				renameio.WithTempDir(filepath.Join(h.to, recordsDir)))
+		}
+	}
 	switch {
 	case info.IsDir() && !isFree:
 		return nil // Each of its entries finds its own place.
@@ -164,13 +174,16 @@ func (h *Handover) placeFor(ctx context.Context, name, from string, info fs.File
 }
 
 // standsForTheSame reports whether the new tree has what the user replaced in the old one. Only then does their change
-// still apply. A launcher stands for the program behind it too, and a directory for all that it holds.
+// still apply. A launcher stands for the program behind it, and a directory for all that it holds.
 func (h *Handover) standsForTheSame(was, is *entry) bool {
 	if was.Kind == kindDir {
 		return is.Kind == kindDir && slices.EqualFunc(h.old.under(was), h.next.under(is), (*entry).isLike)
 	}
 	before, after := h.old.movedFrom[string(was.Path)], h.next.movedFrom[string(is.Path)]
-	return was.isLike(is) && (before == nil || after == nil || before.isLike(after))
+	if before != nil && after != nil {
+		return before.isLike(after)
+	}
+	return was.isLike(is)
 }
 
 // isLike disregards what relocation has done to a file.
