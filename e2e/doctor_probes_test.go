@@ -44,7 +44,6 @@ func TestDoctorRunsPyTorch(t *testing.T) {
 }
 
 func TestDoctorExplainsAConflictWithTheGuard(t *testing.T) {
-	t.Parallel()
 	withEachTool(t, func(t *testing.T, tool string) {
 		w := newPythonWorld(t, tool, "gfx1100")
 		w.index.Add(wheelindex.PyPI, wheelindex.Plain("needs-older", "1.0", "torch>=2.8,<2.10"))
