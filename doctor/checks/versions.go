@@ -136,6 +136,10 @@ func headers(c *Checker) {
 }
 
 func buildTarget(c *Checker) {
+	// A newer tree's compilers build for every GPU of the release, and do not guess.
+	if c.ROCm.IsUnpacked() && c.ROCm.Layout.Revision >= rocm.BoundRevision {
+		return
+	}
 	if !c.ROCm.Compiles() || len(c.AfterROCR()) > 0 || c.WSL || c.Topology.Unreadable > 0 || !c.Known.GPUs {
 		return
 	}
