@@ -107,6 +107,9 @@ func (s *Session) Settings() (config.Config, *manifest.Manifest, error) {
 		return config.Config{}, nil, err
 	}
 	known, err := manifest.Load(settings.Manifests...)
+	if err == nil {
+		installers.RecallListings(h, known)
+	}
 	return settings, known, err
 }
 

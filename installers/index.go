@@ -54,7 +54,18 @@ func (in *Installer) index(ctx context.Context, goal choose.Goal) (repo.Index, e
 	if goal.Selection.Kernels.IsOpen() {
 		gpus = rocm.SetOf(rocm.AllGPUs)
 	}
-	key := fmt.Sprint(build.URLs, build.Platform, build.FamiliesOf(gpus...))
+	if build.Release.Version.IsNightly() {
+		return in.nightlyIndex(ctx, goal, gpus)
+	}
+	return in.indexOf(ctx, build, gpus)
+}
+
+func indexKey(build manifest.Build, gpus []rocm.Target) string {
+	return fmt.Sprint(build.URLs, build.Platform, build.FamiliesOf(gpus...))
+}
+
+func (in *Installer) indexOf(ctx context.Context, build manifest.Build, gpus []rocm.Target) (repo.Index, error) {
+	key := indexKey(build, gpus)
 	if in.indexes[key] == nil {
 		in.indexes[key] = sync.OnceValues(func() (repo.Index, error) {
 			keys, err := in.trustedKeys()
@@ -63,7 +74,8 @@ func (in *Installer) index(ctx context.Context, goal choose.Goal) (repo.Index, e
 			}
 			return source.Open(ctx, repo.Origin{
 				Build: build, GPUs: gpus, Manifest: in.Chooser.Manifest, Machine: in.Chooser.Machine, Client: in.Client,
-				AllowUnsigned: in.options.AllowUnsigned,
+				// A nightly's files are judged by checkVouched, which knows the lock file.
+				AllowUnsigned: in.options.AllowUnsigned || build.Release.Version.IsNightly(),
 				Trust: &signature.Trust{Keys: keys, Fingerprints: build.Key.Fingerprints, KeyURLs: build.Key.URLs,
 					Client: in.Client},
 			})

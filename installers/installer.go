@@ -52,6 +52,8 @@ type Installer struct {
 	hostRepos *hostrepo.Repositories
 	// indexes are opened once, however many plans need them.
 	indexes map[string]func() (repo.Index, error)
+	// asked holds what came of asking each listing.
+	asked map[string]error
 	// said holds what sayOnce has said.
 	said map[string]bool
 }
@@ -75,6 +77,7 @@ func New(options Options) *Installer {
 // With returns an Installer like this one for another machine, reporter or client. It has opened no index.
 func (in *Installer) With(machine *host.Machine, reporter *progress.Reporter, client *fetch.Client) *Installer {
 	other := &Installer{options: in.options, Client: client, said: in.said, indexes: map[string]func() (repo.Index, error){}}
+	other.asked = map[string]error{}
 	known, h := in.options.Manifest, in.options.Home
 	other.options.Machine, other.options.Progress = machine, reporter
 	other.Chooser = choose.Chooser{Manifest: known, Machine: machine, Host: known.Host(machine), Home: h, Portable: source.Portable}

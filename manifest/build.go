@@ -84,12 +84,14 @@ type Build struct {
 	Families []Family
 	// Inferred says that no source shows this build of the release.
 	Inferred bool
+	// Unseen says that the source's listing lacks the release, or that only another source's has shown it.
+	Unseen bool
 }
 
 // Builds lists the builds of a release, in the manifest's order.
 func (m *Manifest) Builds(release Release) (builds []Build) {
 	for _, repository := range m.Repositories {
-		if !repository.Versions.Matches(release.Version) {
+		if !repository.Versions.Selects(release.Version) {
 			continue
 		}
 		for _, platform := range repository.Platforms {
@@ -106,7 +108,8 @@ func (m *Manifest) Builds(release Release) (builds []Build) {
 
 func (m *Manifest) build(release Release, repository Repository, name string) Build {
 	platform := m.Platforms[name]
-	unsigned := !repository.Unsigned.IsZero() && repository.Unsigned.Matches(release.Version)
+	unsigned := !repository.Unsigned.IsZero() && repository.Unsigned.Matches(release.Version) || release.Version.IsNightly()
+	sighting, seen := release.Sightings[repository.Source]
 	build := Build{
 		Release:  release,
 		Source:   repository.Source,
@@ -122,7 +125,12 @@ func (m *Manifest) build(release Release, repository Repository, name string) Bu
 		Families: repository.Families,
 		Inferred: repository.Inferred || slices.Contains(release.Unconfirmed, name),
 	}
-	fill := strings.NewReplacer("{dir}", release.dir(), "{version}", release.Version.String(), "{platform}", name)
+	build.Unseen = release.Missing.Has(build.Source) || release.Learned && !seen
+	if len(sighting.Families) > 0 {
+		build.Families = sighting.Families
+	}
+	fill := strings.NewReplacer(dirMark, release.dir(), "{version}", release.Version.String(), "{platform}", name,
+		"{format}", string(build.Format))
 	for _, url := range repository.URLs {
 		if build.Format == RPM && repository.RPMPath != "" {
 			url += "/" + repository.RPMPath
@@ -135,6 +143,13 @@ func (m *Manifest) build(release Release, repository Repository, name string) Bu
 		}
 	}
 	return build
+}
+
+// IsOffered reports whether a build may be chosen when no source is named. Where a server has shown the release, that
+// is where it is taken from; and of one that the data does not have, only an index tells the components.
+func (b Build) IsOffered() bool {
+	_, packaged := b.Release.Sightings[rocm.AMD]
+	return len(b.Release.Sightings) == 0 || !b.Unseen && (b.Source == rocm.AMD || !packaged || !b.Release.Learned)
 }
 
 // ToolchainName is what the build is called once it is installed.

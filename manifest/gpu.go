@@ -45,6 +45,11 @@ type GPU struct {
 	Enable GPUVariable `toml:"enable"`
 	// Inferred names the fields that no source confirmed.
 	Inferred []string `toml:"inferred"`
+
+	// Learned marks a GPU that only a server's index has shown. Nothing else is known of it.
+	Learned bool `toml:"-"`
+	// listed says, for the releases whose index has been read, whether that has packages for it.
+	listed map[rocm.Version]bool
 }
 
 // GPUOverride lets a GPU pass for another under some releases, or under all if none are given.
@@ -62,11 +67,14 @@ type GPUVariable struct {
 
 // DrivenBy reports whether the release's runtime can use the GPU at all.
 func (g GPU) DrivenBy(release rocm.Version) bool {
-	return !g.Runtime.IsZero() && g.Runtime.Matches(release)
+	return g.listed[release] || !g.Runtime.IsZero() && g.Runtime.Matches(release)
 }
 
 // WorksWith reports whether the release serves the GPU with no variable set.
 func (g GPU) WorksWith(release rocm.Version) bool {
+	if has, read := g.listed[release]; read {
+		return has
+	}
 	return !g.Works.IsZero() && g.Works.Matches(release)
 }
 

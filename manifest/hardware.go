@@ -23,6 +23,8 @@ type Hardware struct {
 	Needed []NeededRepository `toml:"needed_repository"`
 	// Backported matches the kernels of enterprise distros, whose driver is newer than their version says.
 	Backported Patterns `toml:"backported"`
+	// Families are those of the tarballs that a server has listed.
+	Families []Family `toml:"-"`
 }
 
 // GenericTarget is a target whose code runs on each of a family of GPUs.

@@ -50,6 +50,9 @@ func (v Version) Name() string {
 	return v.String()
 }
 
+// AnyNightly selects every nightly.
+func AnyNightly() Spec { return Spec{text: Nightly} }
+
 // IsNightly reports whether the spec asks for a nightly.
 func (s Spec) IsNightly() bool { return s.day != "" || s.text == Nightly }
 
@@ -62,7 +65,7 @@ func (s Spec) Selects(v Version) bool { return s.IsNightly() == v.IsNightly() &&
 // parseNightly reads a spec that starts with the word.
 func parseNightly(text string) (Spec, error) {
 	if text == Nightly {
-		return Spec{text: text}, nil
+		return AnyNightly(), nil
 	}
 	day, valid := ParseDay(strings.TrimPrefix(text, Nightly+"-"))
 	if !valid {

@@ -54,7 +54,7 @@ func Exactly(v Version) Spec {
 // SeriesOf selects every patch of v's series. That of a nightly is every nightly.
 func SeriesOf(v Version) Spec {
 	if v.IsNightly() {
-		return Spec{text: Nightly}
+		return AnyNightly()
 	}
 	return Spec{text: v.Series(), numbers: []int{v.Major, v.Minor}}
 }

@@ -274,7 +274,7 @@ func (Opener) Type() manifest.Format { return manifest.Deb }
 func openBuild(ctx context.Context, origin repo.Origin, url string) (_ repo.Index, absent error) {
 	for _, suite := range origin.Build.Suites {
 		source := aptconf.ReadSettings(origin.Machine).Apply(aptconf.Source{URI: url, Suite: suite,
-			Components: []string{"main"}})
+			Components: []string{"main"}, Trusted: origin.Build.Release.Version.IsNightly()})
 		index, err := Open(ctx, origin.Client, source, origin.Trust)
 		if err == nil {
 			return index, nil

@@ -1,0 +1,325 @@
+package installers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rocmup/home"
+	"rocmup/installers/choose"
+	"rocmup/installers/resolve"
+	"rocmup/installers/source/listing"
+	"rocmup/installers/source/repo"
+	"rocmup/internal/fault"
+	"rocmup/internal/fetch"
+	"rocmup/internal/plain"
+	"rocmup/internal/set"
+	"rocmup/manifest"
+	"rocmup/rocm"
+)
+
+// A page lists the nightlies by day. Only a build's own index tells its version and its GPUs.
+
+// ErrNoBuild is the cause when the server has no nightly of a day, or none for some GPUs.
+var ErrNoBuild = errors.New("no such nightly")
+
+// nightlyWish is what a search looks for.
+type nightlyWish struct {
+	spec rocm.Spec
+	gpus []rocm.Target
+	// depth limits the builds that are looked at, unless it is zero.
+	depth int
+}
+
+func installedNightly(state home.State, spec rocm.Spec, from string) (newest rocm.Toolchain, found bool) {
+	for _, t := range state.Toolchains {
+		if t.Tree != "" && spec.Selects(t.Version) && slices.Contains([]string{"", string(t.Source), t.Build}, from) &&
+			(!found || t.Version != newest.Version) {
+			newest, found = t, true
+		}
+	}
+	return newest, found
+}
+
+// findNightly makes a request name the newest build of its days that has its GPUs. A day that is named is taken
+// without them too, as a release is.
+func (in *Installer) findNightly(ctx context.Context, request choose.Request, spec rocm.Spec, from string) (
+	choose.Request, error,
+) {
+	wish := nightlyWish{spec: spec, gpus: in.Chooser.WantedGPUs(request)}
+	l, v, err := in.searchSources(ctx, from, wish)
+	if errors.Is(err, ErrNoBuild) && spec.Day() != "" && len(wish.gpus) > 0 {
+		l, v, err = in.searchSources(ctx, from, nightlyWish{spec: spec})
+	}
+	if err != nil {
+		return request, cmp.Or(ctx.Err(), err)
+	}
+	if days := in.Chooser.Manifest.Survey(l).Days(); spec.Day() == "" && days[len(days)-1] != v.Nightly && !in.Client.ReadsCopy() {
+		lack := "is not complete"
+		if len(wish.gpus) > 0 {
+			lack += " for " + plain.Join(wish.gpus)
+		}
+		in.sayOnce("%s %s, so this takes %s.", days[len(days)-1].Name(), lack, v.Name())
+	}
+	request.Version, request.From = v.String(), cmp.Or(from, string(l.Source))
+	return request, nil
+}
+
+// searchSources tries the packages before the tarballs.
+func (in *Installer) searchSources(ctx context.Context, from string, wish nightlyWish) (
+	l manifest.Listing, v rocm.Version, failure error,
+) {
+	known := in.Chooser.Manifest
+	for _, l = range set.Filter(known.Listings, func(l manifest.Listing) bool { return l.Versions.IsNightly() }) {
+		sample, isAllowed := in.sampleOf(l, from)
+		if !isAllowed {
+			continue
+		}
+		err := in.ask(ctx, l, sample)
+		if err == nil {
+			v, err = in.searchNightlies(ctx, l, sample, wish)
+		}
+		if err == nil {
+			return l, v, nil
+		}
+		if !fetch.IsAbsent(err) && !errors.Is(err, ErrNoBuild) {
+			for _, seen := range slices.Backward(known.Survey(l).Sightings) {
+				if seen.IsRead() && wish.spec.Matches(seen.Version) && in.hasGPUs(seen, wish.gpus) {
+					in.warnOfListing(ctx, l, err)
+					return l, seen.Version, ctx.Err()
+				}
+			}
+			return l, v, fmt.Errorf("cannot ask the server for its nightlies: %w", err)
+		}
+		// A listing that lacks the build says more than one that is not there.
+		if failure == nil || !errors.Is(failure, ErrNoBuild) && errors.Is(err, ErrNoBuild) {
+			failure = err
+		}
+	}
+	if failure == nil {
+		return l, v, fault.Errorf("the source %q has no nightlies for %s", cmp.Or(from, string(rocm.AMD)), in.Chooser.HostName()).
+			Next("run: rocmup list --available")
+	} else if !errors.Is(failure, ErrNoBuild) {
+		failure = fmt.Errorf("cannot list the nightlies: %w", failure)
+	}
+	return l, v, failure
+}
+
+// searchNightlies goes through the builds of a listing that has been asked, the newest first.
+func (in *Installer) searchNightlies(ctx context.Context, l manifest.Listing, sample manifest.Build, wish nightlyWish) (
+	rocm.Version, error,
+) {
+	builds := set.Filter(in.Chooser.Manifest.Survey(l).Sightings, func(seen manifest.Sighting) bool {
+		return wish.spec.Day() == "" || wish.spec.Day() == seen.Version.Nightly
+	})
+	if slices.Reverse(builds); wish.depth > 0 {
+		builds = builds[:min(wish.depth, len(builds))]
+	}
+	var newest manifest.Sighting
+	var uncached error
+	for _, seen := range builds {
+		var err error
+		if !seen.Settled || in.hasGPUs(seen, wish.gpus) {
+			seen, err = in.readNightly(ctx, l, sample, seen, wish.gpus)
+		}
+		switch {
+		case errors.Is(err, fetch.ErrOffline) && !errors.Is(err, fetch.ErrNotFound):
+			uncached = cmp.Or(uncached, err)
+		case fetch.IsAbsent(err), err == nil && !wish.spec.Matches(seen.Version):
+		case err != nil && (wish.spec.Day() != "" || ctx.Err() != nil || errors.Is(err, fetch.ErrUnreachable)):
+			return rocm.Version{}, err
+		case err != nil:
+			in.sayOnce("warning: passing over %s: %v", seen.Version.Name(), err)
+		case in.hasGPUs(seen, wish.gpus):
+			return seen.Version, nil
+		case !newest.IsRead():
+			newest = seen
+		}
+	}
+	if newest.IsRead() && len(wish.gpus) > 0 {
+		return rocm.Version{}, fault.Errorf("there is %w: none on the server has %s", ErrNoBuild, plain.Join(wish.gpus)).
+			Next("%s has %s", newest.Version.Name(), cmp.Or(plain.Join(newest.GPUs)+plain.Join(newest.Families), "no GPU's code")).
+			Next("for a release, run: rocmup list --available")
+	}
+	return rocm.Version{}, cmp.Or(uncached, in.noBuildOf(ctx, l, sample, wish.spec))
+}
+
+// hasGPUs goes by the table where there is only the tarball for every GPU.
+func (in *Installer) hasGPUs(seen manifest.Sighting, gpus []rocm.Target) bool {
+	if len(seen.Families) > 0 && len(manifest.Build{Families: seen.Families}.FamiliesOf(gpus...)) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(gpus, func(target rocm.Target) bool {
+		gpu, _ := in.Chooser.Manifest.Hardware.GPU(target)
+		return !seen.Has(target) && !(slices.Equal(seen.Families, []manifest.Family{manifest.EveryGPU}) && gpu.WorksWith(seen.Version))
+	})
+}
+
+// readNightly reads a build's index, and makes it the one build of its day that the manifest knows. Its error is
+// fetch.ErrNotFound for a build that was begun and has no runtime.
+func (in *Installer) readNightly(ctx context.Context, l manifest.Listing, sample manifest.Build, listed manifest.Sighting,
+	gpus []rocm.Target,
+) (manifest.Sighting, error) {
+	if sample.Format == manifest.Tar {
+		return listed, nil
+	}
+	known, day := in.Chooser.Manifest, listed.Version.Nightly
+	build := known.InDir(sample, listed.Dir)
+	index, err := in.indexOf(ctx, build, nil)
+	if err != nil {
+		return listed, err
+	}
+	found := set.Filter(listing.ReadIndex(known, in.Client, index), func(s manifest.Sighting) bool { return s.Version.Nightly == day })
+	if len(found) == 0 {
+		return listed, fmt.Errorf("%w: %s has no runtime", fetch.ErrNotFound, index.Location())
+	}
+	seen := found[len(found)-1]
+	const uploadDays = 2
+	seen.Dir, seen.Settled = listed.Dir, string(day) < time.Now().UTC().AddDate(0, 0, -uploadDays).Format(time.DateOnly)
+	if !in.hasGPUs(seen, gpus) {
+		// A search may pass over a hundred builds.
+		seen.Packages = nil
+		delete(in.indexes, indexKey(build, nil))
+	}
+	survey := known.Survey(l)
+	survey.Sightings = slices.Clone(survey.Sightings)
+	for i, other := range survey.Sightings {
+		if other.Dir == seen.Dir {
+			survey.Sightings[i] = seen
+		} else if other.Version.Nightly == day {
+			survey.Sightings[i] = manifest.Sighting{Version: rocm.Version{Nightly: day}, Dir: other.Dir}
+		}
+	}
+	in.learn(l, survey)
+	return seen, nil
+}
+
+// noBuildOf refuses a day, and names the nearest that can be had on either side.
+func (in *Installer) noBuildOf(ctx context.Context, l manifest.Listing, sample manifest.Build, spec rocm.Spec) error {
+	place, day := cmp.Or(fetch.Redact(in.Client.MirrorRoot()), "the server"), spec.Day()
+	all := in.Chooser.Manifest.Survey(l).Sightings
+	before := set.Filter(all, func(s manifest.Sighting) bool { return day != "" && s.Version.Nightly < day })
+	after := set.Filter(all, func(s manifest.Sighting) bool { return day != "" && s.Version.Nightly > day })
+	slices.Reverse(before)
+	var nearest []rocm.Day
+	for _, side := range [][]manifest.Sighting{before, after} {
+		if i := slices.IndexFunc(side, func(listed manifest.Sighting) bool {
+			_, err := in.readNightly(ctx, l, sample, listed, nil)
+			return err == nil || errors.Is(err, fetch.ErrUnreachable) || ctx.Err() != nil
+		}); i >= 0 {
+			nearest = append(nearest, side[i].Version.Nightly)
+		}
+	}
+	if len(nearest) == 0 {
+		return fault.Errorf("there is %w: %s has no complete build", ErrNoBuild, place).
+			Next("for a release, run: rocmup list --available")
+	}
+	why := "has no build of " + string(day)
+	if nearest[0] > day && in.Client.MirrorRoot() == "" {
+		why = fmt.Sprintf("keeps them for a time only, and that of %s has expired", day)
+	}
+	names := "the nearest is " + nearest[0].Name()
+	if len(nearest) > 1 {
+		names = fmt.Sprintf("the nearest are %s and %s", nearest[0].Name(), nearest[1].Name())
+	}
+	return fault.Errorf("there is %w: %s %s; %s", ErrNoBuild, place, why, names).
+		Next("run: rocmup install %s --allow-unsigned", nearest[0].Name())
+}
+
+// NightlyDays lists the days for which a source or platform has a build, the oldest first.
+func (in *Installer) NightlyDays(ctx context.Context, from string) ([]rocm.Day, error) {
+	l, sample, err := in.askForNightlies(ctx, from)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the nightlies of %s: %w", sample.Source, err)
+	}
+	return in.Chooser.Manifest.Survey(l).Days(), nil
+}
+
+func (in *Installer) askForNightlies(ctx context.Context, from string) (l manifest.Listing, _ manifest.Build, _ error) {
+	for _, l = range in.Chooser.Manifest.Listings {
+		if sample, isAllowed := in.sampleOf(l, from); isAllowed && l.Versions.IsNightly() {
+			return l, sample, in.ask(ctx, l, sample)
+		}
+	}
+	return l, manifest.Build{}, fmt.Errorf("the manifest has no listing of nightlies for %s", from)
+}
+
+// nightlyIndex opens that build of a goal's day which has the files that the goal keeps or locks.
+func (in *Installer) nightlyIndex(ctx context.Context, goal choose.Goal, gpus []rocm.Target) (repo.Index, error) {
+	known, release := in.Chooser.Manifest, goal.Build.Release
+	l, sample, unlisted := in.askForNightlies(ctx, goal.Build.Platform)
+	ofDay := set.Filter(known.Survey(l).Sightings, func(s manifest.Sighting) bool { return s.Version.Nightly == release.Version.Nightly })
+	if goal.Build.Format == manifest.Tar {
+		if unlisted == nil && len(ofDay) == 0 && !in.options.Offline {
+			return nil, in.noBuildOf(ctx, l, sample, rocm.Exactly(release.Version))
+		}
+		return in.indexOf(ctx, goal.Build, gpus)
+	}
+	fixed := slices.Concat(goal.Lock.Packages, rocm.ReleasePackages(goal.Kept))
+	var other repo.Index
+	var absent error
+	for _, dir := range dirsOf(release, ofDay, fixed) {
+		index, err := in.indexOf(ctx, known.InDir(goal.Build, dir), nil)
+		if fetch.IsAbsent(err) {
+			absent = cmp.Or(absent, err)
+			continue
+		} else if err != nil || len(fixed) == 0 {
+			return index, err
+		}
+		if _, isSame, err := resolve.Find(index, fixed[0]); isSame || err != nil {
+			return index, err
+		}
+		other = cmp.Or(other, index)
+	}
+	switch {
+	case other != nil:
+		return other, nil // The plan tells how its files differ.
+	case unlisted != nil || in.options.Offline && absent != nil:
+		return nil, cmp.Or(absent, unlisted)
+	}
+	return nil, in.noBuildOf(ctx, l, sample, rocm.Exactly(release.Version))
+}
+
+// dirsOf lists the directories that may have a nightly's packages. A package's version ends with the name of its own.
+func dirsOf(release manifest.Release, ofDay []manifest.Sighting, fixed []rocm.Package) (dirs []string) {
+	var candidates []string
+	if len(fixed) > 0 {
+		_, dir, _ := strings.Cut(fixed[0].Version, "~")
+		candidates = append(candidates, dir)
+	}
+	candidates = append(candidates, release.Dir)
+	for _, seen := range slices.Backward(ofDay) {
+		candidates = append(candidates, seen.Dir)
+	}
+	for _, dir := range candidates {
+		if listing.IsNightlyDir(dir) && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// checkVouched is where the trust in a nightly is decided. Nothing of it is signed, so each file needs a hash that the
+// user has accepted before, in a lock file, an installed toolchain or a site manifest; or else their word.
+func (in *Installer) checkVouched(plan resolve.Plan) error {
+	if !plan.Build.Release.Version.IsNightly() {
+		return nil
+	}
+	accepted := slices.Concat(plan.Lock.Packages, plan.Base.Receipt.Packages)
+	for _, p := range rocm.ReleasePackages(plan.Packages()) {
+		isAccepted := slices.ContainsFunc(accepted, func(known rocm.Package) bool { return known.SHA256 == p.SHA256 })
+		switch {
+		case p.SHA256 != "" && (isAccepted || plan.Build.Format == manifest.Tar):
+		case !in.options.AllowUnsigned:
+			return fault.Errorf("AMD does not sign its nightlies, and no lock file has the hash of %s", p.Name).
+				Next("to trust the server's https certificate alone, add --allow-unsigned")
+		case !strings.HasPrefix(p.URL, "https://"):
+			return fault.Errorf("--allow-unsigned needs https, and %s has none", p.URL).Next("correct the site manifest")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,224 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"rocmup/internal/set"
+	"rocmup/rocm"
+)
+
+// This file lays what the servers have listed over the data: releases, their components, and their GPUs.
+
+// Learn takes in what some listings said, in place of what they said before.
+func (m *Manifest) Learn(surveys map[string]Survey) {
+	given, all := m.given(), map[string]Survey{}
+	maps.Copy(all, m.surveys)
+	maps.Copy(all, surveys)
+	*m = *given
+	m.bare, m.surveys = given, all
+	m.Releases, m.Hardware.GPUs = slices.Clone(m.Releases), slices.Clone(m.Hardware.GPUs)
+	m.Components, m.Profiles = maps.Clone(m.Components), maps.Clone(m.Profiles)
+	for _, l := range m.Listings {
+		for _, seen := range m.Survey(l).Sightings {
+			if seen.IsRead() && l.Versions.Selects(seen.Version) {
+				m.learnRelease(l.Source, seen)
+			}
+		}
+	}
+	for i := range m.Releases {
+		m.judgePresence(&m.Releases[i])
+	}
+	for _, release := range slices.Concat(m.Releases, m.Nightlies) {
+		m.learnComponents(release)
+		m.learnGPUs(release)
+	}
+	for _, release := range slices.Concat(m.Releases, m.Nightlies) {
+		m.learnSupport(release)
+	}
+}
+
+// Forget leaves only the data.
+func (m *Manifest) Forget() { *m = *m.given() }
+
+// given returns the manifest as it was before it learned anything.
+func (m *Manifest) given() *Manifest {
+	if m.bare != nil {
+		return m.bare
+	}
+	bare := *m
+	return &bare
+}
+
+// HasInData reports whether the data has a release, whatever a server has said.
+func (m *Manifest) HasInData(v rocm.Version) bool {
+	return slices.ContainsFunc(m.given().Releases, func(r Release) bool { return r.Version == v })
+}
+
+func (m *Manifest) learnRelease(source rocm.Source, seen Sighting) {
+	list := &m.Releases
+	if seen.Version.IsNightly() {
+		list = &m.Nightlies
+	}
+	i, exists := slices.BinarySearchFunc(*list, seen.Version, compareRelease)
+	if !exists {
+		next, _ := slices.BinarySearchFunc(m.Releases, seen.Version, compareRelease)
+		*list = slices.Insert(*list, i, Release{Version: seen.Version, LLVM: m.Releases[max(next-1, 0)].LLVM,
+			Unconfirmed: []string{"llvm"}, Learned: true})
+	}
+	release := &(*list)[i]
+	if release.Sightings == nil {
+		release.Sightings = map[rocm.Source]Sighting{}
+	}
+	if release.Sightings[source] = seen; release.Learned && seen.Dir != "" {
+		release.Dir = seen.Dir
+	}
+}
+
+// judgePresence notes the sources whose listings lack a release. Only AMD's packages make one safe to take unasked.
+func (m *Manifest) judgePresence(release *Release) {
+	for _, l := range m.Listings {
+		url := m.Survey(l).URL
+		if _, seen := release.Sightings[l.Source]; seen || url == "" || !l.Versions.Selects(release.Version) {
+			continue
+		}
+		if slices.ContainsFunc(m.Builds(*release), func(b Build) bool {
+			return b.Source == l.Source && slices.ContainsFunc(b.URLs, func(u string) bool { return strings.HasPrefix(u, url) })
+		}) {
+			release.Missing = release.Missing.With([]rocm.Source{l.Source})
+		}
+	}
+	_, packaged := release.Sightings[rocm.AMD]
+	release.Inferred = !packaged && (release.Inferred || release.Learned || release.Missing.Has(rocm.AMD))
+}
+
+func (m *Manifest) learnComponents(release Release) {
+	if len(release.Sightings[rocm.AMD].Packages) == 0 {
+		return
+	}
+	for component := range m.Contents(Build{Release: release, Source: rocm.AMD}).Components {
+		if _, known := m.Components[component]; known {
+			continue
+		}
+		m.Components[component] = "AMD's " + packagePrefix + string(component) + " packages"
+		for name, profile := range m.Profiles {
+			if profile.Everything {
+				profile.Wants = append(slices.Clip(profile.Wants), component)
+				m.Profiles[name] = profile
+			}
+		}
+	}
+}
+
+func (m *Manifest) learnGPUs(release Release) {
+	targets := slices.Clone(release.Sightings[rocm.AMD].GPUs)
+	for _, family := range release.Sightings[rocm.TheRock].Families {
+		if !slices.Contains(m.Hardware.Families, family) && family != EveryGPU {
+			m.Hardware.Families = append(slices.Clip(m.Hardware.Families), family)
+		}
+	}
+	for _, target := range set.Without(targets, m.Hardware.KnownTargets()) {
+		since := release.Version
+		since.Nightly = ""
+		onwards, _ := rocm.ParseSpec(">=" + since.String()) // It is a constraint.
+		m.Hardware.GPUs = append(m.Hardware.GPUs,
+			GPU{Target: target, Name: "newer than this rocmup", Runtime: onwards, Works: onwards, Learned: true})
+	}
+}
+
+// learnSupport lets an index outrank the table. A nightly may have a tarball for a GPU and no packages.
+func (m *Manifest) learnSupport(release Release) {
+	packages, tarballs := release.Sightings[rocm.AMD], release.Sightings[rocm.TheRock]
+	for i := range m.Hardware.GPUs {
+		gpu := &m.Hardware.GPUs[i]
+		has := packages.Has(gpu.Target) || release.Version.IsNightly() && tarballs.Has(gpu.Target)
+		if !has && len(packages.GPUs) == 0 {
+			continue
+		}
+		if gpu.listed == nil {
+			gpu.listed = map[rocm.Version]bool{}
+		}
+		gpu.listed[release.Version] = has
+	}
+}
+
+// packagePrefix starts the name of every package in an index that holds several releases.
+const packagePrefix = "amdrocm-"
+
+// stem is the name that the packages of one part of ROCm share: blas, for amdrocm-blas-dev{series}.
+func (p PackageName) stem() string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(string(p), packagePrefix), "{")
+	return strings.TrimSuffix(strings.TrimSuffix(name, "-dev"), "-host")
+}
+
+func (p PackageName) isAmong(listed []PackageName) bool {
+	return slices.ContainsFunc(strings.Split(strings.TrimSuffix(string(p), "?"), "|"), func(alternative string) bool {
+		return slices.Contains(listed, PackageName(strings.TrimSpace(alternative)))
+	})
+}
+
+// followIndex gives each part of a release that no era names a component of its own. In a release that the data does
+// not have, the index also decides what has become of the eras' components.
+func (m *Manifest) followIndex(contents Era, release Release) {
+	listed := release.Sightings[rocm.AMD].Packages
+	if len(listed) == 0 {
+		return
+	}
+	parts := partsOf(set.Filter(listed, func(p PackageName) bool {
+		return !contents.LeftOut.Match(strings.NewReplacer("{series}", release.Version.Series(), "{gfx}", "gfx").Replace(string(p)))
+	}))
+	unnamed := maps.Clone(parts)
+	for component, packages := range contents.Components {
+		for _, p := range packages {
+			for alternative := range strings.SplitSeq(string(p), "|") {
+				delete(unnamed, PackageName(strings.TrimSpace(alternative)).stem())
+			}
+		}
+		if first := packages[0]; release.Learned && !first.isAmong(listed) {
+			if contents.Components[component] = parts[first.stem()]; len(parts[first.stem()]) == 0 {
+				delete(contents.Components, component)
+			}
+		}
+	}
+	for stem, packages := range unnamed {
+		contents.Components[m.componentFor(stem)] = packages
+	}
+}
+
+// componentFor names a part as the data does, where AMD has only dropped a prefix: rocdecode is amdrocm-decode.
+func (m *Manifest) componentFor(stem string) rocm.Component {
+	known := m.Components
+	if m.bare != nil {
+		known = m.bare.Components
+	}
+	for _, prefix := range []string{"", "roc", "hip"} {
+		if _, found := known[rocm.Component(prefix+stem)]; found {
+			return rocm.Component(prefix + stem)
+		}
+	}
+	return rocm.Component(stem)
+}
+
+// partsOf groups packages by their stems. In each group the library itself comes first, and the package that only
+// gathers those of every GPU is left out.
+func partsOf(listed []PackageName) map[string][]PackageName {
+	parts := map[string][]PackageName{}
+	for _, p := range listed {
+		name := packagePrefix + p.stem()
+		forms := []string{"-host{series}", "{series}-{gfx}", "-dev{series}", "-dev{series}-{gfx}"}
+		if !slices.Contains(listed, PackageName(name+forms[0])) && !slices.Contains(listed, PackageName(name+forms[1])) {
+			forms[0] = "{series}"
+		}
+		var packages []PackageName
+		for _, form := range forms {
+			if slices.Contains(listed, PackageName(name+form)) {
+				packages = append(packages, PackageName(name+form+"?"))
+			}
+		}
+		if len(packages) > 0 {
+			parts[p.stem()] = packages
+		}
+	}
+	return parts
+}
