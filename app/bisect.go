@@ -21,120 +21,149 @@ type Bisection struct {
 	// Skipped are the releases between the two that could not be judged.
 	Skipped     []rocm.Version
 	Differences []installers.Difference
+	Sources     []bisect.Source
 	// Installed names the toolchains that the search added.
 	Installed []string
 }
 
-// Test judges one toolchain.
-type Test func(rocm.Toolchain) (bisect.Verdict, error)
+// Test judges one toolchain of a session's home.
+type Test func(*Session, rocm.Toolchain) (bisect.Verdict, error)
 
-// Bisect searches the releases from good to bad, which may be the older one. It
-// installs what it tests, with the selection and source of each, and never changes the default.
+// Bisect searches the releases or nightlies from good to bad, which may be the older one. It installs what it tests,
+// with the selection and source of each, and never changes the default. It keeps no nightly.
 func (s *Session) Bisect(ctx context.Context, good, bad string, each choose.Request, test Test) (Bisection, error) {
 	in, err := s.downloader()
 	if err != nil {
 		return Bisection{}, err
 	}
 	defer in.Close()
-	steps, err := s.stepsBetween(in, good, bad, each)
+	steps, err := s.stepsBetween(ctx, in, good, bad, each)
 	if err != nil {
 		return Bisection{}, err
 	}
 	var found Bisection
-	tested := make([]rocm.Toolchain, len(steps))
-	result, err := bisect.Search(len(steps), func(i int) (bisect.Verdict, error) {
-		t, err := s.provide(ctx, in, steps[i], &found)
-		if err == nil {
-			tested[i] = t
-			return test(t)
+	trials := make([]trial, len(steps))
+	result, err := bisect.Search(len(steps), func(i int) (_ bisect.Verdict, err error) {
+		trials[i], err = s.tryStep(ctx, in, steps[i], test, &found)
+		_, isSkipped := errors.AsType[notInstallable](err)
+		if !isSkipped || i == 0 || i == len(steps)-1 || ctx.Err() != nil || stopsEveryInstall(err) {
+			return trials[i].verdict, err
 		}
-		if i == 0 || i == len(steps)-1 || ctx.Err() != nil || stopsEveryInstall(err) {
-			return 0, err
-		}
-		s.Say("Skipping %s: %v", steps[i].release, err)
+		s.Say("Skipping %s: %v", steps[i].release.Name(), err)
 		return bisect.Skip, nil
 	})
 	switch {
 	case errors.Is(err, bisect.ErrFirstNotGood):
-		return found, fault.Errorf("the test fails under %s too, which was given as good", tested[0].Name).
-			Next("check it with: rocmup run %s -- COMMAND", tested[0].Name)
+		name := trials[0].toolchain.Name
+		return found, fault.Errorf("the test fails under %s too, which was given as good", name).Then(s.howToCheck(name))
 	case errors.Is(err, bisect.ErrLastNotBad):
-		return found, fault.Errorf("the test passes under %s, which was given as bad", tested[len(steps)-1].Name).
-			Next("check it with: rocmup run %s -- COMMAND", tested[len(steps)-1].Name)
+		name := trials[len(steps)-1].toolchain.Name
+		return found, fault.Errorf("the test passes under %s, which was given as bad", name).Then(s.howToCheck(name))
 	case err != nil:
 		return found, err
 	}
-	found.LastGood, found.FirstBad = tested[result.LastGood], tested[result.FirstBad]
+	before, after := trials[result.LastGood], trials[result.FirstBad]
+	found.LastGood, found.FirstBad = before.toolchain, after.toolchain
 	for _, skipped := range steps[result.LastGood+1 : result.FirstBad] {
 		found.Skipped = append(found.Skipped, skipped.release)
 	}
-	before, _ := in.Chooser.Installed(found.LastGood) // A linked directory has no packages.
-	after, _ := in.Chooser.Installed(found.FirstBad)
-	found.Differences = installers.Differences(before.Receipt.Packages, after.Receipt.Packages)
+	found.Differences = installers.Differences(before.packages, after.packages)
+	found.Sources = bisect.Sources(before.commits, after.commits)
 	return found, nil
 }
+
+func (s *Session) howToCheck(name string) string {
+	if _, state, err := s.State(); err == nil && !state.Has(name) {
+		return fmt.Sprintf("check it with: rocmup install %s --allow-unsigned && rocmup run %[1]s -- COMMAND", name)
+	}
+	return fmt.Sprintf("check it with: rocmup run %s -- COMMAND", name)
+}
+
+// notInstallable is why a step could not be tested.
+type notInstallable struct{ error }
+
+func (e notInstallable) Unwrap() error { return e.error }
 
 // stopsEveryInstall tells a fault of the machine from one of a release.
 func stopsEveryInstall(err error) bool {
 	return errors.Is(err, fetch.ErrUnreachable) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
-// step is a release to test: an installed toolchain, or a request for one.
+// step is a release to test: a linked directory, or a request for a toolchain.
 type step struct {
+	// release has only the day for a nightly between the ends.
 	release rocm.Version
 	request choose.Request
 	linked  rocm.Toolchain
 }
 
-func (s *Session) provide(ctx context.Context, in *installers.Installer, wanted step, found *Bisection) (rocm.Toolchain, error) {
+func (s *Session) tryStep(ctx context.Context, in *installers.Installer, wanted step, test Test, found *Bisection) (trial, error) {
+	if wanted.release.IsNightly() && !s.isInstalled(wanted) {
+		return s.tryNightly(ctx, wanted, test)
+	}
+	t, isNew, err := s.provide(ctx, in, wanted)
+	if err != nil {
+		return trial{}, notInstallable{err}
+	}
+	if isNew {
+		found.Installed = append(found.Installed, t.Name)
+	}
+	return s.try(t, test)
+}
+
+func (s *Session) provide(ctx context.Context, in *installers.Installer, wanted step) (_ rocm.Toolchain, changed bool, _ error) {
 	if wanted.linked.Name != "" {
-		return wanted.linked, nil
+		return wanted.linked, false, nil
 	}
 	var goal choose.Goal
-	var changed bool
-	done, err := s.change(ctx, "install "+wanted.release.String(), func(change *store.Change) (err error) {
+	done, err := s.change(ctx, "install "+wanted.release.Name(), func(change *store.Change) (err error) {
 		if goal, err = in.Goal(ctx, change.State(), wanted.request); err == nil {
 			changed, err = in.Install(ctx, change, goal)
 		}
 		return err
 	})
-	if changed && err == nil {
-		found.Installed = append(found.Installed, goal.Name())
-	}
 	t, _ := done.After.Named(goal.Name())
-	return t, err
+	return t, changed, err
 }
 
-func (s *Session) stepsBetween(in *installers.Installer, good, bad string, each choose.Request) ([]step, error) {
-	first, err := s.endStep(in, good, each)
+func (s *Session) stepsBetween(ctx context.Context, in *installers.Installer, good, bad string, each choose.Request) ([]step, error) {
+	first, err := s.endStep(ctx, in, good, each)
 	if err != nil {
 		return nil, err
 	}
-	last, err := s.endStep(in, bad, each)
+	last, err := s.endStep(ctx, in, bad, each)
 	if err != nil {
 		return nil, err
 	}
-	direction := last.release.Compare(first.release)
+	direction := cmp.Or(cmp.Compare(last.release.Nightly, first.release.Nightly), last.release.Compare(first.release))
 	if direction == 0 {
-		return nil, fault.Errorf("--good and --bad are both ROCm %s", first.release).
+		return nil, fault.Errorf("--good and --bad are both ROCm %s", first.release.Name()).
 			Next("name two releases from: rocmup list --available")
 	}
 	var between []step
-	for _, release := range in.Chooser.Manifest.Releases {
-		if !release.Inferred && release.Version.Compare(first.release) == direction &&
-			last.release.Compare(release.Version) == direction {
-			each.Version = release.Version.String()
-			between = append(between, step{release: release.Version, request: each})
-		}
+	if first.release.IsNightly() || last.release.IsNightly() {
+		between, err = s.nightliesBetween(ctx, in, first, last, step{request: each})
+	} else {
+		between = releasesBetween(in.Chooser.Manifest, first.release, last.release, each)
 	}
 	if direction < 0 {
 		slices.Reverse(between)
 	}
-	return slices.Concat([]step{first}, between, []step{last}), nil
+	return slices.Concat([]step{first}, between, []step{last}), err
+}
+
+func releasesBetween(known *manifest.Manifest, a, b rocm.Version, each choose.Request) (between []step) {
+	for _, release := range known.Releases {
+		if !release.Inferred && release.Version.Compare(a)*release.Version.Compare(b) < 0 {
+			each.Version = release.Version.String()
+			between = append(between, step{release: release.Version, request: each})
+		}
+	}
+	return between
 }
 
 // endStep prefers an installed toolchain: that is the one which the user saw pass or fail.
-func (s *Session) endStep(in *installers.Installer, name string, request choose.Request) (step, error) {
+func (s *Session) endStep(ctx context.Context, in *installers.Installer, name string, request choose.Request) (step, error) {
 	_, state, err := s.State()
 	if err != nil {
 		return step{}, err
@@ -144,8 +173,11 @@ func (s *Session) endStep(in *installers.Installer, name string, request choose.
 		if installed.Source == rocm.Linked {
 			return step{release: installed.Version, linked: installed}, nil
 		}
-		request.Version, request.From = installed.Version.String(), installed.Build
+		request = request.For(installed)
 	}
-	goal, err := in.Chooser.Pick(request)
-	return step{release: goal.Build.Release.Version, request: request}, err
+	if request, err = in.Discover(ctx, state, request); err != nil {
+		return step{}, err
+	}
+	pick, err := in.Chooser.Pick(request)
+	return step{release: pick.Build.Release.Version, request: request}, err
 }

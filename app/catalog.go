@@ -51,6 +51,8 @@ type Offer struct {
 	// Suits holds the machine's GPUs that the release serves, and Misses the others.
 	Suits  []rocm.Target `json:"suits"`
 	Misses []rocm.Target `json:"misses"`
+	// Unknown holds those of which neither the manifest nor a server has told.
+	Unknown []rocm.Target `json:"unknown"`
 }
 
 func (c catalog) offer(build manifest.Build) Offer {
@@ -58,12 +60,17 @@ func (c catalog) offer(build manifest.Build) Offer {
 		Version: build.Release.Version, Source: build.Source, Name: build.ToolchainName(), Build: build.Platform,
 		Glibc: build.Glibc.Series(), Runs: c.Host.CanRun(build), Signed: build.Signed, Inferred: build.Release.Inferred,
 		Installed: !c.isRemote && c.state.Has(build.ToolchainName()), Suits: []rocm.Target{}, Misses: []rocm.Target{},
+Unknown: []rocm.Target{},
 	}
 	for _, target := range c.MachineTargets() {
-		if c.Manifest.Hardware.Suits(offer.Version, target) {
+		seen := build.Release.Sightings[build.Source]
+		switch _, known := c.Manifest.Hardware.GPU(target); {
+		case seen.Has(target), known && c.Manifest.Hardware.Suits(offer.Version, target):
 			offer.Suits = append(offer.Suits, target)
-		} else {
+		case known || len(seen.GPUs) > 0:
 			offer.Misses = append(offer.Misses, target)
+		default:
+			offer.Unknown = append(offer.Unknown, target)
 		}
 	}
 	return offer
@@ -76,6 +83,9 @@ type Availability struct {
 	WhyNone     string          `json:"-"`
 	// Releases has each release once for each of its sources, the oldest first.
 	Releases []Offer `json:"releases"`
+	// Nightlies are the versions of all that the server had, the oldest first.
+	Nightlies []string `json:"nightlies"`
+	Knowledge
 }
 
 // Recommendation is the release to install on a machine.
@@ -90,7 +100,7 @@ func (s *Session) Available(wanted rocm.Spec) (Availability, error) {
 	if err != nil {
 		return Availability{}, err
 	}
-	if !wanted.IsZero() {
+	if !wanted.IsZero() && !wanted.IsNightly() {
 		matches, err := c.Manifest.Matching(wanted)
 		if err != nil {
 			return Availability{}, err
@@ -99,9 +109,9 @@ func (s *Session) Available(wanted rocm.Spec) (Availability, error) {
 			wanted = rocm.Exactly(matches[0].Version)
 		}
 	}
-	result := Availability{Releases: []Offer{}}
-	for _, release := range c.Manifest.Releases {
-		if wanted.Matches(release.Version) {
+	result := Availability{Releases: []Offer{}, Nightlies: c.nightlies(wanted), Knowledge: knowledgeOf(c.Manifest, wanted)}
+	for _, release := range slices.Concat(c.Manifest.Releases, c.Manifest.Nightlies) {
+		if wanted.Selects(release.Version) {
 			result.Releases = append(result.Releases, c.offers(release)...)
 		}
 	}
@@ -113,11 +123,27 @@ func (s *Session) Available(wanted rocm.Spec) (Availability, error) {
 	return result, nil
 }
 
+func (c catalog) nightlies(wanted rocm.Spec) []string {
+	var days rocm.Set[rocm.Day]
+	for _, l := range c.Manifest.Listings {
+		if l.Versions.IsNightly() {
+			days = days.With(c.Manifest.Survey(l).Days())
+		}
+	}
+	names := []string{}
+	for _, day := range days {
+		if wanted.Day() == "" || wanted.Day() == day {
+			names = append(names, day.Name())
+		}
+	}
+	return names
+}
+
 // offers has each source's best build for the machine, or else the one that comes nearest to running on it.
 func (c catalog) offers(release manifest.Release) (offers []Offer) {
 	for _, from := range choose.Sources {
 		builds := c.Offered([]manifest.Release{release}, string(from))
-		if len(builds) == 0 {
+		if len(builds) == 0 || builds[0].Unseen && !c.state.Has(builds[0].ToolchainName()) {
 			continue
 		}
 		build, err := c.Best(builds, manifest.ProfileDef{}, "")

@@ -32,11 +32,14 @@ type LinkedInfo struct {
 // ReleaseInfo is what the manifest says of one build, and what is installed of it.
 type ReleaseInfo struct {
 	Offer
+	Knowledge
 	Prefix   string             `json:"prefix,omitempty"`
 	Contents *InstalledContents `json:"contents,omitempty"`
 	LLVM     int                `json:"llvm"`
 	URLs     []string           `json:"urls"`
 	Note     string             `json:"note,omitempty"`
+	// GPUs are the targets, or the families of tarballs, that the server has listed for it.
+	GPUs []string `json:"gpus"`
 	// Unconfirmed names the release's fields and builds that no source confirmed.
 	Unconfirmed []string `json:"unconfirmed"`
 	// Builds are the platforms of all the release's builds, and InferredBuilds those that may not exist.
@@ -121,6 +124,9 @@ func (s *Session) Info(version, from string) (Info, error) {
 func (c catalog) meantBuild(version, from string) (manifest.Build, error) {
 	build, err := c.nearestBuild(version, from)
 	installed, found := c.state.Named(version)
+	if t, absent := c.state.Find(version); !found && absent == nil && t.Version.IsNightly() && (err != nil || version != rocm.Nightly) {
+		installed, found = t, true
+	}
 	if !found && err == nil {
 		installed, _ = c.state.Named(build.ToolchainName())
 	}
@@ -154,13 +160,24 @@ func (c catalog) nearestBuild(version, from string) (manifest.Build, error) {
 func (c catalog) describe(build manifest.Build) ReleaseInfo {
 	release := build.Release
 	info := ReleaseInfo{
-		Offer: c.offer(build), LLVM: build.LLVM, URLs: copied(build.URLs), Note: release.Note,
+		Offer: c.offer(build), Knowledge: knowledgeOf(c.Manifest, rocm.Exactly(release.Version)),
+LLVM: build.LLVM, URLs: copied(build.URLs), Note: release.Note,
 		Unconfirmed: copied(release.Unconfirmed), InferredBuilds: []string{}, Fixes: []FixInfo{},
 	}
 	if release.Unlisted {
 		info.Note = "newer than the manifest, so all of this is inferred from the newest release"
+	} else if release.Learned {
+		info.Note = "newer than this rocmup, and known from the server's listing"
 	}
+	if release.Missing.Has(build.Source) {
+		info.Note = "the server did not list it when it was last asked"
+	}
+	seen := release.Sightings[build.Source]
+	info.GPUs = copied(slices.Concat(plain.Strings(seen.GPUs), plain.Strings(seen.Families)))
 	for _, other := range c.Manifest.Builds(release) {
+		if other.Unseen && other.Source != build.Source {
+			continue
+		}
 		if info.Builds = append(info.Builds, other.Platform); other.Inferred {
 			info.InferredBuilds = append(info.InferredBuilds, other.Platform)
 		}

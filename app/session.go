@@ -32,6 +32,9 @@ type Session struct {
 	// Sysroot names the machine to work for, if it is not this one.
 	Sysroot string
 	installers.Permissions
+
+	// config is the path of config.toml, if that is not the home's own.
+	config string
 }
 
 // Say writes a line of progress or advice.
@@ -102,7 +105,7 @@ func (s *Session) Settings() (config.Config, *manifest.Manifest, error) {
 	if err != nil {
 		return config.Config{}, nil, err
 	}
-	settings, err := config.Load(h.Config(), s.Say)
+	settings, err := config.Load(cmp.Or(s.config, h.Config()), s.Say)
 	if err != nil {
 		return config.Config{}, nil, err
 	}

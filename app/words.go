@@ -26,7 +26,7 @@ func ReleaseWords(known *manifest.Manifest) (words []string) {
 	for _, release := range slices.Backward(known.Releases) {
 		words = append(words, release.Version.String())
 	}
-	return words
+	return append(words, rocm.Nightly)
 }
 
 // ProfileWords are the values of --profile.

@@ -69,6 +69,17 @@ func (in *Installer) findNightly(ctx context.Context, request choose.Request, sp
 	return request, nil
 }
 
+// NightlyWithGPUs makes a request for a nightly name one build, and refuses one that lacks the request's GPUs.
+func (in *Installer) NightlyWithGPUs(ctx context.Context, request choose.Request) (choose.Request, error) {
+	spec, from, err := in.Chooser.Parse(request)
+	if err != nil {
+		return request, err
+	}
+	l, v, err := in.searchSources(ctx, from, nightlyWish{spec: spec, gpus: in.Chooser.WantedGPUs(request)})
+	request.Version, request.From = v.String(), cmp.Or(from, string(l.Source))
+	return request, err
+}
+
 // searchSources tries the packages before the tarballs.
 func (in *Installer) searchSources(ctx context.Context, from string, wish nightlyWish) (
 	l manifest.Listing, v rocm.Version, failure error,
@@ -141,7 +152,11 @@ func (in *Installer) searchNightlies(ctx context.Context, l manifest.Listing, sa
 		}
 	}
 	if newest.IsRead() && len(wish.gpus) > 0 {
-		return rocm.Version{}, fault.Errorf("there is %w: none on the server has %s", ErrNoBuild, plain.Join(wish.gpus)).
+		which := "none on the server has"
+		if wish.spec.Day() != "" {
+			which = "that of " + string(wish.spec.Day()) + " has no code for"
+		}
+		return rocm.Version{}, fault.Errorf("there is %w: %s %s", ErrNoBuild, which, plain.Join(wish.gpus)).
 			Next("%s has %s", newest.Version.Name(), cmp.Or(plain.Join(newest.GPUs)+plain.Join(newest.Families), "no GPU's code")).
 			Next("for a release, run: rocmup list --available")
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+"github.com/spf13/cobra"
 	"strings"
 
 	"rocmup/app"
@@ -21,6 +22,11 @@ func (a *cli) listAvailable(filter string, all bool) (err error) {
 	}
 	if a.json {
 		return a.printJSON(available)
+	}
+	defer a.SayAge(available.Knowledge)
+	if wanted.IsNightly() {
+		a.printNightlies(available)
+		return nil
 	}
 	// The advice goes to stderr, so that a pipe gets the table alone.
 	if best := available.Recommended; best != nil {
@@ -44,6 +50,37 @@ func (a *cli) listAvailable(filter string, all bool) (err error) {
 	return nil
 }
 
+// printNightlies has only the day of those whose own index has not been read.
+func (a *cli) printNightlies(available app.Availability) {
+	rows := [][]string{{"VERSION", "SOURCE", "BUILD", "NOTES"}}
+	for _, name := range available.Nightlies {
+		offers := set.Filter(available.Releases, func(o app.Offer) bool { return o.Version.Name() == name })
+		if len(offers) == 0 {
+			rows = append(rows, []string{name, "", "", ""})
+		}
+		for _, offer := range offers {
+			rows = append(rows, []string{name, string(offer.Source), offer.Build, offer.Version.String() + "; " + offerNotes(offer)})
+		}
+	}
+	if len(rows) == 1 {
+		a.Say("No such nightly is known.")
+		return
+	}
+	a.printTable(rows)
+}
+
+func refreshFlag(command *cobra.Command) {
+	command.Flags().Bool("refresh", false, "first ask the servers which releases and nightlies they have")
+}
+
+// refreshIfAsked also reads the index of the nightly that version names, if it names one.
+func (a *cli) refreshIfAsked(command *cobra.Command, version, from string) error {
+	if asked, _ := command.Flags().GetBool("refresh"); !asked {
+		return nil
+	}
+	return a.Refresh(command.Context(), choose.Request{Version: version, From: from})
+}
+
 func offerNotes(o app.Offer) string {
 	var notes []string
 	for _, note := range []struct {
@@ -53,6 +90,7 @@ func offerNotes(o app.Offer) string {
 		{o.Installed, "installed"},
 		{len(o.Suits) > 0, "suits " + plain.Join(o.Suits)},
 		{len(o.Misses) > 0, "does not support " + plain.Join(o.Misses)},
+		{len(o.Unknown) > 0, "support for " + plain.Join(o.Unknown) + " is unknown"},
 		{!o.Runs, "needs glibc " + o.Glibc},
 		{!o.Signed, "unsigned"},
 		{o.Inferred, "inferred"},

@@ -37,17 +37,22 @@ and above stop the search, and any other is bad. A COMMAND that a signal kills,
 such as by a segfault, is bad too. A release that cannot be installed is skipped.
 
 It installs what it needs, leaves the default as it was, and shows which packages
-differ between the last good release and the first bad one.`,
+differ between the last good release and the first bad one, and which source
+commits where the builds record them.
+
+Between two nightlies it searches the days that have a build for your GPUs. Each
+is removed after its test, so the search needs room for one.`,
 		Example: `  rocmup bisect --good 2.10 --bad 3.3 --profile opencl -- ./check-results
-  rocmup bisect --good 6.0 --bad 6.4 -- sh -c 'make clean && make test'`,
+  rocmup bisect --good 6.0 --bad 6.4 -- sh -c 'make clean && make test'
+  rocmup bisect --good nightly-2026-11-02 --bad nightly --allow-unsigned -- ./test`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, argv []string) error {
 			if good == "" || bad == "" {
 				return usageError{errors.New("bisect needs both --good and --bad")}
 			}
 			found, err := a.Bisect(command.Context(), good, bad, wanted.request(),
-				func(t rocm.Toolchain) (bisect.Verdict, error) {
-					return a.judge(command.Context(), t, argv)
+				func(under *app.Session, t rocm.Toolchain) (bisect.Verdict, error) {
+					return judge(command.Context(), under, t, argv)
 				})
 			if len(found.Installed) > 0 {
 				a.Say("The search installed %s.\n\tto remove one, run: rocmup uninstall VERSION", plain.Join(found.Installed))
@@ -68,7 +73,7 @@ differ between the last good release and the first bad one.`,
 }
 
 // judge runs the user's test under a toolchain. Its output goes to stderr, which leaves stdout to the result.
-func (a *cli) judge(ctx context.Context, t rocm.Toolchain, argv []string) (bisect.Verdict, error) {
+func judge(ctx context.Context, a *app.Session, t rocm.Toolchain, argv []string) (bisect.Verdict, error) {
 	a.Say("Testing %s: %s", t.Name, strings.Join(argv, " "))
 	test, err := a.CommandUnder(ctx, t, argv)
 	if err == nil {
@@ -99,20 +104,27 @@ type bisectionJSON struct {
 	FirstBad    string                  `json:"first_bad"`
 	Skipped     []string                `json:"skipped"`
 	Differences []installers.Difference `json:"differences"`
+	Sources []bisect.Source `json:"sources"`
 }
 
 func (a *cli) reportBisection(found app.Bisection) error {
 	var skipped []string
 	for _, release := range found.Skipped {
-		skipped = append(skipped, release.String())
+		skipped = append(skipped, release.Name())
 	}
 	if len(skipped) > 0 {
 		a.Say("warning: %s could not be judged, so the fault may have begun there", plain.Join(skipped))
 	}
 	if a.json {
-		return a.printJSON(bisectionJSON{found.LastGood.Name, found.FirstBad.Name, list(skipped), list(found.Differences)})
+		return a.printJSON(bisectionJSON{found.LastGood.Name, found.FirstBad.Name, list(skipped), list(found.Differences),
+list(found.Sources)})
 	}
 	a.print("Last good: %s\nFirst bad: %s", found.LastGood.Name, found.FirstBad.Name)
+	a.printSources(found)
+	if found.FirstBad.Version.IsNightly() {
+		// Every package of a nightly has a new version.
+		found.Differences = set.Filter(found.Differences, func(d installers.Difference) bool { return d.Before == "" || d.After == "" })
+	}
 	if len(found.Differences) > 0 {
 		a.print("Packages that differ:")
 	}
@@ -120,4 +132,18 @@ func (a *cli) reportBisection(found app.Bisection) error {
 		a.print("  %s", difference)
 	}
 	return nil
+}
+
+func (a *cli) printSources(found app.Bisection) {
+	if len(found.Sources) > 0 {
+		a.print("Source commits, good and bad:")
+	} else if found.FirstBad.Version.IsNightly() {
+		a.Say("warning: neither build records its source commits")
+	}
+	for _, source := range found.Sources {
+		a.print("  %s: %s -> %s", source.Name, cmp.Or(source.Good, "none"), cmp.Or(source.Bad, "none"))
+		if source.Compare != "" {
+			a.print("    %s", source.Compare)
+		}
+	}
 }

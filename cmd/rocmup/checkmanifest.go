@@ -39,6 +39,9 @@ every install.
 LACKS lists optional components for which the index has no package. Below the
 table come each build's problems, and hints that name the file to change.
 
+With no argument, or with --from listings, it also reads each listing of releases
+and nightlies, and names what the manifest lacks or the server no longer has.
+
 With no argument, or with --from wheels, it also looks up each set of Python
 wheels in its index: every pin, for every Python and GPU that the set names.`,
 		Example: `  rocmup check-manifest
@@ -51,20 +54,27 @@ wheels in its index: every pin, for every Python and GPU that the set names.`,
 			}
 			defer installer.Close()
 			var checks []audit.BuildCheck
-			if from != wheelsSource {
+			if from != wheelsSource && from != listingsSource {
 				if checks, err = (audit.Auditor{Installer: installer}).Check(command.Context(), versions, from,
 					rocm.Profile(install)); err != nil {
 					return err
 				}
 			}
+			// Neither the cache nor a directory from `rocmup mirror` holds wheels, or every listing.
+			everything := from == "" && len(versions) == 0 && !a.Offline && a.Permissions.Mirror == ""
+			var listings listingChecks
+			if from == listingsSource || everything {
+				if listings, err = (audit.Auditor{Installer: installer}).CheckListings(command.Context()); err != nil {
+					return err
+				}
+			}
 			var wheels wheelChecks
-			// Neither the cache nor a directory from `rocmup mirror` holds wheels.
-			if from == wheelsSource || from == "" && len(versions) == 0 && !a.Offline && a.Permissions.Mirror == "" {
+			if from == wheelsSource || everything {
 				if wheels, err = a.checkWheels(command.Context(), versions); err != nil {
 					return err
 				}
 			}
-			return errors.Join(a.printChecks(checks, wheels), wheels.err())
+			return errors.Join(a.printChecks(checks, listings, wheels), listings.err(), wheels.err())
 		},
 	}
 	command.Flags().StringVar(&from, "from", "", "check only the builds of this `SOURCE` or platform")
@@ -74,7 +84,7 @@ wheels in its index: every pin, for every Python and GPU that the set names.`,
 	return command
 }
 
-func (a *cli) printChecks(checks []audit.BuildCheck, wheels wheelChecks) error {
+func (a *cli) printChecks(checks []audit.BuildCheck, listings listingChecks, wheels wheelChecks) error {
 	rows := [][]string{{"RELEASE", "SOURCE", "PLATFORM", "STATUS", "PROFILES", "LACKS"}}
 	var details []string
 	var failed int
@@ -94,8 +104,9 @@ func (a *cli) printChecks(checks []audit.BuildCheck, wheels wheelChecks) error {
 	if a.json {
 		if err := a.printJSON(struct {
 			Builds []audit.BuildCheck `json:"builds"`
+			Listings listingChecks `json:"listings"`
 			Wheels wheelChecks        `json:"wheels"`
-		}{list(checks), list(wheels)}); err != nil {
+		}{list(checks), list(listings), list(wheels)}); err != nil {
 			return err
 		}
 	} else {
@@ -105,6 +116,7 @@ func (a *cli) printChecks(checks []audit.BuildCheck, wheels wheelChecks) error {
 		for _, text := range details {
 			a.print("\n%s", text)
 		}
+		a.printListingChecks(listings)
 		a.printWheelChecks(wheels)
 	}
 	if failed > 0 {
@@ -112,4 +124,35 @@ func (a *cli) printChecks(checks []audit.BuildCheck, wheels wheelChecks) error {
 			Next("correct manifest/data, or a site manifest")
 	}
 	return nil
+}
+
+// listingsSource is the value of --from that checks only the listings.
+const listingsSource = "listings"
+
+type listingChecks []audit.ListingCheck
+
+func (a *cli) printListingChecks(checks listingChecks) {
+	if len(checks) == 0 {
+		return
+	}
+	rows := [][]string{{"LISTING", "STATUS", "BUILDS", "NEWEST", "URL"}}
+	for _, check := range checks {
+		rows = append(rows, []string{check.Name, string(check.Status), strconv.Itoa(check.Builds), check.Newest, check.URL})
+	}
+	a.print("")
+	a.printTable(rows)
+	for _, check := range checks {
+		if lines := slices.Concat(check.Problems, check.Hints); len(lines) > 0 {
+			a.print("\nThe listing %s:\n  %s", check.Name, strings.Join(lines, "\n  "))
+		}
+	}
+}
+
+func (checks listingChecks) err() error {
+	failed := set.Filter(checks, func(check audit.ListingCheck) bool { return check.Status == audit.CheckFailed })
+	if len(failed) == 0 {
+		return nil
+	}
+	return fault.Errorf("%d of %d listings cannot be read", len(failed), len(checks)).
+		Next("correct listings.toml or repositories.toml")
 }

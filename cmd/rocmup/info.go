@@ -27,7 +27,7 @@ func infoCommand(a *cli) *cobra.Command {
 		Long: `Show the build that "rocmup install VERSION" would take on this machine: where it
 comes from, its packages, the components that can be added, and the dependencies
 that rocmup adds because no package declares them. What no source confirmed is
-marked as inferred. It needs no network.
+marked as inferred. It needs no network, unless --refresh asks the servers first.
 
 For an installed toolchain it shows the components, GPUs and packages that are
 installed. --all and --json have every component and every fix of the manifest.`,
@@ -35,7 +35,10 @@ installed. --all and --json have every component and every fix of the manifest.`
   rocmup info 6.4 --all`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeFromManifest(app.ReleaseWords),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := a.refreshIfAsked(command, args[0], from); err != nil {
+				return err
+			}
 			info, err := a.Info(args[0], from)
 			switch linked := info.Linked; {
 			case err != nil:
@@ -49,12 +52,14 @@ installed. --all and --json have every component and every fix of the manifest.`
 					{"Linked to:", linked.Dir}, {"Prefix:", linked.Prefix}})
 			default:
 				a.printRelease(*info.Release, all)
+				a.SayAge(info.Release.Knowledge)
 			}
 			return nil
 		},
 	}
 	command.Flags().StringVar(&from, "from", "", "show the build from `SOURCE`: amd, therock or distro")
 	command.Flags().BoolVar(&all, "all", false, "show every component's packages, and every fix")
+	refreshFlag(command)
 	a.jsonFlag(command)
 	return command
 }
@@ -98,6 +103,7 @@ func (a *cli) printRelease(info app.ReleaseInfo, all bool) {
 		{"LLVM:", inferredIf(slices.Contains(info.Unconfirmed, "llvm"), strconv.Itoa(info.LLVM))},
 		{"Builds:", plain.Join(builds)},
 		{"Inferred:", plain.Join(set.Without(info.Unconfirmed, info.Builds))},
+		{"GPUs:", plain.Join(info.GPUs)},
 		{"Here:", offerNotes(info.Offer)},
 		{"Note:", info.Note},
 	})

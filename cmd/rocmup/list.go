@@ -33,24 +33,31 @@ it and "rocmup gc" free that much. It also points out ROCm trees under /opt that
 With --available, list the releases that can be installed on this machine, and
 say which is recommended for its GPUs. A terminal gets the newest patch of each
 series that suits them; --all or a VERSION shows the rest. Piped output and
---json have every release that VERSION matches. This needs no network.`,
+--json have every release that VERSION matches. The VERSION nightly lists the
+days. This needs no network: it uses what the servers said last, and --refresh
+asks them again.`,
 		Example: `  rocmup list
   rocmup list --available
   rocmup list --available 6.4
+  rocmup list --available nightly --refresh
   rocmup list --available --sysroot cluster-node --json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if available {
+				if err := a.refreshIfAsked(command, "", ""); err != nil {
+					return err
+				}
 				return a.listAvailable(strings.Join(args, ""), all)
 			}
-			if a.Sysroot != "" || all || len(args) > 0 {
-				return usageError{errors.New("--sysroot, --all and a VERSION go with --available")}
+			if a.Sysroot != "" || all || command.Flag("refresh").Changed || len(args) > 0 {
+				return usageError{errors.New("--sysroot, --all, --refresh and a VERSION go with --available")}
 			}
 			return a.listInstalled(command.Context())
 		},
 	}
 	command.Flags().BoolVar(&available, "available", false, "list the releases that can be installed")
 	command.Flags().BoolVar(&all, "all", false, "with --available, list every release on a terminal too")
+	refreshFlag(command)
 	a.jsonFlag(command)
 	a.sysrootFlag(command)
 	return command

@@ -20,7 +20,8 @@ the same components and GPUs. If the toolchain was the default, the new patch is
 now. The old one stays installed, and "rocmup rollback" undoes it all.
 
 With no VERSION it updates the toolchain that applies here. Where there is no
-newer patch, it takes the packages that the source has rebuilt since.`,
+newer patch, it takes the packages that the source has rebuilt since. A nightly
+is updated to the newest one that has its GPUs.`,
 		Example: `  rocmup update
   rocmup update 6.2 --dry-run`,
 		Args:              cobra.MaximumNArgs(1),

@@ -59,7 +59,8 @@ func (in Auditor) Check(ctx context.Context, versions []string, from string,
 	if _, err := in.Chooser.Manifest.Expand(rocm.Selection{Profile: profile}); err != nil {
 		return nil, err
 	}
-	builds, err := in.buildsToCheck(versions, strings.ToLower(from))
+	in.Chooser.Manifest.Forget() // It is the data that is checked.
+	builds, err := in.buildsToCheck(ctx, versions, strings.ToLower(from))
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,7 @@ func (in Auditor) Check(ctx context.Context, versions []string, from string,
 	return checks, nil
 }
 
-func (in Auditor) buildsToCheck(versions []string, from string) (builds []manifest.Build, err error) {
+func (in Auditor) buildsToCheck(ctx context.Context, versions []string, from string) (builds []manifest.Build, err error) {
 	if err := in.Chooser.CheckFrom(from); err != nil {
 		return nil, err
 	}
@@ -107,9 +108,17 @@ func (in Auditor) buildsToCheck(versions []string, from string) (builds []manife
 		if err != nil {
 			return nil, err
 		}
+		if spec.IsNightly() {
+			if _, err := in.Discover(ctx, home.State{}, choose.Request{Version: text, From: from}); err != nil {
+				return nil, err
+			}
+		}
 		matching, err := in.Chooser.Manifest.Matching(spec)
 		if err != nil {
 			return nil, err
+		}
+		if spec.IsNightly() {
+			matching = matching[:1]
 		}
 		releases = append(releases, matching...)
 	}
@@ -117,7 +126,7 @@ func (in Auditor) buildsToCheck(versions []string, from string) (builds []manife
 		func(a, b manifest.Release) int { return a.Version.Compare(b.Version) })
 	for _, release := range slices.CompactFunc(releases, func(a, b manifest.Release) bool { return a.Version == b.Version }) {
 		for _, build := range in.Chooser.Manifest.Builds(release) {
-			if from == "" || choose.IsFrom(build, from) {
+			if from == "" && !build.Unseen || choose.IsFrom(build, from) {
 				builds = append(builds, build)
 			}
 		}

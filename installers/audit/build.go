@@ -61,6 +61,9 @@ func (in Auditor) checkBuild(ctx context.Context, build manifest.Build) BuildChe
 			check.Status = CheckUnsigned
 		}
 	}
+	if build.Release.Version.IsNightly() && check.Status == CheckOK {
+		check.Status = CheckUnsigned
+	}
 	return check
 }
 
@@ -139,7 +142,7 @@ func (in Auditor) checkStaged(ctx context.Context, build manifest.Build, profile
 	// Where each GPU has its packages, one GPU shows enough.
 	gpus := set.Filter(in.Chooser.Manifest.Hardware.KnownTargets(),
 		func(gpu rocm.Target) bool { return len(build.FamiliesOf(gpu)) > 0 })
-	if planner, err := in.Planner(ctx, goal); err == nil && build.Shared {
+	if planner, err := in.Planner(ctx, goal); err == nil && (build.Shared || build.Release.Version.IsNightly()) {
 		gpus = planner.GPUs(build)
 	}
 	if goal.Selection.Kernels = rocm.EveryGPU(); len(gpus) > 0 {
