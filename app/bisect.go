@@ -1,8 +1,10 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"syscall"
 
@@ -11,6 +13,7 @@ import (
 	"rocmup/installers/choose"
 	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
+	"rocmup/manifest"
 	"rocmup/rocm"
 	"rocmup/store"
 )

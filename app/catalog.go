@@ -60,7 +60,7 @@ func (c catalog) offer(build manifest.Build) Offer {
 		Version: build.Release.Version, Source: build.Source, Name: build.ToolchainName(), Build: build.Platform,
 		Glibc: build.Glibc.Series(), Runs: c.Host.CanRun(build), Signed: build.Signed, Inferred: build.Release.Inferred,
 		Installed: !c.isRemote && c.state.Has(build.ToolchainName()), Suits: []rocm.Target{}, Misses: []rocm.Target{},
-Unknown: []rocm.Target{},
+		Unknown: []rocm.Target{},
 	}
 	for _, target := range c.MachineTargets() {
 		seen := build.Release.Sightings[build.Source]

@@ -7,6 +7,7 @@ import (
 
 	"rocmup/installers/choose"
 	"rocmup/internal/fault"
+	"rocmup/internal/plain"
 	"rocmup/internal/set"
 	"rocmup/manifest"
 	"rocmup/rocm"
@@ -161,7 +162,7 @@ func (c catalog) describe(build manifest.Build) ReleaseInfo {
 	release := build.Release
 	info := ReleaseInfo{
 		Offer: c.offer(build), Knowledge: knowledgeOf(c.Manifest, rocm.Exactly(release.Version)),
-LLVM: build.LLVM, URLs: copied(build.URLs), Note: release.Note,
+		LLVM: build.LLVM, URLs: copied(build.URLs), Note: release.Note,
 		Unconfirmed: copied(release.Unconfirmed), InferredBuilds: []string{}, Fixes: []FixInfo{},
 	}
 	if release.Unlisted {

@@ -7,6 +7,7 @@ import (
 	"rocmup/installers/choose"
 	"rocmup/internal/plain"
 	"rocmup/manifest"
+	"rocmup/rocm"
 )
 
 // Vocabulary is a kind of word that a shell can complete from the manifest.

@@ -98,6 +98,8 @@ func (r *Request) Choose(wanted, dir string, getenv func(string) string) error {
 	releases, err := r.Manifest.Matching(name.Spec)
 	if err == nil {
 		r.Release = releases[0].Version
+	} else if inProject && name.Spec.IsNightly() {
+		r.Release, err = r.Manifest.Newest().Version, nil // It is the nearest to a nightly that has not been seen.
 	}
 	return err
 }

@@ -3,13 +3,13 @@ package installers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"rocmup/home"
 	"rocmup/home/project"
 	"rocmup/installers/choose"
 	"rocmup/installers/resolve"
-	"rocmup/installers/source"
 	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/set"
@@ -18,11 +18,15 @@ import (
 	"rocmup/store/tree"
 )
 
-// This file has the goal of each command. Choosing needs no network; only a version that the manifest cannot know does.
+// This file has the goal of each command. Each first asks the server what it has, where that could change the goal.
 
 // Goal returns what a request asks of a home in some state. If no version was named and AMD's server is out of reach,
 // that is the distro's build.
 func (in *Installer) Goal(ctx context.Context, state home.State, request choose.Request) (choose.Goal, error) {
+	request, err := in.Discover(ctx, state, request)
+	if err != nil {
+		return choose.Goal{}, err
+	}
 	pick, err := in.pick(ctx, state, request)
 	if err != nil {
 		return choose.Goal{}, err
@@ -58,7 +62,7 @@ func (in *Installer) pick(ctx context.Context, state home.State, request choose.
 	return in.fixVersion(ctx, pick)
 }
 
-// fixVersion asks the index for the version where the manifest cannot know it.
+// fixVersion follows a distro in development to the version that it has today, and tells of a release beyond the data.
 func (in *Installer) fixVersion(ctx context.Context, pick choose.Pick) (choose.Pick, error) {
 	release, goal := pick.Build.Release, choose.Goal{Pick: pick}
 	if pick.Build.Moves {
@@ -69,30 +73,35 @@ func (in *Installer) fixVersion(ctx context.Context, pick choose.Pick) (choose.P
 		}
 		return pick, nil
 	}
-	if release.Unlisted {
-		in.sayOnce("ROCm %s is newer than this rocmup's manifest, which ends at %s; trying it by that release's rules",
-			release.Version.Series(), in.Chooser.Manifest.Newest().Version)
-	}
-	if !release.Unlisted || pick.Spec.IsExact() || !pick.Build.Shared {
-		return pick, nil
-	}
-	index, err := in.index(ctx, goal)
-	if err == nil {
-		pick.Build.Release.Version, err = source.NewestPatch(index, release.Version)
-	}
-	if err != nil {
-		return pick, in.explain(ctx, goal, err)
+	switch newest := in.Chooser.Manifest.Newest().Version; {
+	case release.Unlisted:
+		if err := in.refuseUnlisted(pick); err != nil {
+			return pick, err
+		}
+		in.sayOnce("ROCm %s is newer than %s, the last that is known; trying it by that release's rules", release.Version.Series(), newest)
+	case release.Learned && !release.Version.IsNightly():
+		in.sayOnce("ROCm %s is newer than this rocmup, which has found it on the server.", release.Version)
 	}
 	return pick, nil
 }
 
-// UpdateGoal is the newest patch of a toolchain's series, or its newest packages, with all that it has.
+// UpdateGoal is the newest patch of a toolchain's series, or its newest packages, with all that it has. That of a nightly
+// is the newest nightly for its GPUs.
 func (in *Installer) UpdateGoal(ctx context.Context, state home.State, t rocm.Toolchain) (choose.Goal, error) {
 	build, old, err := in.installed(t, "update")
 	if err != nil {
 		return choose.Goal{}, err
 	}
-	pick, err := in.fixVersion(ctx, in.newestPatch(build, t.Selection))
+	newest, err := in.Discover(ctx, home.State{},
+		choose.Request{Version: rocm.SeriesOf(t.Version).String(), From: t.Build, GPUs: t.Selection.Targets()})
+	if err != nil {
+		return choose.Goal{}, fmt.Errorf("cannot update %s: %w", t.Name, err)
+	}
+	spec, _, _ := in.Chooser.Parse(newest) // Discover has written it.
+	if listed, err := in.Chooser.BuildOf(t.Version, t.Source, t.Build); err == nil {
+		build = listed
+	}
+	pick, err := in.fixVersion(ctx, in.Chooser.Newest(build, spec, choose.Wish{Selection: t.Selection}))
 	if err != nil {
 		return choose.Goal{}, err
 	}
@@ -150,8 +159,19 @@ func (in *Installer) ProjectGoal(ctx context.Context, state home.State, p projec
 	if p.LockIsCurrent() && len(p.Lock.GPUs) > 0 {
 		request.ProjectGPUs = p.Lock.GPUs
 	}
+	goal, err := in.lockedGoal(state, p, request)
+	if err != nil || goal.Work == choose.Resolve {
+		// Only the index may know the project's components and GPUs.
+		locked := request
+		locked.Version, locked.From = p.Lock.Version.String(), p.Lock.Build
+		in.learnOf(ctx, locked)
+		goal, err = in.lockedGoal(state, p, request)
+	}
+	return goal, err
+}
+
+func (in *Installer) lockedGoal(state home.State, p project.Project, request choose.Request) (_ choose.Goal, err error) {
 	pick := choose.Pick{ExactPlatform: true}
-	var err error
 	if pick.Wish, err = in.Chooser.Wish(request); err != nil {
 		return choose.Goal{}, err
 	}
@@ -174,6 +194,10 @@ const howToUpgrade = "to lock the project anew, with what the server has now, ru
 func (in *Installer) UpgradeGoal(ctx context.Context, state home.State, p project.Project, request choose.Request) (
 	choose.Goal, error,
 ) {
+	request, err := in.Discover(ctx, home.State{}, request)
+	if err != nil {
+		return choose.Goal{}, err
+	}
 	pick, err := in.Chooser.Pick(request)
 	if err != nil {
 		return choose.Goal{}, err

@@ -26,6 +26,8 @@ type ProfileDef struct {
 	Needs   []rocm.Component `toml:"needs"`
 	Prefers []rocm.Component `toml:"prefers"`
 	Wants   []rocm.Component `toml:"wants"`
+	// Everything says that it also wants the components that only a server's index has shown.
+	Everything bool `toml:"everything"`
 }
 
 // Era maps components to packages for the builds that it matches.
@@ -102,6 +104,9 @@ func (m *Manifest) Contents(b Build) Era {
 	contents.takesPackage = func(name rocm.Component) bool {
 		// A distro's index also has all the rest of the distro.
 		return !m.IsComponent(name) && len(contents.Whole) == 0 && (b.Source != rocm.Distro || contents.Own.Match(string(name)))
+	}
+	if b.Source == rocm.AMD {
+		m.followIndex(contents, b.Release)
 	}
 	return contents
 }

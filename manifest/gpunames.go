@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,12 +42,20 @@ func (h Hardware) leadingName(words []string, also []rocm.Target) (targets []roc
 	if slices.Contains(slices.Concat(h.targetNames(), also), target.Processor()) {
 		return []rocm.Target{target}, 1
 	}
+	if IsTarget(target.Processor()) && (Sighting{Families: h.Families}).Has(target.Processor()) {
+		return []rocm.Target{target}, 1
+	}
 	return gpuname.Leading(h.products(), words)
 }
 
 func (h Hardware) targetNames() []rocm.Target {
 	return append(h.KnownTargets(), slices.Sorted(maps.Keys(genericTargets))...)
 }
+
+var targetName = regexp.MustCompile(`^gfx[0-9]{1,3}[0-9a-f]{2}$`)
+
+// IsTarget reports whether a name has the form of a GPU target, known or not.
+func IsTarget(name rocm.Target) bool { return targetName.MatchString(string(name)) }
 
 func (h Hardware) products() (products []gpuname.Product) {
 	for _, gpu := range h.GPUs {
@@ -65,5 +74,5 @@ func (h Hardware) unknownName(name string, also []rocm.Target) error {
 		}
 	}
 	return fault.Errorf("there is no GPU target %q; the nearest are %s", name, plain.Join(plain.Nearest(name, known))).
-		Next("name a GPU as gfx1100 or as \"RX 7900 XTX\"; a newer one can be added in a site manifest")
+		Next("name a GPU as gfx1100 or as \"RX 7900 XTX\"; for a newer one, run: rocmup list --available --refresh")
 }

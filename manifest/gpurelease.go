@@ -48,6 +48,9 @@ func (m *Manifest) RecommendAmong(h Host, gpus []rocm.Target, offered []Build) (
 		if len(gpus) == 0 {
 			return builds, "the newest release that this machine can run"
 		}
+		if unknown := set.Without(gpus, m.Hardware.KnownTargets()); len(unknown) > 0 {
+			return builds, "the newest release, though its support for " + plain.Join(unknown) + " is unknown"
+		}
 		return builds, "the newest release that supports " + names
 	}
 	if builds = newestOf(offered, func(b Build) bool { return override(b) != "" }); builds != nil {

@@ -175,8 +175,8 @@ func (m *Manifest) followIndex(contents Era, release Release) {
 				delete(unnamed, PackageName(strings.TrimSpace(alternative)).stem())
 			}
 		}
-		if first := packages[0]; release.Learned && !first.isAmong(listed) {
-			if contents.Components[component] = parts[first.stem()]; len(parts[first.stem()]) == 0 {
+		if release.Learned && len(packages) > 0 && !packages[0].isAmong(listed) {
+			if contents.Components[component] = parts[packages[0].stem()]; len(contents.Components[component]) == 0 {
 				delete(contents.Components, component)
 			}
 		}

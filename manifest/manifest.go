@@ -23,13 +23,14 @@ const format = 1
 //go:embed data/*.toml
 var embedded embed.FS
 
-// Manifest is the embedded data with any site manifests laid over it.
+// Manifest is the embedded data with any site manifests laid over it, and then what the servers have listed.
 type Manifest struct {
 	Format int `toml:"format"`
 
 	// Releases stand oldest first.
 	Releases     []Release                   `toml:"release"`
 	Repositories []Repository                `toml:"repository"`
+	Listings     []Listing                   `toml:"listing"`
 	Platforms    map[string]Platform         `toml:"platform"`
 	Keys         map[string]Key              `toml:"key"`
 	Tarballs     []Tarball                   `toml:"tarball"`
@@ -42,6 +43,12 @@ type Manifest struct {
 	Distros      []Distro                    `toml:"distro"`
 	HostPackages []HostPackage               `toml:"host_package"`
 	Hardware     Hardware                    `toml:"hardware"`
+
+	// Nightlies are those that have been seen on a server, the oldest first.
+	Nightlies []Release `toml:"-"`
+	// surveys are what Learn was given, by listing, and bare is the manifest without them.
+	surveys map[string]Survey
+	bare    *Manifest
 }
 
 // Load reads the embedded manifest and lays each site manifest over it.
@@ -96,6 +103,7 @@ func (m *Manifest) overlay(layer Manifest) {
 	m.Releases = slices.CompactFunc(m.Releases, func(a, b Release) bool { return a.Version == b.Version })
 
 	m.Repositories = slices.Concat(layer.Repositories, m.Repositories)
+	m.Listings = slices.Concat(layer.Listings, m.Listings)
 	m.Tarballs = slices.Concat(layer.Tarballs, m.Tarballs)
 	m.Wheels = slices.Concat(layer.Wheels, m.Wheels)
 	m.Distros = slices.Concat(layer.Distros, m.Distros)

@@ -25,6 +25,11 @@ func (m *Manifest) validate() error {
 	for _, repository := range m.Repositories {
 		faults = append(faults, m.validateRepository(repository))
 	}
+	for _, l := range m.Listings {
+		if l.Source != rocm.AMD && l.Source != rocm.TheRock || l.Versions.IsZero() {
+			faults = append(faults, errors.New("a listing needs its versions, and amd or therock as its source"))
+		}
+	}
 	for name, profile := range m.Profiles {
 		_, err := m.Expand(rocm.Selection{Profile: name})
 		faults = append(faults, err, m.CheckComponents(slices.Concat(profile.Needs, profile.Prefers, profile.Wants)...))

@@ -1,11 +1,14 @@
 package main
 
 import (
-"github.com/spf13/cobra"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"rocmup/app"
+	"rocmup/installers/choose"
 	"rocmup/internal/plain"
+	"rocmup/internal/set"
 	"rocmup/rocm"
 )
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"rocmup/installers"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
+	"rocmup/internal/set"
 	"rocmup/rocm"
 )
 
@@ -104,7 +106,7 @@ type bisectionJSON struct {
 	FirstBad    string                  `json:"first_bad"`
 	Skipped     []string                `json:"skipped"`
 	Differences []installers.Difference `json:"differences"`
-	Sources []bisect.Source `json:"sources"`
+	Sources     []bisect.Source         `json:"sources"`
 }
 
 func (a *cli) reportBisection(found app.Bisection) error {
@@ -117,7 +119,7 @@ func (a *cli) reportBisection(found app.Bisection) error {
 	}
 	if a.json {
 		return a.printJSON(bisectionJSON{found.LastGood.Name, found.FirstBad.Name, list(skipped), list(found.Differences),
-list(found.Sources)})
+			list(found.Sources)})
 	}
 	a.print("Last good: %s\nFirst bad: %s", found.LastGood.Name, found.FirstBad.Name)
 	a.printSources(found)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"rocmup/installers/audit"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
+	"rocmup/internal/set"
 	"rocmup/rocm"
 )
 
@@ -103,9 +105,9 @@ func (a *cli) printChecks(checks []audit.BuildCheck, listings listingChecks, whe
 	}
 	if a.json {
 		if err := a.printJSON(struct {
-			Builds []audit.BuildCheck `json:"builds"`
-			Listings listingChecks `json:"listings"`
-			Wheels wheelChecks        `json:"wheels"`
+			Builds   []audit.BuildCheck `json:"builds"`
+			Listings listingChecks      `json:"listings"`
+			Wheels   wheelChecks        `json:"wheels"`
 		}{list(checks), list(listings), list(wheels)}); err != nil {
 			return err
 		}

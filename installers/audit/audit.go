@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"rocmup/home"
 	"rocmup/installers"
 	"rocmup/installers/choose"
 	"rocmup/internal/fault"

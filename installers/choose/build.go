@@ -22,7 +22,11 @@ func (c Chooser) Build(spec rocm.Spec, from string, selection rocm.Selection) (m
 	if err := c.CheckFrom(from); err != nil {
 		return manifest.Build{}, err
 	}
-	releases, err := c.Manifest.Matching(spec)
+	var source rocm.Source
+	if from == string(rocm.TheRock) || c.Manifest.Platforms[from].Format == manifest.Tar {
+		source = rocm.TheRock
+	}
+	releases, err := c.Manifest.MatchingAt(spec, source)
 	if err != nil {
 		return manifest.Build{}, err
 	}
@@ -85,7 +89,7 @@ func (c Chooser) Offered(releases []manifest.Release, from string) (builds []man
 	for _, release := range releases {
 		builds = append(builds, set.Filter(c.Manifest.Builds(release), func(build manifest.Build) bool {
 			if from == "" {
-				return build.Source != rocm.Distro || c.isMadeForHost(build)
+				return build.IsOffered() && (build.Source != rocm.Distro || c.isMadeForHost(build))
 			}
 			return IsFrom(build, from) && c.Reaches(build)
 		})...)
@@ -218,7 +222,10 @@ func Describe(build manifest.Build) string {
 	case rocm.TheRock:
 		made = "TheRock's tarball"
 	}
-	return fmt.Sprintf("ROCm %s (%s)", build.Release.Version, made)
+	if v := build.Release.Version; v.IsNightly() {
+		made = v.String() + ", " + made
+	}
+	return fmt.Sprintf("ROCm %s (%s)", build.Release.Version.Name(), made)
 }
 
 // movingBuild returns the build that --from names in a distro release which is still in development. The manifest has

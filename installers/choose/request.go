@@ -185,7 +185,7 @@ func (c Chooser) Meant(request Request, pick Pick, state home.State) (meant rocm
 		return meant, false
 	}
 	for _, t := range state.Toolchains {
-		if t.Tree == "" || !pick.Spec.Matches(t.Version) || t.Version.Series() != pick.Build.Release.Version.Series() {
+		if t.Tree == "" || !pick.Spec.Selects(t.Version) || t.Version.Series() != pick.Build.Release.Version.Series() {
 			continue
 		}
 		if t.Source == pick.Build.Source {

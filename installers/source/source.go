@@ -56,19 +56,3 @@ func ReleaseOf(p *repo.Package) rocm.Version {
 	release, _ := rocm.ParseVersion(p.Version[strings.IndexByte(p.Version, ':')+1:])
 	return release
 }
-
-// NewestPatch finds the newest release of a series in an index that holds several.
-func NewestPatch(index repo.Index, newest rocm.Version) (rocm.Version, error) {
-	for _, name := range index.Names() {
-		packages, err := index.Named(name)
-		if err != nil {
-			return newest, err
-		}
-		for _, p := range packages {
-			if release := ReleaseOf(p); release.Series() == newest.Series() && release.Compare(newest) > 0 {
-				newest = release
-			}
-		}
-	}
-	return newest, nil
-}

@@ -25,6 +25,8 @@ type Repository struct {
 	URL string
 	// variant tells apart repositories that share a URL.
 	variant string
+	// tarball is the name of the one file that it has, if it is a directory of tarballs.
+	tarball string
 	// Either build writes the files to a directory, or site has them in memory.
 	build func(workshop, dir string) error
 	site  func() fakerepo.Site
@@ -97,7 +99,7 @@ func Tarball(version, family string) Repository {
 	url := r.by("https://repo.amd.com/rocm/tarball", "7.14", "https://repo.amd.com/rocm/tarball-multi-arch", "10.0",
 		"https://stable.repo.amd.com/rocm/core/tarball")
 	name := "therock-dist-linux-" + family + "-" + version + ".tar.gz"
-	return Repository{URL: url, variant: name, build: func(workshop, dir string) error {
+	return Repository{URL: url, variant: name, tarball: name, build: func(workshop, dir string) error {
 		c := theRockContents(r, splitting{suffixes: []string{family}})
 		c.root = "staged"
 		for _, p := range c.packages {

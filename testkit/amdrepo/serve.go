@@ -1,6 +1,7 @@
 package amdrepo
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path"
@@ -50,12 +51,12 @@ func Handler(t testing.TB, served ...Repository) http.Handler {
 	t.Helper()
 	type mount struct{ prefix, path string }
 	var mounts []mount
-	inMemory := fakerepo.Site{}
+	files := fakerepo.Site{}
 	for _, r := range served {
 		if r.isOnDisk() {
 			mounts = append(mounts, mount{strings.TrimPrefix(r.URL, "https:/"), r.Dir(t)})
 		} else {
-			inMemory.Mount("", r.Site())
+			files.Mount("", r.Site())
 		}
 	}
 	if len(mounts) > 0 {
@@ -64,7 +65,12 @@ func Handler(t testing.TB, served ...Repository) http.Handler {
 			mount{"/repo.amd.com/rocm/packages/gpg/rocm.gpg", CoreKey.Path(t)},
 			mount{"/stable.repo.amd.com/rocm/gpg/packages.gpg", CoreKey.Path(t)})
 	}
+	pages := pagesOf(served)
 	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		if page, found := pages["https:/"+request.URL.Path]; found {
+			fmt.Fprint(response, page)
+			return
+		}
 		for _, m := range mounts {
 			rest, under := strings.CutPrefix(path.Clean(request.URL.Path), m.prefix)
 			if _, err := os.Stat(m.path + rest); under && err == nil {
@@ -76,7 +82,7 @@ func Handler(t testing.TB, served ...Repository) http.Handler {
 			http.Error(response, "Forbidden", http.StatusForbidden) // It is an S3 bucket.
 			return
 		}
-		inMemory.ServeHTTP(response, request)
+		files.ServeHTTP(response, request)
 	})
 }
 

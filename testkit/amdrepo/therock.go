@@ -18,7 +18,7 @@ var (
 )
 
 // theRockContents describes a release from 7.9 on. In its table @ stands for the series.
-func theRockContents(r release, split splitting) contents {
+func theRockContents(r release, split splitting, moreLibraries ...string) contents {
 	const runpath = "$ORIGIN:$ORIGIN/..:$ORIGIN/../lib:$ORIGIN/rocm_sysdeps/lib"
 	numa := stub("librocm_sysdeps_numa.so.1")
 	hsa := elf{source: "hsa", soname: "libhsa-runtime64.so.1", needs: []elf{numa}, runpath: runpath}
@@ -39,6 +39,7 @@ func theRockContents(r release, split splitting) contents {
 		{name: "llvm@", depends: "amdrocm-runtime@, amdrocm-base@", files: files(
 			tool("lib/llvm/bin/clang"), link("lib/llvm/bin/clang++", "clang"), link("lib/llvm/bin/amdclang", "clang"),
 			link("lib/llvm/bin/amdclang++", "clang"),
+			text("share/therock/therock_manifest.json", sourceCommits(r)),
 			text("bin/hipcc", hipcc(r)), text("lib/llvm/amdgcn/bitcode/ocml.bc", "BC"), link("llvm", "lib/llvm"),
 			when(r.since("7.11"), link("amdgcn", "lib/llvm/amdgcn")),
 			when(r.since("7.12"), link("bin/amdclang", "../lib/llvm/bin/amdclang")))},
@@ -53,6 +54,7 @@ func theRockContents(r release, split splitting) contents {
 		{name: "opencl-dev@", depends: "amdrocm-opencl@", files: text("include/CL/cl.h", "\n")},
 		{name: "ccl-dev@", files: text("include/rocprim/version.hpp", "\n")},
 		{name: "hipblas-common-dev@", files: text("include/hipblas-common/version.hpp", "\n")},
+		{name: r.by("", "10.1", "rpp@"), depends: "amdrocm-runtime@", files: text("share/rpp/version", "\n")},
 		{name: "debugger@", depends: "amdrocm-runtime@", files: tool("bin/rocgdb")},
 		{name: "profiler-base@", depends: "amdrocm-runtime@", files: tool("bin/rocprofv3")},
 		{name: "profiler@", depends: "amdrocm-profiler-base@", files: tool("bin/rocprof-compute")},
@@ -65,6 +67,9 @@ func theRockContents(r release, split splitting) contents {
 			runpath: runpath})
 		packages = append(packages, split.packages(l.name, l.needs, shared)...)
 	}
+	for _, name := range moreLibraries {
+		packages = append(packages, split.packages(name, "", library("lib", stub("lib"+name+".so.1")))...)
+	}
 	for _, suffix := range split.suffixes {
 		packages = append(packages,
 			pkg{name: "core@-" + suffix, depends: "amdrocm-runtime@ (=), amdrocm-blas@-" + suffix + " (=)"})
@@ -72,6 +77,7 @@ func theRockContents(r release, split splitting) contents {
 	// These point at the newest series, whichever that is.
 	packages = append(packages, pkg{name: "runtime", depends: "amdrocm-runtime@ (=)"},
 		pkg{name: "blas", depends: "amdrocm-blas@ (=)"})
+	packages = present(packages, "")
 	for i, p := range packages {
 		packages[i].name = "amdrocm-" + strings.ReplaceAll(p.name, "@", r.Series())
 		packages[i].depends = strings.ReplaceAll(p.depends, "@", r.Series())

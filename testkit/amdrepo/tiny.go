@@ -65,10 +65,13 @@ func Needing(extra ...fakerepo.Package) Edit {
 // SignedBy signs the index with another key, or not at all if the key is nil.
 func SignedBy(key *fakerepo.Key) Edit { return func(apt *fakerepo.Apt) { apt.Key = key } }
 
-func tinyPackages(r release) (packages []fakerepo.Package) {
-	c := radeonContents(r, "")
+func tinyPackages(r release) []fakerepo.Package { return radeonContents(r, "").tiny(r.String() + "-1") }
+
+// tiny makes the packages in memory, all of one version.
+func (c contents) tiny(version string) (packages []fakerepo.Package) {
+	r := c.release
 	for i := range c.packages {
-		c.packages[i].version = r.String() + "-1"
+		c.packages[i].version = version
 	}
 	for _, p := range c.packages {
 		tiny := fakerepo.Package{
