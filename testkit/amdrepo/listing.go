@@ -62,14 +62,18 @@ func inMemory(url string, build func() fakerepo.Site) Repository {
 	})}
 }
 
-// Stable is the index of some releases for Debian 12, signed by TinyKey.
+// Stable is the index of some releases for each of Debian's and Ubuntu's, signed by TinyKey.
 func Stable(releases ...Rock) Repository {
-	return inMemory(stableServer+"packages/debian12", func() fakerepo.Site {
+	return inMemory(stableServer+"packages", func() fakerepo.Site {
 		apt := fakerepo.Apt{Suite: "stable", Key: TinySigner}
 		for _, b := range releases {
 			apt.Packages = append(apt.Packages, b.packages(b.Version+"-2")...)
 		}
-		return apt.Site()
+		site, one := fakerepo.Site{}, apt.Site()
+		for _, platform := range []string{"debian12", "debian13", "ubuntu2204", "ubuntu2404", "ubuntu2604"} {
+			site.Mount(platform, one)
+		}
+		return site
 	})
 }
 
