@@ -16,7 +16,7 @@ var programs embed.FS
 
 // releaseMark stands for the release in a compiled file, so that one
 // compilation serves every release. Wherever it is used it ends a C string.
-const releaseMark = "@RELEASE-MARK@"
+const releaseMark = "@THE-RELEASE-MARK@"
 
 // elf is a small program or library.
 type elf struct {
