@@ -178,9 +178,6 @@ func (s *Session) endStep(ctx context.Context, in *installers.Installer, name st
 		}
 		request = request.For(installed)
 	}
-	if request, err = in.Discover(ctx, state, request); err != nil {
-		return step{}, err
-	}
-	pick, err := in.Chooser.Pick(request)
+	request, pick, err := in.Select(ctx, state, request)
 	return step{release: pick.Build.Release.Version, request: request}, err
 }

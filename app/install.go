@@ -143,7 +143,7 @@ func namesOf(outcomes []Outcome) string {
 // frameworks maps what people try to install here to the argument of `rocmup wheels`.
 var frameworks = map[string]string{"torch": "torch", "pytorch": "torch", "torchvision": "torch", "jax": "jax"}
 
-// installGoals checks every version before any server is asked.
+// installGoals checks every version before any package is downloaded.
 func (s *Session) installGoals(ctx context.Context, in *installers.Installer, flags choose.Request, versions []string) (
 	goals []goalIn, _ error,
 ) {
@@ -165,8 +165,11 @@ func (s *Session) installGoals(ctx context.Context, in *installers.Installer, fl
 		}
 		request := flags
 		request.Version = version
-		if _, err := in.Chooser.Pick(request); err != nil && len(versions) > 1 {
-			return nil, err
+		if len(versions) > 1 {
+			_, state, _ := s.State() // The change reports what is wrong with the home.
+			if _, _, err := in.Select(ctx, state, request); err != nil {
+				return nil, err
+			}
 		}
 		goals = append(goals, func(state home.State) (choose.Goal, error) { return in.Goal(ctx, state, request) })
 	}

@@ -204,7 +204,10 @@ func (s *Session) Pin(version, profile string, components, gpus []string) (pin p
 	}
 	_, err = s.Find(pin.Version)
 	if name, noName := rocm.ParseName(pin.Version); noName == nil && errors.Is(err, home.ErrNotInstalled) {
-		_, err = known.Matching(name.Spec)
+		// Only the server knows which nightlies there are.
+		if _, err = known.Matching(name.Spec); name.Spec.IsNightly() {
+			err = nil
+		}
 	}
 	if err != nil {
 		return pin, false, err

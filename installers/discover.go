@@ -50,6 +50,19 @@ func (in *Installer) Discover(ctx context.Context, state home.State, request cho
 	return request, ctx.Err()
 }
 
+// Select is Discover, with the pick that the request then has.
+func (in *Installer) Select(ctx context.Context, state home.State, request choose.Request) (choose.Request, choose.Pick, error) {
+	request, err := in.Discover(ctx, state, request)
+	if err != nil {
+		return request, choose.Pick{}, err
+	}
+	pick, err := in.Chooser.Pick(request)
+	if err == nil && pick.Build.Release.Unlisted {
+		err = in.refuseUnlisted(pick)
+	}
+	return request, pick, err
+}
+
 // isSettled reports whether a request can be met without an index.
 func (in *Installer) isSettled(state home.State, request choose.Request) bool {
 	pick, err := in.Chooser.Pick(request)

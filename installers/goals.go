@@ -194,11 +194,7 @@ const howToUpgrade = "to lock the project anew, with what the server has now, ru
 func (in *Installer) UpgradeGoal(ctx context.Context, state home.State, p project.Project, request choose.Request) (
 	choose.Goal, error,
 ) {
-	request, err := in.Discover(ctx, home.State{}, request)
-	if err != nil {
-		return choose.Goal{}, err
-	}
-	pick, err := in.Chooser.Pick(request)
+	request, pick, err := in.Select(ctx, home.State{}, request)
 	if err != nil {
 		return choose.Goal{}, err
 	}

@@ -74,7 +74,7 @@ func (in *Installer) plan(ctx context.Context, goal choose.Goal) (plan resolve.P
 	}
 	// Packages that are fixed already are the same in the last index that was read.
 	isFixed := len(rocm.ReleasePackages(goal.Kept))+len(goal.Lock.Packages) > 0
-	if isFixed && fetch.IsUnavailable(err) && !in.Client.ReadsCopy() {
+	if isFixed && (fetch.IsUnavailable(err) || errors.Is(err, ErrNoBuild)) && !in.Client.ReadsCopy() {
 		cached := in.offline()
 		defer cached.Close()
 		if plan, err := cached.plan(ctx, goal); err == nil {
@@ -83,6 +83,9 @@ func (in *Installer) plan(ctx context.Context, goal choose.Goal) (plan resolve.P
 	}
 	if err == nil {
 		plan, err = planner.Plan(goal)
+	}
+	if err == nil {
+		err = in.checkVouched(plan)
 	}
 	return plan, cmp.Or(ctx.Err(), err)
 }

@@ -49,7 +49,7 @@ func Arguments(goal choose.Goal) string {
 	if selection.GPUs = rocm.AddTargets(selection.Targets(), selection.GPUs); selection.Profile == manifest.DefaultProfile {
 		selection.Profile = ""
 	}
-	text := project.Pin{Version: goal.Build.Release.Version.String(), Selection: selection}.Request()
+	text := project.Pin{Version: goal.Build.Release.Version.Name(), Selection: selection}.Request()
 	if without := selection.TakenOut(); len(without) > 0 {
 		text += " --without " + strings.Join(without, ",")
 	}

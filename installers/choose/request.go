@@ -91,7 +91,7 @@ func (c Chooser) parseTargets(typed []rocm.Target) (rocm.Set[rocm.Target], error
 		return nil, nil
 	}
 	machine := c.MachineTargets()
-	parsed, err := c.Manifest.Hardware.ParseTargets(plain.Join(typed), append(machine, rocm.AutoGPU, rocm.AllGPUs)...)
+	parsed, err := c.Manifest.Hardware.ParseBuildTargets(plain.Join(typed), append(machine, rocm.AutoGPU, rocm.AllGPUs)...)
 	switch targets := rocm.SetOf(parsed...); {
 	case err != nil:
 		return nil, fault.Wrap(err).Next("for this machine's GPUs, use --gpu auto")
@@ -101,7 +101,7 @@ func (c Chooser) parseTargets(typed []rocm.Target) (rocm.Set[rocm.Target], error
 		return nil, fault.Errorf("--gpu auto found no AMD GPU on this machine").
 			Next("name the GPUs instead, as in: --gpu gfx90a,gfx1100")
 	default:
-		return targets.Without([]rocm.Target{rocm.AutoGPU}).With(machine), nil
+		return rocm.AddTargets(machine, targets.Without([]rocm.Target{rocm.AutoGPU})), nil
 	}
 }
 
@@ -161,7 +161,7 @@ func (c Chooser) Pick(request Request) (pick Pick, err error) {
 		}
 		pick.Build = moving
 	}
-	if err := c.checkCompiler(pick.Build, pick.Wish.Targets()); err != nil {
+	if err := c.checkCompiler(pick.Build, pick.Wish.Targets().With(pick.Wish.GPUs)); err != nil {
 		return pick, fmt.Errorf("cannot install %s: %w", Describe(pick.Build), err)
 	}
 	pick.Spec, pick.ExactPlatform = spec, from == pick.Build.Platform
