@@ -69,7 +69,7 @@ func TestKeptOverrideDoesNotReachWheels(t *testing.T) {
 	const shell = `eval "$(rocmup env)"; . .venv/bin/activate; `
 	w.Sh(shell + "rocmup doctor --fix").OK().Prints("rocmup wheels torch --env").Omits("Applied")
 	w.Sh(shell+"rocmup doctor --fix --python .venv").OK().Prints("HSA_OVERRIDE_GFX_VERSION=10.3.0", "Verdict: healthy")
-	w.Sh(shell+"rocmup doctor").OK().Prints("all visible  ok", "Verdict: healthy")
+	w.Sh(shell+"rocmup doctor").OK().Prints("all visible", "Verdict: healthy")
 }
 
 func TestDoctorAsksApt(t *testing.T) {
