@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"rocmup/installers/choose"
 	"rocmup/internal/environ"
 	"rocmup/internal/fault"
+	"rocmup/internal/plain"
 	"rocmup/internal/progress"
 	"rocmup/manifest"
 	"rocmup/rocm"
@@ -54,7 +56,11 @@ func (s *Session) Bundle(ctx context.Context, dir string, files []string, gpus [
 		request.Files = append(request.Files, s.fileToBundle(request, file))
 	}
 	slices.Sort(request.Files) // The order of the arguments is no part of the result.
-	return bundle.Write(ctx, request)
+	if record, err = bundle.Write(ctx, request); err == nil && len(t.Settings) > 0 {
+		s.Say("warning: the bundle does not set what \"rocmup set\" keeps with %s: %s", t.Name,
+			plain.Join(slices.Sorted(maps.Keys(t.Settings))))
+	}
+	return record, err
 }
 
 // fileToBundle takes a bare name for a file here, else for a library that is to be searched for, else for a command.

@@ -34,6 +34,7 @@ var benchmarks = []benchmark{
 	{"with", benchWith},
 	{"history", benchHistory},
 	{"crowded-shim", benchCrowdedShim},
+	{"bundle", benchBundles},
 }
 
 func main() {

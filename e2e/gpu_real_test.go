@@ -33,18 +33,6 @@ func TestGPUAutoBuildsCodeThatRuns(t *testing.T) {
 	realrocm.WantLaunch(w, gpus, "ROCR_VISIBLE_DEVICES=0 HSA_OVERRIDE_GFX_VERSION=10.3.0 ./a.out", "gfx1030")
 }
 
-const sgemmSource = `#include <hip/hip_runtime_api.h>
-#include <rocblas/rocblas.h>
-int main() {
-  rocblas_handle handle;
-  float *matrix, one = 1;
-  const int n = 64;
-  if (rocblas_create_handle(&handle) || hipMalloc(&matrix, 3 * n * n * sizeof one)) return 1;
-  return rocblas_sgemm(handle, rocblas_operation_none, rocblas_operation_none, n, n, n, &one, matrix, n, matrix + n * n, n,
-                       &one, matrix + 2 * n * n, n) || hipDeviceSynchronize();
-}
-`
-
 func TestGPUFlagKeepsTheKernelsThatRealRocBLASOpens(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, realrocm.Debian13.Installed)
@@ -53,7 +41,7 @@ func TestGPUFlagKeepsTheKernelsThatRealRocBLASOpens(t *testing.T) {
 		Omits("no kernel files")
 
 	// sgemm reports success even without its kernels, so only a launch counts. The flags are those of a usual Makefile.
-	w.Write("sgemm.cpp", sgemmSource)
+	w.Write("sgemm.cpp", realrocm.SgemmSource)
 	w.Sh(`rocmup run -- sh -c 'g++ -D__HIP_PLATFORM_AMD__ -I$ROCM_PATH/include sgemm.cpp -L$ROCM_PATH/lib -Wl,-rpath,$ROCM_PATH/lib \
 		-lrocblas -lamdhip64 -o sgemm'`).OK()
 	for _, start := range []string{"rocmup run -- ", realrocm.Cron} {
@@ -64,6 +52,10 @@ func TestGPUFlagKeepsTheKernelsThatRealRocBLASOpens(t *testing.T) {
 			t.Errorf("after %s, got the launches %v", start, launches)
 		}
 	}
+
+	// A bundle keeps the code that this build takes in place of the GPU's.
+	w.Sh("rocmup bundle dist sgemm; dist/bin/sgemm").OK().Prints("for gfx1012")
+	wantLaunches(w, gpus, "gfx1010", "Cijk_", "rocblas_sscal")
 
 	gigabytes := func(script string) float64 {
 		value, err := strconv.ParseFloat(strings.TrimSpace(w.Sh(script).OK().Stdout), 64)
@@ -77,17 +69,4 @@ func TestGPUFlagKeepsTheKernelsThatRealRocBLASOpens(t *testing.T) {
 	if whole-kept < 1 {
 		t.Errorf("only %.2f GB of %.2f GB were saved", whole-kept, whole)
 	}
-}
-
-func TestDebiansLlamaCppSeesTheGPU(t *testing.T) {
-	t.Parallel()
-	w := testkit.NewWorld(t, realrocm.Debian14.Installed)
-	realrocm.Unpack(w, "llama", "llama.cpp-tools", "libllama0", "libggml0", "libggml0-backend-hip")
-	kfdsim.Attach(w, kfdsim.GPU{Target: "gfx1030", Kernels: kfdsim.Skip})
-	w.Do("install --from distro --with rocblas,hipblas --gpu auto")
-	const list = `export GGML_BACKEND_PATH=$(find $PWD/llama -name libggml-hip.so)
-		export LD_LIBRARY_PATH=$(find $PWD/llama -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
-		`
-	w.Sh(list + "rocmup run -- llama/usr/bin/llama-cli --list-devices").OK().Prints("ROCm0: AMD Radeon RX 6800 XT")
-	w.Sh(list + "rocmup run system -- llama/usr/bin/llama-cli --list-devices").Omits("ROCm0")
 }

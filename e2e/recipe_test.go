@@ -15,11 +15,12 @@ import (
 
 var codeBlock = regexp.MustCompile("(?s)```\\w+\n(.*?)```")
 
-// recipe returns the code blocks of one section of docs/guide/recipes.md, with the
+// recipe returns the code blocks of one section of the guide's recipes, with the
 // page's directories moved into the world.
 func recipe(w *testkit.World, heading string, wantBlocks int) (blocks []string) {
 	w.T.Helper()
-	_, section, _ := strings.Cut(w.Read(filepath.Join(testkit.Checkout(), "docs/guide/recipes.md")), "\n## "+heading+"\n")
+	guide := filepath.Join(testkit.Checkout(), "docs/guide")
+	_, section, _ := strings.Cut(w.Read(guide+"/recipes.md")+"\n## "+w.Read(guide+"/bundles.md"), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	section = regexp.MustCompile(`/(opt|var/cache|shared)/`).ReplaceAllString(section, w.Dir+"$0")
 	for _, block := range codeBlock.FindAllStringSubmatch(section, -1) {

@@ -98,9 +98,10 @@ func Write(ctx context.Context, request Request) (Record, error) {
 		return Record{}, err
 	}
 	defer site.release()
-	p := newPlan(request)
-	for _, step := range []func() error{p.load, p.chooseGPUs, p.addObjects, p.addData, p.addGlibc,
-		p.addLaunchers, p.addLicences} {
+	p := &plan{Request: request, programs: map[string]*object{}, glibc: map[string]string{}, items: map[string]*item{}}
+	for _, step := range []func() error{
+		p.readToolchain, p.load, p.chooseGPUs, p.addObjects, p.addData, p.addGlibc, p.addLaunchers, p.addLicences,
+	} {
 		if err := step(); err != nil {
 			return Record{}, err
 		}

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -38,8 +39,8 @@ func (p *plan) chooseGPUs() (err error) {
 		p.gpus = p.Toolchain.Selection.Kernels.Members()
 	}
 	for _, o := range p.objects {
-		lacking := set.Filter(p.gpus, func(gpu rocm.Target) bool { return len(o.code.Targets) > 0 && !p.runsOn(o.code, gpu) })
-		if len(lacking) > 0 {
+		lacking := set.Filter(p.gpus, func(gpu rocm.Target) bool { return !p.runsOn(o.code, gpu) })
+		if len(lacking) > 0 && len(o.code.Targets)+len(o.code.Packs) > 0 {
 			if err := p.refuseOrWarn(o, lacking); err != nil {
 				return err
 			}
@@ -86,11 +87,11 @@ func (p *plan) keeps(code rocm.Target) bool {
 // refuseOrWarn answers for a file that lacks code for some of the GPUs. A library that only another library links may
 // never be called, and GPUs that nobody named may be meant to run with an override.
 func (p *plan) refuseOrWarn(o *object, lacking []rocm.Target) error {
-	name, has := filepath.Base(o.Path), plain.Join(p.gpusOf(o.code))
+	name, has := filepath.Base(o.Path), cmp.Or(plain.Join(p.gpusOf(o.code)), "none")
 	isCalled := o.Parent == nil || slices.ContainsFunc(p.objects, func(by *object) bool {
 		return p.isUsers(by) && slices.Contains(by.ELF.Needed, o.ELF.Soname)
 	})
-	failure := fault.Errorf("%s has no code for %s, only for %s", name, plain.Join(lacking), has)
+	failure := fault.Errorf("%s has no code for %s; it has code for %s", name, plain.Join(lacking), has)
 	switch {
 	case len(o.code.Packs) > 0 && !p.isUsers(o) && slices.ContainsFunc(lacking, p.receipt.Lacks):
 		return p.refuseOmitted(lacking)

@@ -158,8 +158,8 @@ func (p *plan) isROCm(library string) bool {
 
 var libraryName = regexp.MustCompile(`^lib[\w+-]+\.so(\.\d+)*$`)
 
-// opens lists the libraries of ROCm that a file may give to dlopen. For the runtimes the manifest says which, since
-// they also name every tool that could attach to them. Other files are believed.
+// opens lists the libraries of ROCm that a file may give to dlopen. The runtimes and the compiler name every tool that
+// could attach to them, so there the manifest says which. Other files are believed.
 func (p *plan) opens(process *loader.Process, loaded *loader.Object) (names []string, _ error) {
 	if strings.HasPrefix(loaded.ELF.Soname, openCLLoader) {
 		if p.Toolchain.Layout.OpenCL == "" {
@@ -169,9 +169,6 @@ func (p *plan) opens(process *loader.Process, loaded *loader.Object) (names []st
 		return []string{p.Toolchain.Path(p.Toolchain.Layout.OpenCL)}, nil
 	}
 	part, isPart := p.Manifest.Hardware.PartOf(loaded.ELF.Soname)
-	if _, inToolchain := p.inToolchain(loaded.RealPath); inToolchain && !isPart && loaded.Parent != nil {
-		return nil, nil
-	}
 	for _, open := range part.Opens {
 		isPresumed := !open.Releases.IsZero() && open.Releases.Matches(p.Toolchain.Version)
 		if isPresumed || len(p.Machine.Mentions(loaded.RealPath, open.Library)) > 0 {
@@ -179,25 +176,34 @@ func (p *plan) opens(process *loader.Process, loaded *loader.Object) (names []st
 		}
 	}
 	constants, callsDlopen := constantsOf(loaded.RealPath)
-	if isPart && callsDlopen {
-		// Its own plug-ins, such as libhiprtc-builtins, have names that are put together at run time.
-		names = append(names, p.libraries("lib"+stemOf(loaded.ELF.Soname)+"[-_]*.so*")...)
-	}
-	if !callsDlopen || part.Core || part.Component == "comgr" {
+	if !callsDlopen {
 		return names, nil
 	}
+	if p.isOfRelease(loaded.RealPath) && loaded.ELF.Soname != "" {
+		// The names of its own plug-ins are put together at run time: libhiprtc-builtins, libhsa-ext-image64.
+		stem := strings.Replace(stemOf(loaded.ELF.Soname), "hsa-runtime64", "hsa-ext", 1)
+		names = append(names, p.libraries("lib"+stem+`[\-_.]*.so*`)...)
+		if !isPart || part.Core || part.Component == "comgr" {
+			return names, nil
+		}
+	}
+	return append(names, p.named(process, loaded, constants)...), nil
+}
+
+// named lists the libraries of ROCm that some strings name. One of ROCm's own does not get the tools that it knows of.
+func (p *plan) named(process *loader.Process, loaded *loader.Object, constants []string) (names []string) {
 	for _, name := range constants {
-		named, isNamed := p.Manifest.Hardware.PartOf(name)
+		part, isPart := p.Manifest.Hardware.PartOf(name)
 		isOpenCL := strings.HasPrefix(name, openCLLoader) && p.Toolchain.Layout.OpenCL != "" && !loaded.OnHost
 		switch {
 		case !libraryName.MatchString(name):
 		case isOpenCL && process.CanOpen(loaded, name):
 			names = append(names, name)
-		case isNamed && !(isPart && named.Optional):
+		case isPart && (!part.Optional || !p.isOfRelease(loaded.RealPath)):
 			names = append(names, p.libraries(name)...)
 		}
 	}
-	return names, nil
+	return names
 }
 
 // libraries lists the toolchain's libraries whose names match.
@@ -233,8 +239,8 @@ func constantsOf(path string) (texts []string, callsDlopen bool) {
 	}
 	for text := range bytes.SplitSeq(read(".rodata"), []byte{0}) {
 		// A string may follow other data with no zero between them.
-		start := bytes.LastIndexFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) + 1
-		if text = bytes.ToValidUTF8(text[start:], nil); bytes.HasPrefix(text, []byte("lib")) || bytes.HasPrefix(text, []byte("/")) {
+		text = text[len(bytes.TrimRightFunc(text, func(r rune) bool { return ' ' < r && r <= '~' })):]
+		if bytes.HasPrefix(text, []byte("lib")) || bytes.HasPrefix(text, []byte("/")) {
 			texts = append(texts, string(text))
 		}
 	}

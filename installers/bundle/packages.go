@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
 	"rocmup/machine/host"
+	"rocmup/manifest"
 	"rocmup/rocm"
 	"rocmup/store/tree"
 )
@@ -21,18 +23,30 @@ import (
 // LicencesDir has a directory for each package.
 const LicencesDir = "share/licenses"
 
-// toolchainFiles knows the files of a toolchain. A linked one has no records, and so no packages.
+// toolchainFiles knows the files of a toolchain. A linked one has no records, and counts as one package.
 type toolchainFiles struct {
 	root      string
 	receipt   rocm.Receipt
 	inventory tree.Inventory
 }
 
-func readToolchain(t rocm.Toolchain) (files toolchainFiles) {
-	files.root = host.Local().RealPath(t.Prefix)
-	files.receipt, _ = rocm.ReadReceipt(files.root)
-	files.inventory, _ = tree.ReadInventory(files.root)
-	return files
+func (p *plan) readToolchain() error {
+	if p.root = p.Machine.RealPath(p.Toolchain.Prefix); p.Toolchain.Tree == "" {
+		return nil
+	}
+	var receiptErr, inventoryErr error
+	p.receipt, receiptErr = rocm.ReadReceipt(p.root)
+	p.inventory, inventoryErr = tree.ReadInventory(p.root)
+	if err := cmp.Or(receiptErr, inventoryErr); err != nil {
+		return fault.Wrap(err).Next("run: rocmup verify %s --repair", p.Toolchain.Name)
+	}
+	return nil
+}
+
+// isOfRelease is false for what the toolchain only has because the host lacked it.
+func (t toolchainFiles) isOfRelease(real string) bool {
+	name, inToolchain := t.inToolchain(real)
+	return inToolchain && !strings.HasPrefix(name, rocm.HostDir+"/")
 }
 
 // inToolchain gives the path in the prefix of a file whose links have been resolved.
@@ -60,9 +74,16 @@ type owner struct {
 // addLicences finds the package of each file, and adds the licences of those packages.
 func (p *plan) addLicences() (err error) {
 	owners, used := p.owners(), map[string]*owner{}
+	linked := &owner{Package: Package{Name: p.Toolchain.Name, Version: p.Toolchain.VersionText(), Origin: FromToolchain}}
+	for _, file := range p.file(p.root).Glob("share/doc/*/*", "share/licenses/*/*") {
+		linked.files = append(linked.files, file.Path)
+	}
 	for _, item := range p.items {
 		_, inToolchain := p.inToolchain(item.source)
 		found := owners[item.source]
+		if found == nil && inToolchain && p.Toolchain.Tree == "" {
+			found = linked
+		}
 		switch {
 		case item.source == "":
 			item.Origin = FromRocmup
@@ -127,7 +148,7 @@ func (p *plan) owners() map[string]*owner {
 		}
 	}
 	for _, file := range slices.Concat(slices.Collect(maps.Values(wanted))...) {
-		if owners[file] == nil && p.Manifest.Host(p.Machine).Distro.Format == "rpm" {
+		if owners[file] == nil && p.Manifest.Host(p.Machine).Distro.Format == manifest.RPM {
 			owners[file] = askRPM(file)
 		}
 	}

@@ -54,11 +54,6 @@ type item struct {
 	redirects map[string]string
 }
 
-func newPlan(request Request) *plan {
-	return &plan{Request: request, toolchainFiles: readToolchain(request.Toolchain),
-		programs: map[string]*object{}, glibc: map[string]string{}, items: map[string]*item{}}
-}
-
 func (p *plan) add(added *item) error {
 	added.source = p.asUnpacked(added.source)
 	earlier := p.items[added.Path]
@@ -95,7 +90,7 @@ func (p *plan) addObjects() (err error) {
 	taken := map[string]string{}
 	for _, o := range set.Filter(p.objects, func(o *object) bool { return placed[o] == nil }) {
 		dir := librariesDir
-		if name, inToolchain := p.inToolchain(o.RealPath); inToolchain && !strings.HasPrefix(name, rocm.HostDir+"/") {
+		if name, _ := p.inToolchain(o.RealPath); p.isOfRelease(o.RealPath) {
 			dir = path.Dir(name)
 		}
 		p.libraryDirs = set.Union(p.libraryDirs, []string{dir})
