@@ -53,6 +53,9 @@ func Arguments(goal choose.Goal) string {
 	if without := selection.TakenOut(); len(without) > 0 {
 		text += " --without " + strings.Join(without, ",")
 	}
+	if selection.Portable {
+		text += " --portable"
+	}
 	return text + " --from " + goal.Build.Platform
 }
 

@@ -20,6 +20,7 @@ func (a *cli) networkFlags(command *cobra.Command) {
 type requestFlags struct {
 	profile, from string
 	with, gpus    []string
+	portable      bool
 	// without is a flag of install alone.
 	without []string
 }
@@ -33,9 +34,13 @@ func (f *requestFlags) add(a *cli, command *cobra.Command) {
 	a.completeRequestFlags(command)
 }
 
+func (f *requestFlags) addPortable(command *cobra.Command) {
+	command.Flags().BoolVar(&f.portable, "portable", false, "bring even the libraries that this machine has, for other nodes")
+}
+
 func (f *requestFlags) request() choose.Request {
 	request := choose.Request{From: f.from, Profile: rocm.Profile(f.profile), With: named[rocm.Component](f.with),
-		Without: named[string](f.without)}
+		Without: named[string](f.without), Portable: f.portable}
 	// A product's name has spaces.
 	for _, gpu := range f.gpus {
 		request.GPUs = append(request.GPUs, rocm.Target(gpu))

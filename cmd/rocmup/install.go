@@ -52,6 +52,7 @@ The first toolchain becomes the default; later ones leave the default alone.`,
 		},
 	}
 	wanted.add(a, command)
+	wanted.addPortable(command)
 	command.Flags().StringSliceVar(&wanted.without, "without", nil, "leave out, or take out, these `COMPONENTS` or GPU targets")
 	a.networkFlags(command)
 	command.Flags().BoolVar(&a.NoCache, "no-cache", false, "keep none of the downloads, as for a container image")

@@ -48,6 +48,7 @@ For another machine, run "rocmup doctor --record FILE" there and give FILE to
 		},
 	}
 	wanted.add(a, command)
+	wanted.addPortable(command)
 	a.networkFlags(command)
 	a.jsonFlag(command)
 	a.sysrootFlag(command)

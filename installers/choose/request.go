@@ -36,13 +36,17 @@ type Request struct {
 	GPUs    []rocm.Target
 	// Without mixes components and GPUs.
 	Without []string
+	// Portable asks for every library but the C and C++ runtimes.
+	Portable bool
 	// ForProject asks for kernels that a project can rely on: those of ProjectGPUs, or with none those of any GPU.
 	ForProject  bool
 	ProjectGPUs []rocm.Target
 }
 
-// Adds reports whether the request names a profile, a component or a GPU to have.
-func (r Request) Adds() bool { return r.Profile != "" || len(r.With)+len(r.GPUs) > 0 || r.ForProject }
+// Adds reports whether the request names a profile, a component, a GPU or the host's libraries to have.
+func (r Request) Adds() bool {
+	return r.Profile != "" || len(r.With)+len(r.GPUs) > 0 || r.ForProject || r.Portable
+}
 
 // Wish is a request's selection once it has been checked. Without is what it takes out, and Kernels is empty unless
 // it names GPUs.
@@ -74,6 +78,7 @@ func (c Chooser) Wish(request Request) (wish Wish, err error) {
 	if wish.Kernels = rocm.GPUsOf(wish.GPUs.With(projects)...); wish.GPUs.Has(rocm.AllGPUs) {
 		wish.GPUs, wish.Kernels, wish.SaidAll = nil, rocm.EveryGPU(), true
 	}
+	wish.Portable = request.Portable
 	wish.anyGPU = request.ForProject && wish.Kernels.IsEmpty()
 	wish.onlyTakesOut = len(request.Without) > 0 && !request.Adds()
 	return wish, c.parseWithout(&wish, request.Without)
