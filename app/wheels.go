@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"rocmup/doctor"
+	"rocmup/doctor/finding"
 	"rocmup/home/project"
 	"rocmup/internal/environ"
 	"rocmup/internal/fault"
@@ -29,8 +30,7 @@ import (
 type WheelsRequest struct {
 	Framework python.Framework
 	// Version limits the versions of the framework, and ROCm the releases.
-	Version rocm.Spec
-	ROCm    wheels.Release
+	Version, ROCm rocm.Spec
 	// Env is the directory of the environment, and Python the version or the path of its interpreter.
 	Env, Python string
 	// GPUs are as the user spells them.
@@ -88,15 +88,21 @@ func (s *Session) Wheels(ctx context.Context, r WheelsRequest) (result wheels.Re
 		result.InProject = r.Env == "" && host.Local().Exists(filepath.Join(s.Dir, "pyproject.toml"))
 		return result, nil
 	}
-	if err := s.checkBeforeWheels(ctx, in, result.DownloadSize, r.Force); err != nil {
+	if err := s.checkBeforeWheels(ctx, in, result.DownloadSize, r); err != nil {
 		return result, err
 	}
 	s.Say("Installing into %s with %s.", in.Dir, in.Tool())
 	if err := in.Run(ctx); err != nil {
 		return result, err
 	}
+	if result.Checked = wheels.CheckedFiles; !in.Plan.IsROCm() {
+		s.Say("%s is back, without a guard.", in.Plan.Title())
+		return result, nil
+	}
 	s.sayGuard(in)
-	result.Checked, err = s.checkWheels(ctx, in)
+	if result.Checked, err = s.checkWheels(ctx, in); err != nil && len(result.Replaces) > 0 {
+		err = fault.Wrap(err).Next("to return to the set before, run: %s", plain.Command("rocmup", "wheels", "--undo", "--env", in.Dir))
+	}
 	return result, err
 }
 
@@ -168,19 +174,14 @@ func (s *Session) chooseWheels(ctx context.Context, in *wheels.Installation, ind
 	}
 	request := wheels.Request{Framework: r.Framework, Version: r.Version, ROCm: r.ROCm, Python: in.Python,
 		Glibc: in.Machine.Glibc(), Indexes: indexes}
-	if bound := in.ProjectBound(r.Framework); r.Version.IsZero() && !bound.IsZero() {
-		path, _ := in.ProjectFile()
-		s.Say("%s asks for %s %s.", path, r.Framework, bound)
-		request.Version = bound
-	}
 	here, _, err := project.Load(s.Dir)
 	if err != nil {
 		return plan, err
 	}
 	request.Preferred = s.pinnedRelease(here)
 	if release, other := in.SharedRelease(r.Framework); !release.IsZero() {
-		request.Preferred = wheels.Preference{ROCm: release,
-			Reason: fmt.Sprintf("The environment's %s runs on ROCm %s", other.Title(), release)}
+		request.Preferred = wheels.Preference{ROCm: rocm.Exactly(release),
+			Reason: fmt.Sprintf("The environment's %s runs on ROCm %s", other.Title(), release.Name())}
 	}
 	names := r.GPUs
 	if len(names) == 0 {
@@ -188,6 +189,10 @@ func (s *Session) chooseWheels(ctx context.Context, in *wheels.Installation, ind
 	}
 	if request.GPUs, err = wheelTargets(in.Known.Hardware, in.Machine, names); err != nil {
 		return plan, err
+	}
+	request, note := in.WithProjectsBound(in.Known, request)
+	if note != "" {
+		s.Say("%s", note)
 	}
 	switch {
 	case isRecorded:
@@ -205,16 +210,16 @@ func (s *Session) chooseWheels(ctx context.Context, in *wheels.Installation, ind
 
 // pinnedRelease is zero without a pin, and for one that names no release.
 func (s *Session) pinnedRelease(here project.Project) wheels.Preference {
-	release, err := wheels.ParseRelease(here.Version)
-	if here.IsLocked() && !release.Nightly {
-		release.Spec = rocm.Exactly(here.Lock.Version)
+	release, err := rocm.ParseSpec(here.Version)
+	if here.IsLocked() {
+		release = rocm.Exactly(here.Lock.Version)
 	} else if err != nil && here.Version != "" {
 		// The pin is a toolchain's name, such as 5.2.3-debian.
 		_, state, _ := s.State()
 		if t, installed := state.Named(here.Version); installed && !t.Version.IsZero() {
-			release.Spec = rocm.Exactly(t.Version)
+			release = rocm.Exactly(t.Version)
 		} else if named, err := rocm.ParseVersion(here.Version); err == nil {
-			release.Spec = rocm.Exactly(named)
+			release = rocm.Exactly(named)
 		}
 	}
 	return wheels.Preference{ROCm: release, Reason: fmt.Sprintf("%s asks for ROCm %s", here.Path, release)}
@@ -259,7 +264,11 @@ func (s *Session) sayWheelPlan(in wheels.Installation, result wheels.Result) {
 	for _, note := range plan.Notes {
 		s.Say("%s", note)
 	}
-	s.Say("%s suits %s.", plan.Title(), plain.Join(plan.GPUs))
+	if plan.IsROCm() {
+		s.Say("%s suits %s.", plan.Title(), plain.Join(plan.GPUs))
+	} else {
+		s.Say("The set before was %s, which is not for ROCm.", plan.Title())
+	}
 	if plan.Override != "" {
 		s.Say("It needs HSA_OVERRIDE_GFX_VERSION=%s, to run the kernels of %s.", plan.Override, plain.Join(plan.Code))
 	}
@@ -269,50 +278,59 @@ func (s *Session) sayWheelPlan(in wheels.Installation, result wheels.Result) {
 	if result.DownloadSize > 0 {
 		s.Say("The download is about %s.", progress.Bytes(result.DownloadSize))
 	}
-	if plan.ConflictsWith(in.UsersOverride) {
+	if plan.IsROCm() && plan.ConflictsWith(in.UsersOverride) {
 		s.Say("warning: you have set HSA_OVERRIDE_GFX_VERSION=%s, which these wheels do not need\n"+
 			"\trun: unset HSA_OVERRIDE_GFX_VERSION", in.UsersOverride)
 	}
 }
 
-// checkBeforeWheels looks for what would make the download a waste. Without the GPU's device, as while an image is
-// built, the wheels are for another time, so a fault is only told.
-func (s *Session) checkBeforeWheels(ctx context.Context, in wheels.Installation, size int64, force bool) error {
+// machineFaults are the findings that no wheel can mend.
+var machineFaults = []finding.ID{"driver-unusable", "driver-mismatch", "platform", "device-permission", "container-devices"}
+
+// checkBeforeWheels looks for what would make the download a waste. Without the GPU's device, wheels that are installed
+// in a container or for GPUs that were named are for another time, so a fault is only told.
+func (s *Session) checkBeforeWheels(ctx context.Context, in wheels.Installation, size int64, r WheelsRequest) error {
 	const advice = "to install all the same, give --force"
 	// Wheels more than double in size as they are unpacked.
-	if free, err := store.FreeSpace(in.Dir); err == nil && free < 2*size && !force {
+	if free, err := store.FreeSpace(in.Dir); err == nil && free < 2*size && !r.Force {
 		return fault.Errorf("the wheels need more than %s in %s, where %s are free", progress.Bytes(2*size), in.Dir,
 			progress.Bytes(free)).Next("free some space, or name another place with --env DIR").Then(advice)
 	}
 	isPlanned := func(target rocm.Target) bool { return slices.Contains(in.Plan.GPUs, target) }
-	if size == 0 || !in.Machine.IsWSL() && !slices.ContainsFunc(in.Known.Hardware.Targets(in.Machine.GPUs()), isPlanned) {
+	isHere := in.Machine.IsWSL() || slices.ContainsFunc(in.Known.Hardware.Targets(in.Machine.GPUs()), isPlanned)
+	if !isHere || !in.Downloads() || !in.Plan.IsROCm() {
 		return nil
 	}
 	report, err := doctor.Examine(ctx, doctor.Request{Machine: in.Machine, Manifest: in.Known, Release: in.Plan.Set.ROCm})
 	if err != nil {
 		return ctx.Err() // The check on the GPU has the last word.
 	}
-	var blocking []string
-	for _, finding := range doctor.Errors(report.Findings) {
-		if slices.Contains([]string{"driver-unusable", "device-permission", "container-devices"}, string(finding.ID)) {
-			s.Say("%s", finding)
-			blocking = append(blocking, finding.Summary)
-		}
+	faults := set.Filter(doctor.Errors(report.Findings), func(f doctor.Finding) bool { return slices.Contains(machineFaults, f.ID) })
+	for _, f := range faults {
+		s.Say("%s", f)
 	}
-	if len(blocking) > 0 && in.SeesGPU() && !force {
-		return fault.Errorf("nothing was downloaded, because the wheels could not use the GPU: %s", blocking[0]).
+	isForLater := !in.SeesGPU() && (len(r.GPUs) > 0 ||
+		slices.ContainsFunc(faults, func(f doctor.Finding) bool { return f.ID == "container-devices" }))
+	if len(faults) > 0 && !isForLater && !r.Force {
+		return fault.Errorf("nothing was downloaded, because the wheels could not use the GPU: %s", faults[0].Summary).
 			Next("apply the fix above, and run the same command again").Then(advice)
 	}
 	return nil
 }
 
 func (s *Session) sayGuard(in wheels.Installation) {
-	if path, tool := in.ProjectFile(); path != "" {
+	byHand := plain.Command("-c", in.GuardFile())
+	switch path, tool := in.ProjectFile(); {
+	case path != "" && in.Plan.Set.Index == "":
+		s.Say("\nwarning: no index has these builds, so they are not pinned in %s, and %s may replace them", path, tool)
+	case path != "":
 		s.Say("\nThese builds are now pinned in %s, so %s keeps them.", path, tool)
-	} else if in.GuardsUVBeside() {
+	case in.GuardsUVBeside():
 		s.Say("\nThese builds are now pinned for pip, and for uv through %s.", filepath.Join(filepath.Dir(in.Dir), "uv.toml"))
-	} else {
-		s.Say("\nThese builds are now pinned: for pip always, and for uv while the environment is activated.")
+	case in.GuardsUVWhenActive():
+		s.Say("\nThese builds are now pinned for pip, and for uv while the environment is activated or with: %s", byHand)
+	default:
+		s.Say("\nThese builds are now pinned for pip. If you use uv here, give it: %s", byHand)
 	}
 	s.Say("\tto lift that, run: %s", plain.Command("rocmup", "wheels", "--unguard", "--env", in.Dir))
 	s.sayStaleActivation(in.Destination)

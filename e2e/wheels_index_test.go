@@ -35,6 +35,8 @@ func TestWheelsComeFromTheIndex(t *testing.T) {
 		wheelindex.JAXPlugin("0.11.0", "10.10.0"),
 		// These are still being uploaded.
 		withoutWheel(wheelRelease("10.11.0", "2.17.0", "0.32.0", "2.11.3", "gfx1100", "gfx1201"), "rocm-sdk-device-gfx1100"),
+		withoutWheel(wheelRelease("10.11.1", "2.17.0", "0.32.0", "2.11.3", "gfx1100"), "triton"),
+		wheelRelease("10.11.2rc1", "2.17.0", "0.32.0", "2.11.3", "gfx1100"),
 		withoutWheel(wheelindex.SplitTorch("10.11.0", "2.18.0", "0.33.0", "2.11.4", "gfx1201"), "torchvision"))...)
 
 	plan("torch --gpu gfx1100").OK().Prints("]==2.16.0+rocm10.10.0", "]==0.31.0+rocm10.10.0", "audio==2.11.2+rocm10.10.0")
@@ -63,7 +65,8 @@ func TestWheelsComeFromTheIndex(t *testing.T) {
 	plan("torch --gpu gfx1100 --rocm nightly-2026-11-01").Exits(1).Says("nightly-2026-12-01, nightly-2026-12-10,")
 	plan("torch --gpu gfx1320").Exits(1).Says("--rocm nightly")
 
-	w.Line("check-manifest --from wheels").Exits(1).Prints("the listing, to 10.11.0", "the listing, to 10.12.0", "jax for the listing:")
+	w.Line("check-manifest --from wheels").Exits(1).Prints("the listing, to 10.11.0", "the listing, to 10.12.0a20261215",
+		"jax for the listing:")
 	w.index.Intercept(func(response http.ResponseWriter, request *http.Request) bool {
 		if strings.Contains(request.URL.Path, "-device-") {
 			response.WriteHeader(http.StatusUnauthorized)
@@ -157,14 +160,16 @@ func TestWheelsArePinnedInAUVProject(t *testing.T) {
 	t.Parallel()
 	w := newPythonWorld(t, "uv", "gfx1100")
 	w.index.Add(wheelindex.AMD, wheelRelease("10.3.0", "2.15.0", "0.30.0", "2.11.1", "gfx1100")...)
-	w.Sh(`uv init --bare --name app; uv add --frozen --no-config kornia 'torch<2.15'; mkdir src`).OK()
+	w.Sh(`uv init --bare --name app; sed -i 's/>=3.11/>=3.9/' pyproject.toml; uv add --frozen kornia 'torch<2.15'; mkdir src`).OK()
 	const versions = `uv run python -c 'import numpy, torch; print(torch.__version__, numpy.version)'`
-	w.Sh("cd src; rocmup wheels torch").OK().Says("asks for torch <2.15", "pinned in "+w.Dir+"/pyproject.toml", "Done")
+	w.Sh("cd src; rocmup wheels torch").OK().Says("asks for torch<2.15", "pinned in "+w.Dir+"/pyproject.toml", "Done")
 	w.Sh("uv sync --upgrade; " + versions).OK().Prints("2.14.0+rocm10.2.0 2.5.0")
-	w.Sh("rm -r .venv; " + versions).OK().Prints("2.14.0+rocm10.2.0 2.5.0")
-	w.installed(".venv").Prints("amd_torch_device_gfx110x", "kornia")
+	// Another member of the team has another GPU.
+	w.Sh("rm -r .venv; rocmup wheels torch --gpu gfx1201; rm -r .venv; " + versions).OK().Says("--rocm latest").
+		Prints("2.14.0+rocm10.2.0 2.5.0")
+	w.installed(".venv").Prints("amd_torch_device_gfx110x", "amd_torch_device_gfx1201", "kornia")
 
-	w.Sh("rocmup wheels torch && " + versions).OK().Prints("2.15.0+rocm10.3.0 2.5.0")
+	w.Sh("rocmup wheels torch --rocm latest && " + versions).OK().Prints("2.15.0+rocm10.3.0 2.5.0")
 	w.Sh("rocmup wheels --undo && rocmup wheels jax && uv sync && " + versions).OK().Prints("2.14.0+rocm10.2.0")
 	w.installed(".venv").Prints("jax_rocm10_plugin", "jaxlib-0.11.2").Omits("10.3.0")
 	w.Sh("cat pyproject.toml; ls").OK().Prints("explicit = true").Omits("uv.toml", "10.3.0")
@@ -174,6 +179,23 @@ func TestWheelsArePinnedInAUVProject(t *testing.T) {
 	w.Line("wheels torch --rocm 6.4").Exits(1).Says("which is as it was")
 	if after := w.Read("pyproject.toml"); after != before {
 		t.Errorf("after a conflict, pyproject.toml is:\n%s", after)
+	}
+}
+
+func TestWheelsReplaceTheCUDABuildOfAUVProject(t *testing.T) {
+	t.Parallel()
+	w := newPythonWorld(t, "uv", "gfx906")
+	w.index.LinksAway = true
+	const version = "uv run python -c 'import torch; print(torch.__version__)'"
+	w.Sh("uv init --bare --name app; uv add torch; rocmup wheels torch; rm -r .venv/lib/*/*/torch*; " + version).OK().
+		Says("torch>=2.15.0, which no ROCm build").Prints("2.9.1+rocm6.3")
+	w.Sh("rocmup wheels --undo; " + version).OK().Prints("2.15.0")
+
+	// A library that was merely cloned is not uv's.
+	const library = "[project]\nname = \"lib\"\nversion = \"1\"\n[build-system]\nbuild-backend = \"hatchling.build\"\n"
+	w.Write("lib/pyproject.toml", library)
+	if w.Sh("rm uv.lock; cd lib; rocmup wheels torch").OK(); w.Read("lib/pyproject.toml") != library {
+		t.Errorf("the library's file became:\n%s", w.Read("lib/pyproject.toml"))
 	}
 }
 
@@ -187,7 +209,7 @@ func TestWheelsArePinnedInAPoetryProject(t *testing.T) {
 		name = "app"
 		version = "1"
 		requires-python = ">=3.9"
-		dependencies = ["kornia"]
+		dependencies = ["kornia", "torch (>=2.15.0,<3.0.0)"]
 		[tool.poetry]
 		package-mode = false
 		[[tool.poetry.source]]
@@ -197,7 +219,7 @@ func TestWheelsArePinnedInAPoetryProject(t *testing.T) {
 	w.Sh("poetry install").OK().Prints("torch (2.15.0)")
 	const versions = `poetry sync; poetry run python -c 'import numpy, torch; print(torch.__version__, numpy.version)'`
 	w.Line("wheels torch --rocm 6.4").OK().Says("so poetry keeps them")
-	w.Line("wheels torch").OK().Says("Done")
+	w.Line("wheels torch --rocm latest").OK().Says("Done")
 	w.Sh(versions+"; cat pyproject.toml; ls -A").OK().Prints("2.14.0+rocm10.2.0 2.5.0", "amd-torch-device-gfx110x").
 		Omits("rocm6.4)", ".venv")
 }

@@ -48,11 +48,9 @@ func newPythonWorld(t *testing.T, tool string, gpus ...rocm.Target) pythonWorld 
 	testkit.NeedTools(t, "/usr/bin/python3")
 	w := pythonWorld{World: testkit.NewWorld(t), pip: "python -m pip"}
 	w.index = wheelindex.Serve(w.World)
-	// Most tests do not run the pip that an environment of uv's gets, and the real one takes seconds.
 	if tool == "uv" {
+		// Most tests do not run the pip that an environment of uv's gets, and the real one takes seconds.
 		w.index.Add(wheelindex.PyPI, wheelindex.Plain("pip", "99.0"))
-	}
-	if tool == "uv" {
 		testkit.NeedTools(t, "micromamba")
 		w.Env["PATH"] += ":" + filepath.Join(realUV(t), "prefix", "bin")
 		w.pip = "uv pip"
@@ -138,11 +136,11 @@ func TestWheelsPrintsWhatUVCanRun(t *testing.T) {
 	w.Sh(`rocmup wheels jax --gpu gfx1201 --env "it's mine" --print | sh -e`).OK()
 	w.installed("it's mine").Prints("rocm_sdk_device_gfx1201-10.2.0", "jax_rocm10_pjrt-", "jaxlib-").Omits("jaxlib-0.12")
 
-	for gpu, want := range map[string]string{"gfx1201": "triton-3.8.0+rocm10.2.0", "gfx906": "pytorch_triton_rocm-3.5.1"} {
+	for gpu, want := range map[string]string{"gfx1100": "triton-3.8.0+rocm10.2.0", "gfx906": "pytorch_triton_rocm-3.5.1"} {
 		w.Sh(`mkdir ` + gpu + `; cd ` + gpu + `; touch pyproject.toml
-			rocmup wheels torch --print --gpu ` + gpu + ` | sed 's/^\[project\]$/&\nname = "app"\nversion = "1"/' >new; mv new pyproject.toml
-			uv add kornia`).OK()
-		w.installed(gpu+"/.venv").Prints(want, "kornia-0.8.0").Omits("torch-2.15")
+			rocmup wheels torch --print --gpu ` + gpu + ` | sed 's/^\[project\]$/&\nname = "app"\nversion = "1"/' >new
+			mv new pyproject.toml; uv add kornia`).OK()
+		w.installed(gpu+"/.venv").Prints(want, "kornia-0.8.0", "numpy-2.5.0").Omits("torch-2.15")
 	}
 }
 
@@ -187,7 +185,8 @@ func TestWheelsAreInstalledCheckedAndGuarded(t *testing.T) {
 		w.installed(".venv").Prints("torch-2.15.0")
 		w.Line("wheels torch").OK().Says("It replaces torch 2.15.0", "Done")
 		rocmBuild()
-		w.Line("wheels --undo").Exits(1).Says("was not a ROCm build: torch 2.15.0")
+		w.Line("wheels --undo").OK().Says("PyTorch 2.15.0 is back")
+		w.installed(".venv").Prints("torch-2.15.0", "triton-3.9.0", "kornia").Omits("rocm")
 	})
 }
 
@@ -203,7 +202,7 @@ func TestWheelsChangeOfReleaseLeavesNoStrays(t *testing.T) {
 
 		activated("rocmup wheels torch --rocm 10.1 --gpu gfx1031,gfx1100").OK()
 		activated("rocmup wheels torch --rocm 6.4").OK().Says("Done: PyTorch multiplied two matrices on GPU 0 (gfx1030)")
-		w.installed(dir).Omits("amd_torch", "triton-3.8")
+		w.installed(dir).Omits("amd_torch", "triton-3.8", "rocm_sdk")
 		activated(w.pip + " install -U triton openai-whisper").OK()
 		activated("rocmup doctor --no-probes").Omits("overwritten")
 		activated(describe).OK().Prints("pytorch-triton-rocm 3.5.1 10.3.0")
@@ -243,9 +242,11 @@ func TestWheelsUpgradeAPipThatCannotReadPyTorchsIndex(t *testing.T) {
 func TestWheelsOfJAXShareTheirROCmWithTorch(t *testing.T) {
 	t.Parallel()
 	w := newPythonWorld(t, "uv", "gfx1201")
+	w.Line("wheels torch --rocm 10.1").OK()
+	w.Sh("UV_DEFAULT_INDEX=" + w.index.URL + wheelindex.AMD + " uv pip install rocm-sdk-devel==10.1.0; rocmup wheels torch").OK()
+	w.installed(".venv").Prints("rocm_sdk_devel-10.2.0")
 	w.Line("wheels jax").OK().Says("Done: JAX multiplied two matrices on GPU 0 (gfx1201)")
 	w.Line("wheels torch --rocm 10.1").Exits(1).Says("runs on the wheels of ROCm 10.2.0", "--env DIR")
-	w.Line("wheels torch").OK()
 	w.Sh(". .venv/bin/activate; uv pip install -U jax").OK()
 	w.installed(".venv").Omits("jax-0.12")
 
@@ -397,6 +398,8 @@ func TestWheelsGuardComesAndGoesWithActivation(t *testing.T) {
 		. other/bin/activate; uv pip install needs-newest`).OK().Prints("2.15.0")
 	w.installed("other").Prints("torch-2.15.0")
 	w.Line("wheels torch --gpu gfx1100").OK().Says("uv.toml")
+	w.Sh("mkdir below; cd below; rocmup wheels torch --gpu gfx1100 --rocm 10.1; uv pip install -U torch").OK()
+	w.installed("below/.venv").Prints("torch-2.14.0+rocm10.1.0")
 	w.Sh(". .venv/bin/activate; uvx --refresh trainer").OK().Prints("2.15.0")
 
 	w.Do("wheels --unguard", "wheels --unguard --env mine")
@@ -428,6 +431,7 @@ func TestWheelsOverruleSettingsThatWouldBreakTheInstall(t *testing.T) {
 
 func TestWheelsGiveAnEnvironmentOfUVsItsOwnPip(t *testing.T) {
 	t.Parallel()
+	testkit.NeedTools(t, "micromamba")
 	w := newPythonWorld(t, "pip")
 	w.Env["PATH"] += ":" + filepath.Join(realUV(t), "prefix", "bin")
 	w.Line("wheels torch --gpu gfx1100").OK().Says("with uv")

@@ -22,9 +22,8 @@ import (
 type Request struct {
 	Framework python.Framework
 	// Version limits the versions of the framework, and ROCm the releases.
-	Version rocm.Spec
-	ROCm    Release
-	GPUs    []rocm.Target
+	Version, ROCm rocm.Spec
+	GPUs          []rocm.Target
 	// Python and Glibc rule nothing out when they are zero.
 	Python, Glibc rocm.Version
 	// Preferred is the release to take if it has wheels that serve the machine.
@@ -35,7 +34,7 @@ type Request struct {
 
 // Preference is a release that something else on the machine uses.
 type Preference struct {
-	ROCm Release
+	ROCm rocm.Spec
 	// Reason is a sentence without its full stop, such as "rocm-toolchain.toml asks for ROCm 6.4".
 	Reason string
 }
@@ -53,6 +52,8 @@ type Plan struct {
 	Notes []string
 	// isUnlisted marks a build that is installed and that no index offers, so it could not be installed again.
 	isUnlisted bool
+	// isForeign marks a build that is not for ROCm, to which the user returns.
+	isForeign bool
 	// instead is the command that takes an older set in place of the one that was kept, or nothing.
 	instead string
 }
@@ -63,12 +64,15 @@ func (p Plan) Title() string {
 	if p.Set.ROCm.IsZero() {
 		return title
 	}
-	return title + " with ROCm " + builtFor(p.Set).release().String()
+	return title + " with ROCm " + p.Set.ROCm.Name()
 }
+
+// IsROCm is false only for a return to the CUDA or CPU build that was there before.
+func (p Plan) IsROCm() bool { return !p.isForeign }
 
 // command asks for just this plan.
 func (p Plan) command() string {
-	return fmt.Sprintf("rocmup wheels %s==%s --rocm %s", p.Framework, numbers(leadOf(p.Set).version), builtFor(p.Set).release())
+	return fmt.Sprintf("rocmup wheels %s==%s --rocm %s", p.Framework, numbers(leadOf(p.Set).version), p.Set.ROCm.Name())
 }
 
 // ConflictsWith reports whether the user's value of OverrideVariable is one that these wheels were not chosen for.
@@ -140,7 +144,7 @@ func Choose(known *manifest.Manifest, r Request) (Plan, error) {
 	for _, warning := range c.warnings {
 		plan.Notes = append(plan.Notes, "warning: "+warning)
 	}
-	if !r.ROCm.Spec.Matches(plan.Set.ROCm) {
+	if !r.ROCm.Matches(plan.Set.ROCm) {
 		plan.Notes = append(plan.Notes,
 			fmt.Sprintf("ROCm %s has no wheels of its own, so these are from the same series.", r.ROCm))
 	}
@@ -162,11 +166,13 @@ type chooser struct {
 	warnings, unread []string
 }
 
+var anyNightly, _ = rocm.ParseSpec(rocm.Nightly)
+
 // sources lists where sets come from, in the manifest's order. Each is a row that stands for itself, or the rows of an
 // index that is listed.
-func sources(known *manifest.Manifest, framework python.Framework, release Release) (all [][]manifest.WheelSet) {
+func sources(known *manifest.Manifest, framework python.Framework, release rocm.Spec) (all [][]manifest.WheelSet) {
 	for _, row := range known.Wheels {
-		if release.Nightly {
+		if release.IsNightly() {
 			row.Index, row.Listed = row.Nightlies, true
 		}
 		i := slices.IndexFunc(all, func(rows []manifest.WheelSet) bool { return rows[0].Listed && rows[0].Index == row.Index })
@@ -182,11 +188,11 @@ func sources(known *manifest.Manifest, framework python.Framework, release Relea
 }
 
 // sets gives those of a source that are for a release: from its pages, else from the manifest. Only the former are Listed.
-func (c *chooser) sets(rows []manifest.WheelSet, release Release) (sets []manifest.WheelSet) {
+func (c *chooser) sets(rows []manifest.WheelSet, release rocm.Spec) (sets []manifest.WheelSet) {
 	// An index gains releases, but none of an earlier major release. PyTorch has one for each.
 	oldest := rows[len(rows)-1]
-	if wanted, isNumber := release.Spec.Lowest(); isSplit(oldest) && isNumber && wanted.Major < oldest.ROCm.Major &&
-		oldest.Listed || !isSplit(oldest) && !release.Spec.Matches(oldest.ROCm) {
+	if wanted, isNumber := release.Lowest(); isSplit(oldest) && isNumber && wanted.Major < oldest.ROCm.Major &&
+		oldest.Listed || !isSplit(oldest) && !release.Matches(oldest.ROCm) {
 		return nil
 	}
 	if c.indexes != nil && oldest.Listed {
@@ -203,7 +209,7 @@ func (c *chooser) sets(rows []manifest.WheelSet, release Release) (sets []manife
 		}
 	}
 	for _, row := range rows {
-		if row.Listed = false; release.Spec.Matches(row.ROCm) && !release.Nightly {
+		if row.Listed = false; release.Selects(row.ROCm) {
 			sets = append(sets, row)
 		}
 	}
@@ -213,13 +219,13 @@ func (c *chooser) sets(rows []manifest.WheelSet, release Release) (sets []manife
 // plans yields the sets that serve a request, the best first. Wheels that were built for the GPUs come before newer ones
 // that need an override. Those that are Listed may prove incomplete.
 func (c *chooser) plans(r Request) iter.Seq[Plan] {
-	all, releases := sources(c.known, r.Framework, r.ROCm), []Release{r.ROCm}
+	all, releases := sources(c.known, r.Framework, r.ROCm), []rocm.Spec{r.ROCm}
 	if c.only != nil {
 		all = [][]manifest.WheelSet{c.only}
 	}
-	if lowest, found := r.ROCm.Spec.Lowest(); found && r.ROCm.Spec.IsExact() {
+	if lowest, found := r.ROCm.Lowest(); found && r.ROCm.IsExact() && !r.ROCm.IsNightly() {
 		// PyTorch builds once for each series.
-		releases = append(releases, Release{Spec: rocm.SeriesOf(lowest)})
+		releases = append(releases, rocm.SeriesOf(lowest))
 	}
 	return func(yield func(Plan) bool) {
 		for _, release := range releases {
@@ -261,7 +267,8 @@ func (c *chooser) fit(s manifest.WheelSet, r Request, overrides bool) (Plan, boo
 // installs reports whether a set is of a version that was asked for, and is for the Python and the glibc.
 func (c *chooser) installs(s manifest.WheelSet, r Request) bool {
 	return r.Version.Matches(numbers(leadOf(s).version)) && (r.Python.IsZero() || s.Python.Matches(r.Python)) &&
-		(r.Glibc.IsZero() || s.Glibc.Matches(r.Glibc)) && (!s.Listed || c.indexes.has(s.Index, corePins(s), r.Python, r.Glibc))
+		(r.Glibc.IsZero() || s.Glibc.Matches(r.Glibc)) &&
+		(!s.Listed || c.indexes.has(s.Index, corePins(s), r.Python, r.Glibc) && !c.indexes.lacksTriton(s))
 }
 
 // first returns the best complete set. A version that is named is taken without a companion that no set of it has.
@@ -304,18 +311,21 @@ func (c *chooser) hasAny(r Request) bool {
 // refusal finds the part of a request that rules out every set, and says what would do instead.
 func (c *chooser) refusal(r Request) error {
 	subject := fmt.Sprintf("there are no %s wheels for %s", r.Framework.Title(), plain.Join(r.GPUs))
-	wider := Request{Framework: r.Framework, GPUs: r.GPUs, ROCm: Release{Nightly: r.ROCm.Nightly}}
-	releaseOf := func(s manifest.WheelSet) string { return builtFor(s).release().String() }
+	wider := Request{Framework: r.Framework, GPUs: r.GPUs}
+	if r.ROCm.IsNightly() {
+		wider.ROCm = anyNightly
+	}
+	releaseOf := func(s manifest.WheelSet) string { return s.ROCm.Name() }
 	switch served := c.hasAny(wider); {
-	case !served && r.ROCm.Nightly:
+	case !served && r.ROCm.IsNightly():
 		return fault.Errorf("%s among the nightlies", subject).Next("leave out --rocm to take a release")
 	case !served:
 		return c.refuseGPUs(subject, wider)
 	case !r.ROCm.IsZero() && !c.hasAny(Request{Framework: r.Framework, GPUs: r.GPUs, ROCm: r.ROCm}):
 		releases := c.describe(wider, releaseOf)
-		if r.ROCm.Nightly {
+		if r.ROCm.IsNightly() {
 			releases = set.Union(releases)
-			at, _ := slices.BinarySearch(releases, r.ROCm.String())
+			at, _ := slices.BinarySearch(releases, r.ROCm.Day().Name())
 			releases = releases[max(at-2, 0):min(at+2, len(releases))]
 		}
 		return fault.Errorf("%s and ROCm %s", subject, r.ROCm).Next("give --rocm one of %s, or leave it out", plain.Join(releases))
@@ -349,7 +359,7 @@ func (c *chooser) refuseGPUs(subject string, r Request) error {
 	served := set.Filter(r.GPUs, func(gpu rocm.Target) bool { return isServed(r.Framework, gpu) })
 	unknown := set.Without(r.GPUs, slices.Concat(served, hardware.KnownTargets()))
 	err := fault.Errorf("%s", subject)
-	switch r.ROCm.Nightly = true; {
+	switch r.ROCm = anyNightly; {
 	case c.hasAny(r):
 		return err.Next("the nightlies have some: rocmup wheels %s --rocm nightly", r.Framework)
 	case len(unknown) > 0:

@@ -33,7 +33,7 @@ func embedded(t *testing.T) *manifest.Manifest {
 
 func TestChoose(t *testing.T) {
 	known := embedded(t)
-	spec := func(text string) Release { parsed, _ := ParseRelease(text); return parsed }
+	spec := func(text string) rocm.Spec { parsed, _ := rocm.ParseSpec(text); return parsed }
 	for _, c := range []struct{ framework, gpus, python, glibc, rocm, pin, want string }{
 		{gpus: "gfx1201", want: "whl-next/ [torch[device-gfx1201]==2.14.0+rocm10.2.0 " +
 			"torchvision[device-gfx1201]==0.29.0+rocm10.2.0 torchaudio==2.11.0.3+rocm10.2.0] () []"},
@@ -89,7 +89,7 @@ func TestEverySetCanBeChosenAndKeepsCUDAOut(t *testing.T) {
 	for _, s := range known.Wheels {
 		chosen := slices.ContainsFunc(pythonsOf(s.Python), func(interpreter rocm.Version) bool {
 			plan, _ := Choose(known, Request{Framework: python.Framework(s.Framework), GPUs: s.Targets[3:4],
-				Python: interpreter, ROCm: Release{Spec: rocm.Exactly(s.ROCm)}})
+				Python: interpreter, ROCm: rocm.Exactly(s.ROCm)})
 			return slices.Equal(plan.Set.Requirements, s.Requirements)
 		})
 		if !chosen {
@@ -97,8 +97,7 @@ func TestEverySetCanBeChosenAndKeepsCUDAOut(t *testing.T) {
 		}
 		for _, text := range s.Requirements {
 			wanted := parseRequirement(text)
-			if wanted.name != "rocm" && wanted.name != "numpy" && (python.Package{Version: wanted.version}).
-				Release() != s.ROCm {
+			if wanted.name != "rocm" && wanted.name != "numpy" && python.ReleaseOf(wanted.version) != s.ROCm {
 				t.Errorf("%s lacks the label of ROCm %s", text, s.ROCm)
 			}
 		}
@@ -126,8 +125,8 @@ func TestRequestsAreReadAsPythonSpellsThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"torch": "2.11.0 2.12.0 2.12.1 2.13.0 3.0.0", "PyTorch == 2.12": "2.12.0 2.12.1", "torch=2.12.*": "2.12.0 2.12.1",
 		"torch==2.12.0": "2.12.0", "torch~=2.12": "2.12.0 2.12.1 2.13.0", "torch~=2.12.0": "2.12.0 2.12.1",
-		"torch>=2.12,<3,!=2.12.1": "2.12.0 2.13.0", "torch==2.13.0+rocm10.3.0a20261215": "2.13.0 nightly-2026-12-15",
-		"torch==": "refused", "torch==new": "refused", "torch 2.12": "refused", "torch==2.12+cu128": "refused", "": "refused",
+		"torch>=2.12,<3,!=2.12.1": "2.12.0 2.13.0", "torch==2.13.0+rocm10.3.0a20261215": "2.13.0 10.3.0a20261215",
+		"torch==": "refused", "torch==new": "refused", "torch^2.12": "2.12.0 2.12.1 2.13.0", "torch==2.12+cu128": "refused", "": "refused",
 	} {
 		r, err := ParseRequest(text)
 		got := set.Filter(strings.Fields("2.11.0 2.12.0 2.12.1 2.13.0 3.0.0"), func(v string) bool { return r.Version.Matches(numbers(v)) })

@@ -128,8 +128,8 @@ func (d *Destination) findPython(ctx context.Context, versions []rocm.Version) b
 		candidates = append(candidates, found)
 	}
 	if d.uv != "" && len(versions) > 0 {
-		bound := fmt.Sprintf(">=%s,<3.%d", versions[0].Series(), versions[len(versions)-1].Minor+1)
-		candidates = append(candidates, firstLine(exec.CommandContext(ctx, d.uv, "python", "find", "--system", "--no-project", bound)))
+		find := exec.CommandContext(ctx, d.uv, "python", "find", "--system", "--no-project", boundOf(versions))
+		candidates = append(candidates, firstLine(find))
 	}
 	for _, candidate := range candidates {
 		if version := versionOf(ctx, candidate); slices.Contains(versions, version) {
@@ -172,10 +172,7 @@ func noPython(wanted string) error {
 
 // ChooseWithPython is Choose. For a new environment, it takes another Python if no wheels serve the one that it has.
 func (d *Destination) ChooseWithPython(ctx context.Context, known *manifest.Manifest, r Request) (Plan, error) {
-	var allowed rocm.Spec
-	if d.project != nil && d.project.read().Project != nil {
-		allowed, _ = parseBound(d.project.read().Project.RequiresPython)
-	}
+	allowed := d.project.pythons()
 	if plan, err := Choose(known, r); err == nil && !d.Python.IsZero() && allowed.Matches(d.Python) {
 		return plan, nil
 	}
@@ -244,15 +241,16 @@ func (d Destination) lock() (*os.File, error) {
 }
 
 // SharedRelease is the release of the ROCm wheels that the environment's other framework runs on. Both have to use it.
-func (d Destination) SharedRelease(framework python.Framework) (release Release, other python.Framework) {
+func (d Destination) SharedRelease(framework python.Framework) (release rocm.Version, other python.Framework) {
 	env := d.read()
-	core, _ := env.Packages().Named("rocm-sdk-core")
 	for _, f := range env.Frameworks() {
 		if f.Framework != framework && (f.Build == python.Split || f.Build == python.SDK) && !env.Packages().SDK().IsZero() {
-			return label(core.Version).release(), f.Framework
+			core, _ := env.Packages().Named("rocm-sdk-core")
+			release, _ = rocm.ParseRelease(core.Version) // SDK has read it, but drops a nightly's day.
+			return release, f.Framework
 		}
 	}
-	return Release{}, ""
+	return release, ""
 }
 
 // prepare makes the environment, and gives it a pip. Without one of its own, `pip` would be the system's.
@@ -284,7 +282,7 @@ func (in Installation) prepare(ctx context.Context) error {
 	}
 	quiet := in
 	quiet.Output = io.Discard
-	if in.uv != "" && quiet.runStep(ctx, Step{in.indexes.pyPI(), []string{"pip"}}) == nil {
+	if in.uv != "" && quiet.runStep(ctx, step{in.indexes.pyPI(), []string{"pip"}}) == nil {
 		return nil
 	}
 	err := in.run(ctx, "", []string{env.Interpreter(), "-m", "ensurepip", "--default-pip"})

@@ -61,13 +61,16 @@ func (d Destination) readPins() (pins []string) {
 // pins holds the plan's packages at the versions that they have now, and keeps the pins of the other framework.
 func (in Installation) pins() []string {
 	mine := in.parts()
-	if _, other := in.SharedRelease(in.Plan.Framework); other == "" {
+	if shared, _ := in.SharedRelease(in.Plan.Framework); shared.IsZero() {
 		mine = slices.Concat(mine, sdkParts)
 	}
 	pins := set.Filter(in.readPins(), func(pin string) bool {
 		name := parseRequirement(pin).name
 		return !isAmong(name, mine) && (in.Plan.Framework != python.PyTorch || name != "numpy")
 	})
+	if !in.Plan.IsROCm() {
+		return pins
+	}
 	for _, text := range in.Plan.AllRequirements() {
 		wanted := parseRequirement(text)
 		pins = append(pins, wanted.name+wanted.bound)
@@ -80,6 +83,9 @@ func (in Installation) pins() []string {
 
 // guard puts pins in force, in place of any others.
 func (d Destination) guard(pins []string) error {
+	if len(pins) == 0 {
+		return d.removeGuard()
+	}
 	hasOwnROCm := "True"
 	if slices.ContainsFunc(d.read().Frameworks(), func(f python.Installed) bool { return f.Build == python.OnSystem }) {
 		hasOwnROCm = "False"
@@ -89,8 +95,8 @@ func (d Destination) guard(pins []string) error {
 		replaceFile(d.inSite(python.GuardFile), startupLine("guard.py", "has_own_rocm", hasOwnROCm)),
 		d.removeFormerGuard())
 	// Without a uv, programs would take the script for one.
-	if wrapper := filepath.Join(d.Dir, "bin", "uv"); d.uv != "" && (isWrapper(wrapper) || !host.Local().Exists(wrapper)) {
-		err = errors.Join(err, renameio.WriteFile(wrapper, []byte(script("uv.sh")), 0o777))
+	if d.uv != "" && (isWrapper(d.wrapper()) || !host.Local().Exists(d.wrapper())) {
+		err = errors.Join(err, renameio.WriteFile(d.wrapper(), []byte(script("uv.sh")), 0o777))
 	}
 	if !d.GuardsUVBeside() {
 		pins = nil
@@ -103,9 +109,17 @@ func (d Destination) guard(pins []string) error {
 func (d Destination) GuardsUVBeside() bool {
 	dir := filepath.Dir(d.Dir)
 	nearest := nearestUVSettings(dir)
-	return filepath.Base(d.Dir) == defaultEnvironment && d.project == nil && isWritable(dir) &&
-		(nearest == "" || nearest == filepath.Join(dir, "uv.toml"))
+	hidesNothing := nearest == "" || nearest == filepath.Join(dir, "uv.toml")
+	if settings, hadPins := readUVSettings(nearest); hadPins && len(settings) == 0 {
+		hidesNothing = true // It is the guard of another environment.
+	}
+	return filepath.Base(d.Dir) == defaultEnvironment && d.project == nil && isWritable(dir) && hidesNothing
 }
+
+// GuardsUVWhenActive reports whether activation puts the script before the user's uv.
+func (d Destination) GuardsUVWhenActive() bool { return isWrapper(d.wrapper()) }
+
+func (d Destination) wrapper() string { return filepath.Join(d.Dir, "bin", "uv") }
 
 func isWrapper(path string) bool {
 	file, err := os.Open(path)
@@ -190,16 +204,23 @@ func (d Destination) Unguard() (found bool, _ error) {
 		return found, err
 	}
 	defer lock.Close()
-	err = errors.Join(d.copyPinsBeside(nil), d.removeFormerGuard(), d.removeAlias(), os.RemoveAll(d.inSite(python.GuardFile)))
-	if wrapper := filepath.Join(d.Dir, "bin", "uv"); isWrapper(wrapper) {
-		err = errors.Join(err, os.Remove(wrapper))
-	}
-	if err != nil {
+	if err := d.removeGuard(); err != nil {
 		return found, fault.Errorf("cannot remove the guard: %w", err).Next("check that you may write to these files")
 	}
 	err = os.RemoveAll(d.ownFile(""))
 	_ = os.Remove(filepath.Join(d.Dir, "etc")) // It stays if it holds anything else.
 	return found, err
+}
+
+func (d Destination) removeGuard() error {
+	err := errors.Join(d.copyPinsBeside(nil), d.removeFormerGuard(), d.removeAlias(), os.RemoveAll(d.inSite(python.GuardFile)))
+	if isWrapper(d.wrapper()) {
+		err = errors.Join(err, os.Remove(d.wrapper()))
+	}
+	if err != nil {
+		return err // What is left may still name the pins.
+	}
+	return os.RemoveAll(d.GuardFile())
 }
 
 // aliasTriton records PyTorch's own Triton under the name triton too, which is what openai-whisper and others ask for.
@@ -227,6 +248,9 @@ func (d Destination) removeAlias() (err error) {
 // keepVariables makes what the GPUs need hold for every start of the environment's Python, activated or not.
 func (in Installation) keepVariables() error {
 	var text string
+	if !in.Plan.IsROCm() && len(in.pins()) > 0 {
+		return nil // They are the other framework's.
+	}
 	if in.Plan.Override != "" {
 		text = python.OverrideCode(in.Plan.Override)
 	}
@@ -243,7 +267,7 @@ func (in Installation) keepVariables() error {
 // Hidden lists the machine's integrated GPUs that the plan has no code for, if it has some for another of its GPUs.
 func (in Installation) Hidden() []host.GPU {
 	isPlanned := func(gpu host.GPU) bool { return slices.Contains(in.Plan.GPUs, gpu.Target()) }
-	if !slices.ContainsFunc(in.Machine.GPUs(), isPlanned) {
+	if !in.Plan.IsROCm() || !slices.ContainsFunc(in.Machine.GPUs(), isPlanned) {
 		return nil
 	}
 	return set.Filter(in.Machine.GPUs(), func(gpu host.GPU) bool {

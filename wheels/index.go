@@ -59,7 +59,9 @@ type page struct {
 
 // file is a wheel or a source package.
 type file struct {
-	name, version string
+	version string
+	// built is the release in the version's label.
+	built rocm.Version
 	// tags are those of a wheel, as in cp312-cp312-linux_x86_64.
 	tags   string
 	python rocm.Spec
@@ -116,7 +118,7 @@ func readLinks(text string, base *url.URL, name string) (files []file) {
 		if match == nil || python.Normalize(match[1]) != name || strings.Contains(match[3], "musl") {
 			continue
 		}
-		f := file{name: name, version: match[2], tags: match[3], link: link, isAway: link.Host != base.Host}
+		f := file{version: match[2], built: python.ReleaseOf(match[2]), tags: match[3], link: link, isAway: link.Host != base.Host}
 		f.python, _ = parseBound(attributes["data-requires-python"]) // Without one, the tags decide.
 		if !f.isAway {
 			link.User = base.User
@@ -159,10 +161,13 @@ func (p page) find(version string, interpreter, glibc rocm.Version) (file, bool)
 	return p.files[i], true
 }
 
-// versions lists those with a label, or with an empty one those without, the newest first.
-func (p page) versions(built label) (versions []string) {
+// finalLabel is not that of a candidate, which would pass for the release that it leads up to.
+var finalLabel = regexp.MustCompile(`rocm[\d.]+(a\d{8})?$`)
+
+// versions lists those that were built for a release, or with a zero one those that name none, the newest first.
+func (p page) versions(built rocm.Version) (versions []string) {
 	for _, f := range p.files {
-		if built == "" && !strings.Contains(f.version, "+") || strings.HasSuffix(f.version, "+rocm"+string(built)) {
+		if f.built == built && (built.IsZero() || finalLabel.MatchString(f.version)) {
 			versions = append(versions, f.version)
 		}
 	}

@@ -13,12 +13,10 @@ import (
 	"strings"
 
 	"rocmup/internal/fault"
-	"rocmup/internal/fetch"
 	"rocmup/internal/plain"
 	"rocmup/machine/host"
 	"rocmup/machine/python"
 	"rocmup/manifest"
-	"rocmup/rocm"
 )
 
 // OverrideVariable makes a GPU pass for another.
@@ -36,130 +34,10 @@ type Installation struct {
 	// UsersOverride is the value of OverrideVariable that the user set, as opposed to a toolchain.
 	UsersOverride string
 
-	// Survey sets these.
-	indexes *Indexes
-	steps   []Step
-	size    int64
+	survey
 	// overruling holds the variables that replace the settings of the tool, and hasCutoff says that uv's set exclude-newer.
 	overruling []string
 	hasCutoff  bool
-}
-
-// Survey looks up the wheels of the plan that the environment lacks, to learn their size and where they are.
-func (in *Installation) Survey(x *Indexes) {
-	s := in.Plan.Set
-	// The two indexes are kept apart, since pip and uv each merge indexes in a way that lets PyPI's builds win.
-	in.indexes, in.steps = x, []Step{{Requirements: in.Plan.Requirements()}}
-	if len(s.FromPyPI) > 0 {
-		in.steps = append(in.steps, Step{x.pyPI(), s.FromPyPI})
-	}
-	if s.Index == "" {
-		return
-	}
-	in.steps[0].Index = x.client.Rewrite(s.Index)
-	pins, own := pinsOf(s, in.Plan.Code), in.own()
-	if lead, found := x.page(s.Index, pins[0].name).find(pins[0].version, in.Python, rocm.Version{}); found {
-		pins = append(pins, in.partsOf(x.needs(s.Index, lead, false), pins)...)
-	}
-	for _, pin := range pins {
-		f, found := x.page(s.Index, pin.name).find(pin.version, in.Python, rocm.Version{})
-		if installed, _ := own.Named(pin.name); !found || installed.Version == pin.version {
-			continue
-		}
-		link := x.locate(s.Index, f)
-		address, _, _ := strings.Cut(link.String(), "#")
-		size, _ := x.client.Size(x.ctx, address) // The installer says what is wrong with a file.
-		in.size += max(size, 0)
-		// The tools know nothing of rocmup's mirrors, and would follow the link as it stands.
-		if wanted := in.steps[0].Requirements; link.String() != f.link.String() {
-			i := slices.IndexFunc(wanted, func(text string) bool { return parseRequirement(text).name == pin.name })
-			if i < 0 {
-				i, wanted = len(wanted), append(wanted, pin.name)
-			}
-			// pip prints a link with its password if it follows a name. It has that of the index already.
-			if link.Host == hostOf(in.steps[0].Index) {
-				link.User = nil
-			}
-			wanted[i] = pin.name + parseRequirement(wanted[i]).extras + " @ " + link.String()
-			in.steps[0].Requirements = wanted
-		}
-	}
-}
-
-// partsOf lists the further parts that the framework needs, such as Triton. Without its metadata, that goes by the label.
-func (in Installation) partsOf(needs []python.Need, known []requirement) (pins []requirement) {
-	s := in.Plan.Set
-	if len(needs) == 0 && s.Triton != "" {
-		if versions := in.indexes.page(s.Index, s.Triton).versions(builtFor(s)); len(versions) > 0 {
-			needs = []python.Need{{Name: s.Triton, Bound: "==" + versions[0]}}
-		}
-	}
-	for _, need := range needs {
-		pin := requirement{name: need.Name, version: parseRequirement(need.Name + need.Bound).version}
-		isWanted := need.Extra == "" || slices.Contains(in.Plan.Code, rocm.Target(strings.TrimPrefix(need.Extra, "device-")))
-		if isWanted && isAmong(pin.name, in.parts()) && !slices.Contains(known, pin) && !slices.Contains(pins, pin) {
-			pins = append(pins, pin)
-		}
-	}
-	return pins
-}
-
-// Checked says how far an install was checked.
-type Checked string
-
-// The depths of the check.
-const (
-	CheckedNothing Checked = "none"
-	CheckedFiles   Checked = "files"
-	CheckedGPU     Checked = "gpu"
-)
-
-// Result is what was installed, or would be.
-type Result struct {
-	Framework    python.Framework `json:"framework"`
-	ROCm         rocm.Version     `json:"rocm"`
-	Index        string           `json:"index"`
-	GPUs         []rocm.Target    `json:"gpus"`
-	Requirements []string         `json:"requirements"`
-	// FromPyPI lists those of the requirements that Index does not serve.
-	FromPyPI  []string          `json:"from_pypi"`
-	Variables map[string]string `json:"variables"`
-	Env       string            `json:"env"`
-	Installer string            `json:"installer"`
-	Inferred  []string          `json:"inferred"`
-	Checked   Checked           `json:"checked"`
-	// DownloadSize counts the bytes of the framework's and of ROCm's wheels that the environment lacks.
-	DownloadSize int64 `json:"download_size"`
-	// Replaces lists the installed packages that give way, each as its name and version.
-	Replaces []string `json:"replaces"`
-	// Python is empty if it is not known, and Project unless a pyproject.toml gets the pins.
-	Python  string `json:"python"`
-	Project string `json:"project"`
-
-	// Script and Stanza do the same by hand: as commands, and in a uv project, which InProject says that this is.
-	Script    string `json:"-"`
-	Stanza    string `json:"-"`
-	InProject bool   `json:"-"`
-}
-
-// Result describes the installation before any check.
-func (in Installation) Result() Result {
-	plan, variables := in.Plan, map[string]string{}
-	if plan.Override != "" {
-		variables[OverrideVariable] = plan.Override
-	}
-	project, _ := in.ProjectFile()
-	interpreter := ""
-	if !in.Python.IsZero() {
-		interpreter = in.Python.Series()
-	}
-	return Result{
-		Framework: plan.Framework, ROCm: plan.Set.ROCm, Index: fetch.Redact(in.steps[0].Index), GPUs: plan.GPUs,
-		Requirements: plan.AllRequirements(), FromPyPI: append([]string{}, plan.Set.FromPyPI...), Variables: variables,
-		Env: in.Dir, Installer: in.Tool(), Inferred: append([]string{}, plan.Set.Inferred...), Checked: CheckedNothing,
-		DownloadSize: in.size, Replaces: append([]string{}, in.Replaced().Strings()...), Python: interpreter, Project: project,
-		Script: in.script(), Stanza: in.stanza(),
-	}
 }
 
 // Run installs, guards and checks the files. An error says what state the environment is in.
@@ -211,9 +89,9 @@ func (in Installation) Run(ctx context.Context) (err error) {
 // checkNeighbours refuses an install that would break what the environment holds.
 func (in Installation) checkNeighbours() error {
 	release, other := in.SharedRelease(in.Plan.Framework)
-	if isSplit(in.Plan.Set) && !release.IsZero() && !release.matches(builtFor(in.Plan.Set)) {
+	if isSplit(in.Plan.Set) && !release.IsZero() && release != in.Plan.Set.ROCm {
 		return fault.Errorf("the %s in %s runs on the wheels of ROCm %s, which those of %s would replace",
-			other.Title(), in.Dir, release, builtFor(in.Plan.Set).release()).
+			other.Title(), in.Dir, release.Name(), in.Plan.Set.ROCm.Name()).
 			Next("give %s an environment of its own with --env DIR", in.Plan.Framework.Title())
 	}
 	if path, tool := in.ProjectFile(); tool != "" {
@@ -224,7 +102,8 @@ func (in Installation) checkNeighbours() error {
 	}
 	env := in.read()
 	for _, installed := range env.Frameworks() {
-		if installed.Framework != in.Plan.Framework && installed.Build.IsROCm() && env.Override() != in.Plan.Override {
+		isOther := installed.Framework != in.Plan.Framework && installed.Build.IsROCm()
+		if isOther && in.Plan.IsROCm() && env.Override() != in.Plan.Override {
 			return fault.Errorf("these wheels and the %s in %s need different values of %s",
 				installed.Framework.Title(), in.Dir, OverrideVariable).
 				Next("give %s an environment of its own with --env DIR", in.Plan.Framework.Title())
@@ -272,8 +151,8 @@ func (in Installation) change(ctx context.Context) error {
 }
 
 func (in Installation) install(ctx context.Context) error {
-	for _, step := range in.steps {
-		if err := in.runStep(ctx, step); err != nil {
+	for _, each := range in.steps() {
+		if err := in.runStep(ctx, each); err != nil {
 			if isSplit(in.Plan.Set) && ctx.Err() == nil && len(in.read().Packages().Matching("rocm")) == 0 {
 				err = fault.Wrap(err).
 					Next("if it found no usable \"rocm\": that is a source package, which only-binary and no-build rule out")
@@ -291,11 +170,11 @@ var faultyPip = regexp.MustCompile(`^(22\.3|23\.[01])(\.|$)`)
 // upgradeFaultyPip does not fail, since a mirror of the index may not have that trap, and PyPI may be out of reach.
 func (in Installation) upgradeFaultyPip(ctx context.Context) {
 	pip, _ := in.read().Packages().Named("pip")
-	if in.uv != "" || isSplit(in.Plan.Set) || !faultyPip.MatchString(pip.Version) {
+	if in.uv != "" || in.index == "" || isSplit(in.Plan.Set) || !faultyPip.MatchString(pip.Version) {
 		return
 	}
 	fmt.Fprintf(in.Output, "Upgrading %s, which cannot read PyTorch's index.\n", pip)
-	if err := in.runStep(ctx, Step{in.indexes.pyPI(), []string{"pip>=23.2.1"}}); err != nil && ctx.Err() == nil {
+	if err := in.runStep(ctx, step{in.indexes.pyPI(), []string{"pip>=23.2.1"}}); err != nil && ctx.Err() == nil {
 		fmt.Fprintln(in.Output, "warning: pip was not upgraded; if it now reports an \"inconsistent Name\", "+
 			"install uv and run this again")
 	}
@@ -329,7 +208,9 @@ func (in Installation) checkFiles() error {
 		}
 	}
 	for _, fault := range env.Faults(in.Plan.Framework, in.Plan.Code, nil) {
-		faults = append(faults, fault.Summary+" ("+fault.Evidence+")")
+		if in.Plan.IsROCm() {
+			faults = append(faults, fault.Summary+" ("+fault.Evidence+")")
+		}
 	}
 	if len(faults) > 0 {
 		return fault.Errorf("%s reported success, but:", in.Tool()).Then(faults...)

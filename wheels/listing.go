@@ -20,30 +20,32 @@ var majorInName = regexp.MustCompile(`rocm\d+`)
 
 // list reads the sets that an index has in the shape of some rows of the manifest, the newest first. They are still to
 // be given to complete.
-func (x *Indexes) list(rows []manifest.WheelSet, release Release) (sets []manifest.WheelSet, _ error) {
-	shape, labels := rows[0], []string{string(builtFor(rows[0]))}
+func (x *Indexes) list(rows []manifest.WheelSet, release rocm.Spec) (sets []manifest.WheelSet, _ error) {
+	shape, releases := rows[0], []rocm.Version{rows[0].ROCm}
 	if err := x.down[hostOf(shape.Index)]; err != nil {
 		return nil, err
 	}
 	if isSplit(shape) {
-		releases := x.page(shape.Index, "rocm")
-		if labels = releases.versions(""); releases.err != nil {
-			return nil, releases.err
+		listing := x.page(shape.Index, "rocm")
+		if releases = nil; listing.err != nil {
+			return nil, listing.err
+		}
+		for _, text := range listing.versions(rocm.Version{}) {
+			if built, _ := rocm.ParseRelease(text); built.String() == text {
+				releases = append(releases, built)
+			}
 		}
 	}
-	for _, built := range labels {
-		if !release.matches(label(built)) {
-			continue
-		}
+	for _, built := range set.Filter(releases, release.Selects) {
 		// JAX's plugin is named for the major release.
 		rename := func(name string) string {
-			return majorInName.ReplaceAllLiteralString(name, fmt.Sprint("rocm", numbers(built).Major))
+			return majorInName.ReplaceAllLiteralString(name, fmt.Sprint("rocm", built.Major))
 		}
 		leads := x.page(shape.Index, rename(leadOf(shape).name))
 		if leads.err != nil && (!isSplit(shape) || !fetch.IsAbsent(leads.err)) {
 			return nil, leads.err
 		}
-		versions := leads.versions(label(built))
+		versions := leads.versions(built)
 		finals := set.Filter(versions, func(version string) bool { return !preRelease.MatchString(public(version)) })
 		// PyPI has no pre-release to go with one of these.
 		if len(shape.FromPyPI) == 0 {
@@ -56,7 +58,7 @@ func (x *Indexes) list(rows []manifest.WheelSet, release Release) (sets []manife
 			}); i >= 0 {
 				s = rows[i]
 			}
-			s.Index, s.ROCm, s.Python, s.Inferred = shape.Index, numbers(built), rocm.Spec{}, nil
+			s.Index, s.ROCm, s.Python, s.Inferred = shape.Index, built, rocm.Spec{}, nil
 			s.Requirements = repin(s.Requirements, rename, built, version)
 			s.FromPyPI = repin(s.FromPyPI, rename, built, strings.Split(public(version), ".post")[0])
 			if shape.Versions.Matches(numbers(version)) {
@@ -68,11 +70,11 @@ func (x *Indexes) list(rows []manifest.WheelSet, release Release) (sets []manife
 }
 
 // repin moves exact requirements to another release and version.
-func repin(requirements []string, rename func(string) string, built, version string) (moved []string) {
+func repin(requirements []string, rename func(string) string, built rocm.Version, version string) (moved []string) {
 	for _, text := range requirements {
 		name, _, isExact := strings.Cut(rename(text), "==")
 		if parseRequirement(text).name == "rocm" {
-			text = name + "==" + built
+			text = name + "==" + built.String()
 		} else if isExact {
 			text = name + "==" + version
 		}
@@ -83,7 +85,7 @@ func repin(requirements []string, rename func(string) string, built, version str
 
 // pinsOf lists the wheels on a set's index whose names and versions follow from its requirements, for some GPUs.
 func pinsOf(s manifest.WheelSet, gpus []rocm.Target) (pins []requirement) {
-	add := func(name, version string) { pins = append(pins, requirement{name: name, version: version}) }
+	add := func(name, version string) { pins = append(pins, exactly(name, version)) }
 	for _, text := range s.Requirements {
 		if wanted := parseRequirement(text); wanted.version != "" && wanted.name != "rocm" {
 			add(wanted.name, wanted.version)
@@ -94,7 +96,7 @@ func pinsOf(s manifest.WheelSet, gpus []rocm.Target) (pins []requirement) {
 			}
 		}
 	}
-	if built := string(builtFor(s)); isSplit(s) {
+	if built := s.ROCm.String(); isSplit(s) {
 		for _, name := range []string{"rocm", "rocm-sdk-core", "rocm-sdk-libraries"} {
 			add(name, built)
 		}
@@ -118,6 +120,15 @@ func (x *Indexes) has(index string, pins []requirement, interpreter, glibc rocm.
 	})
 }
 
+// lacksTriton reports whether an index has Triton for other releases, and not yet for that of a set.
+func (x *Indexes) lacksTriton(s manifest.WheelSet) bool {
+	if s.Triton == "" || !isSplit(s) {
+		return false
+	}
+	builds := set.Map(x.page(s.Index, s.Triton).files, func(f file) rocm.Version { return f.built })
+	return len(set.Without(builds, []rocm.Version{{}})) > 0 && !slices.Contains(builds, s.ROCm)
+}
+
 // corePins leaves out the companions, whose versions a listed set does not know yet.
 func corePins(s manifest.WheelSet, gpus ...rocm.Target) []requirement {
 	return set.Filter(pinsOf(s, gpus), func(pin requirement) bool { return !isCompanion(pin.name) })
@@ -133,7 +144,7 @@ func (c *chooser) complete(p Plan, r Request) (_ manifest.WheelSet, lacking []st
 			versions, isGuess := c.pair(p.Set, wanted.name)
 			i := slices.IndexFunc(versions, func(version string) bool {
 				text = wanted.name + wanted.extras + "==" + version
-				pins := pinsOf(manifest.WheelSet{Requirements: []string{text}}, p.Code)
+				pins := pinsOf(manifest.WheelSet{ROCm: s.ROCm, Requirements: []string{text}}, p.Code)
 				return c.indexes.has(s.Index, pins, r.Python, r.Glibc)
 			})
 			if i < 0 {
@@ -150,7 +161,7 @@ func (c *chooser) complete(p Plan, r Request) (_ manifest.WheelSet, lacking []st
 		return c.indexes.has(s.Index, pinsOf(s, p.Code), interpreter, r.Glibc)
 	})
 	if len(pythons) > 0 && len(pythons) < len(every) {
-		s.Python, _ = parseBound(fmt.Sprintf(">=%s,<3.%d", pythons[0].Series(), pythons[len(pythons)-1].Minor+1))
+		s.Python, _ = parseBound(boundOf(pythons))
 	}
 	return s, lacking
 }
@@ -159,7 +170,7 @@ func (c *chooser) complete(p Plan, r Request) (_ manifest.WheelSet, lacking []st
 // names no version, as in AMD's wheels, the manifest does. What neither knows is paired in order of age, since each
 // torch of a release has one build of each companion.
 func (c *chooser) pair(s manifest.WheelSet, name string) (versions []string, isGuess bool) {
-	torch, built := leadOf(s).version, builtFor(s)
+	torch, built := leadOf(s).version, s.ROCm
 	listing := c.indexes.page(s.Index, name)
 	var free []string
 	for _, version := range listing.versions(built) {
@@ -201,87 +212,4 @@ func (c *chooser) arePaired(torch, name, version string) bool {
 			return wanted.name == name && public(wanted.version) == public(version)
 		})
 	})
-}
-
-// SetCheck says how a set of wheels in the manifest, or the newest that an index lists, compares with that index.
-type SetCheck struct {
-	Framework string       `json:"framework"`
-	ROCm      rocm.Version `json:"rocm"`
-	Index     string       `json:"index"`
-	Python    string       `json:"python"`
-	// Listing marks the check of an index's pages as a whole. ROCm is then that of the newest complete set on them.
-	Listing bool `json:"listing"`
-	// Problems is empty if the index has every pinned wheel, for each Python and each GPU that the manifest names.
-	Problems []string `json:"problems"`
-}
-
-// Check compares the sets of some releases with the pages of their indexes. For all releases, it also chooses from each
-// listing.
-func (x *Indexes) Check(known *manifest.Manifest, releases []rocm.Spec) (checks []SetCheck) {
-	for _, s := range known.Wheels {
-		if len(releases) == 0 || slices.ContainsFunc(releases, func(wanted rocm.Spec) bool { return wanted.Matches(s.ROCm) }) {
-			checks = append(checks, x.checkSet(s))
-		}
-	}
-	for _, framework := range []python.Framework{python.PyTorch, python.JAX} {
-		for _, release := range []Release{{}, {Nightly: true}} {
-			for _, rows := range sources(known, framework, release) {
-				if len(releases) == 0 && rows[0].Listed {
-					checks = append(checks, x.checkListing(known, rows, release))
-				}
-			}
-		}
-	}
-	return checks
-}
-
-func (x *Indexes) checkSet(s manifest.WheelSet) SetCheck {
-	check := SetCheck{Framework: s.Framework, ROCm: s.ROCm, Index: s.Index, Python: s.Python.String(), Problems: []string{}}
-	look := func(index string, pin requirement) {
-		listing := x.page(index, pin.name)
-		var missing []string
-		for _, interpreter := range pythonsOf(s.Python) {
-			if _, found := listing.find(pin.version, interpreter, rocm.Version{}); !found && !s.Python.IsZero() {
-				missing = append(missing, interpreter.Series())
-			}
-		}
-		problem := ""
-		switch _, found := listing.find(pin.version, rocm.Version{}, rocm.Version{}); {
-		case listing.err != nil && !fetch.IsAbsent(listing.err):
-			problem = listing.err.Error()
-		case !found:
-			problem = fmt.Sprintf("%s %s is not in the index", pin.name, pin.version)
-		case len(missing) > 0:
-			problem = fmt.Sprintf("%s %s has no wheel for Python %s", pin.name, pin.version, strings.Join(missing, ", "))
-		}
-		if problem != "" && !slices.Contains(check.Problems, problem) {
-			check.Problems = append(check.Problems, problem)
-		}
-	}
-	for _, pin := range pinsOf(s, s.Targets) {
-		look(s.Index, pin)
-	}
-	for _, text := range s.FromPyPI {
-		if wanted := parseRequirement(text); wanted.version != "" {
-			look(pypi, wanted)
-		}
-	}
-	return check
-}
-
-// checkListing looks for a complete set for any GPU that the rows name.
-func (x *Indexes) checkListing(known *manifest.Manifest, rows []manifest.WheelSet, release Release) SetCheck {
-	check := SetCheck{Framework: rows[0].Framework, Index: rows[0].Index, Listing: true,
-		Problems: []string{"the pages list no complete set"}}
-	if _, err := x.list(rows, release); err != nil {
-		check.Problems = []string{err.Error()}
-		return check
-	}
-	c := chooser{known: known, indexes: x, only: rows}
-	for _, gpu := range rows[0].Targets {
-		if plan, found := c.first(Request{GPUs: []rocm.Target{gpu}, ROCm: release}); found && plan.Set.ROCm.Compare(check.ROCm) > 0 {
-			check.ROCm, check.Python, check.Problems = plan.Set.ROCm, plan.Set.Python.String(), []string{}
-		}
-	}
-	return check
 }

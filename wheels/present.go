@@ -2,14 +2,9 @@ package wheels
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
-	"rocmup/internal/fault"
 	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/machine/python"
@@ -26,11 +21,10 @@ func (d Destination) present(known *manifest.Manifest, framework python.Framewor
 	if i < 0 || len(leads) == 0 {
 		return Plan{}, false
 	}
-	s, built := manifest.WheelSet{Framework: string(framework), ROCm: all[i].ROCm}, labelOf(leads[0].Version)
+	built := leads[0].Release()
+	s := manifest.WheelSet{Framework: string(framework), ROCm: cmp.Or(built, all[i].ROCm)}
 	if framework == python.PyTorch {
-		leads = append(leads, set.Filter(own.Matching(companions...), func(p python.Package) bool {
-			return labelOf(p.Version) == built
-		})...)
+		leads = append(leads, set.Filter(own.Matching(companions...), func(p python.Package) bool { return p.Release() == built })...)
 	}
 	for _, p := range leads {
 		if all[i].Build == python.Split && p.Name != "torchaudio" {
@@ -42,12 +36,12 @@ func (d Destination) present(known *manifest.Manifest, framework python.Framewor
 		for _, p := range own.Matching("jax", "jaxlib") {
 			s.FromPyPI = append(s.FromPyPI, p.Name+"=="+p.Version)
 		}
-		if all[i].Build == python.SDK && built != "" {
-			s.Requirements = append(s.Requirements, "rocm[libraries,"+devicesMark+"]=="+string(built))
+		if sdk, found := own.Named("rocm"); found && all[i].Build == python.SDK && !built.IsZero() {
+			s.Requirements = append(s.Requirements, "rocm[libraries,"+devicesMark+"]=="+sdk.Version)
 		}
 	}
 	// An index is that of the same series, or of AMD's releases before it.
-	for _, rows := range sources(known, framework, built.release()) {
+	for _, rows := range sources(known, framework, rocm.Exactly(s.ROCm)) {
 		oldest := rows[len(rows)-1]
 		if isSplit(oldest) == isSplit(s) && (oldest.ROCm.Series() == s.ROCm.Series() ||
 			isSplit(s) && oldest.Listed && oldest.ROCm.Major <= s.ROCm.Major) {
@@ -73,15 +67,15 @@ func (d Destination) Choose(known *manifest.Manifest, r Request, stay bool) (Pla
 	if !found {
 		return chosen, err
 	}
-	version, built := leadOf(kept.Set).version, builtFor(kept.Set)
-	if !r.Version.Matches(numbers(version)) || !r.ROCm.IsZero() && !r.ROCm.matches(built) {
+	version, built := leadOf(kept.Set).version, kept.Set.ROCm
+	if !r.Version.Matches(numbers(version)) || !r.ROCm.IsZero() && !r.ROCm.Selects(built) {
 		return chosen, err
 	}
-	isNewer := err != nil || compare(version, leadOf(chosen.Set).version) > 0 || compare(built, builtFor(chosen.Set)) > 0
+	isNewer := err != nil || compare(version, leadOf(chosen.Set).version) > 0 || built.Compare(chosen.Set.ROCm) > 0
 	if !isNewer && !stay {
 		return chosen, nil
 	}
-	r.Version, r.ROCm = rocm.Exactly(numbers(version)), built.release()
+	r.Version, r.ROCm = rocm.Exactly(numbers(version)), rocm.Exactly(built)
 	switch offered, missing := Choose(known, r); {
 	case missing == nil && leadOf(offered.Set).version == version:
 		// What is missing comes from the index, and what is there stays.
@@ -105,75 +99,4 @@ func (d Destination) Choose(known *manifest.Manifest, r Request, stay bool) (Pla
 			r.Framework.Title(), version, chosen.Title(), kept.instead))
 	}
 	return kept, nil
-}
-
-// earlierSet is what a framework was before the last change of its version. It is stored in the environment.
-type earlierSet struct {
-	Format    int              `json:"format"`
-	Framework python.Framework `json:"framework"`
-	// Other names a build that is not ROCm's. The fields below are then empty.
-	Other        string        `json:"other,omitempty"`
-	ROCm         rocm.Version  `json:"rocm"`
-	Index        string        `json:"index"`
-	Requirements []string      `json:"requirements"`
-	FromPyPI     []string      `json:"from_pypi"`
-	Triton       string        `json:"triton"`
-	GPUs         []rocm.Target `json:"gpus"`
-	Code         []rocm.Target `json:"code"`
-	Override     string        `json:"override"`
-}
-
-const earlierFile, earlierFormat = "earlier.json", 1
-
-// rememberPresent stores the set that is about to be replaced.
-func (in Installation) rememberPresent() error {
-	replaced := in.Replaced()
-	if len(replaced) == 0 {
-		return nil
-	}
-	var devices []rocm.Target
-	for _, p := range in.own().Matching("rocm-sdk-device-*") {
-		devices = append(devices, rocm.Target(strings.TrimPrefix(p.Name, "rocm-sdk-device-")))
-	}
-	plan, found := in.present(in.Known, in.Plan.Framework, in.Plan.GPUs)
-	if found && isSplit(plan.Set) && plan.Override == "" && len(devices) > 0 {
-		plan.GPUs, plan.Code = devices, devices
-	}
-	s := plan.Set
-	if found && leadOf(s).version == leadOf(in.Plan.Set).version {
-		return nil
-	}
-	earlier := earlierSet{earlierFormat, in.Plan.Framework, "", s.ROCm, s.Index, s.Requirements, s.FromPyPI, s.Triton,
-		plan.GPUs, plan.Code, plan.Override}
-	if !found {
-		earlier.Other = strings.Join(replaced.Strings(), ", ")
-	}
-	text, err := json.MarshalIndent(earlier, "", "  ")
-	if err != nil {
-		return err
-	}
-	return replaceFile(in.ownFile(earlierFile), string(text)+"\n")
-}
-
-// Earlier is the plan that returns to the set before the last change.
-func (d Destination) Earlier() (Plan, error) {
-	var e earlierSet
-	text, err := os.ReadFile(d.ownFile(earlierFile))
-	if err == nil {
-		err = json.Unmarshal(text, &e)
-	}
-	const choose = "to take another set, name it, as in: rocmup wheels torch==2.12"
-	switch {
-	case errors.Is(err, os.ErrNotExist):
-		return Plan{}, fault.Errorf("rocmup has replaced no wheels in %s, so there is nothing to undo", d.Dir).Then(choose)
-	case err == nil && e.Other != "":
-		return Plan{}, fault.Errorf("the set before was not a ROCm build: %s", e.Other).
-			Next("to return to it, run `rocmup wheels --unguard`, and install it as you did then")
-	case err != nil || e.Format != earlierFormat || len(e.Requirements) == 0 || len(e.Code) == 0:
-		return Plan{}, fault.Errorf("cannot read %s: %w", d.ownFile(earlierFile),
-			cmp.Or(err, errors.New("it is damaged, or from a later rocmup"))).Then(choose)
-	}
-	return Plan{Framework: e.Framework, GPUs: e.GPUs, Code: e.Code, Override: e.Override, Set: manifest.WheelSet{
-		Framework: string(e.Framework), ROCm: e.ROCm, Index: e.Index, Requirements: e.Requirements, FromPyPI: e.FromPyPI,
-		Triton: e.Triton}}, nil
 }

@@ -1,17 +1,18 @@
 package wheels
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/BurntSushi/toml"
 
@@ -21,6 +22,7 @@ import (
 	"rocmup/internal/tomlfile"
 	"rocmup/machine/host"
 	"rocmup/machine/python"
+	"rocmup/manifest"
 	"rocmup/rocm"
 )
 
@@ -36,9 +38,13 @@ type projectFile struct {
 		RequiresPython string `toml:"requires-python"`
 		Dependencies   []string
 	}
+	Build struct {
+		Backend string `toml:"build-backend"`
+	} `toml:"build-system"`
 	Tool struct {
-		UV     *struct{}
-		Poetry *struct{ Dependencies map[string]toml.Primitive }
+		UV *struct{}
+		// A dependency of poetry's is a bound, or a table with one.
+		Poetry *struct{ Dependencies map[string]any }
 	}
 }
 
@@ -69,19 +75,20 @@ func findProject(start string, hasUV bool) *project {
 		return nil
 	}
 	p := &project{dir: dirs[i], root: dirs[i], tool: "uv"}
-	text, _ := os.ReadFile(p.path()) // One that cannot be read is nobody's.
 	file := p.read()
+	// `uv init` leaves no mark of its own, so a project is uv's unless it shows another way of being installed.
+	isAnothers := has(p.dir, "requirements.txt", "setup.py", "pdm.lock", "pixi.lock", "Pipfile") ||
+		file.Build.Backend != "" && file.Build.Backend != "uv_build" && !has(p.dir, ".python-version")
 	locked := slices.IndexFunc(dirs[i:], func(dir string) bool { return has(dir, "uv.lock") })
 	switch {
 	case has(p.dir, "poetry.lock") && locked != 0,
-		locked != 0 && (file.Tool.Poetry != nil || strings.Contains(string(text), "poetry.core")):
+		locked != 0 && (file.Tool.Poetry != nil || strings.HasPrefix(file.Build.Backend, "poetry")):
 		p.tool = "poetry"
 	case file.Project == nil:
 		return nil
 	case locked == 0 || locked > 0 && strings.Contains(host.Local().Value(dirs[i+locked]+"/pyproject.toml"), "workspace"):
 		p.root = dirs[i+locked]
-	// `uv init` leaves no mark of its own, so a project is uv's unless it shows another way of being installed.
-	case !hasUV || file.Tool.UV == nil && has(p.dir, "requirements.txt", "setup.py", "pdm.lock", "pixi.lock", "Pipfile"):
+	case !hasUV || file.Tool.UV == nil && isAnothers:
 		return nil
 	}
 	return p
@@ -113,64 +120,130 @@ func (d Destination) ProjectFile() (path, tool string) {
 	return d.project.path(), d.project.tool
 }
 
-// ProjectBound is what the project itself asks of a framework's version. A pin on a ROCm build is rocmup's, not its own.
-func (d Destination) ProjectBound(framework python.Framework) (bound rocm.Spec) {
-	if d.project == nil || d.project.read().Project == nil {
-		return bound
-	}
-	dependencies := d.project.read().Project.Dependencies
-	for _, text := range dependencies {
-		wanted := parseRequirement(text)
-		if labelOf(wanted.bound) != "" && isAmong(wanted.name, parts[framework]) {
-			return rocm.Spec{}
-		} else if wanted.name == string(framework) {
-			bound, _ = parseBound(wanted.bound)
-		}
-	}
-	return bound
-}
-
-// declared lists the names of the project's dependencies.
-func (file projectFile) declared() (names python.Packages) {
-	if file.Project != nil {
-		for _, text := range file.Project.Dependencies {
-			names = append(names, python.Package{Name: parseRequirement(text).name})
-		}
-	}
-	if file.Tool.Poetry != nil {
-		for name := range file.Tool.Poetry.Dependencies {
-			names = append(names, python.Package{Name: python.Normalize(name)})
-		}
-	}
-	return names
-}
-
-// record has the project's tool write the pins. Only a direct dependency can name an index, so each of ROCm's packages
-// becomes one. The index can then be explicit, and serves nothing else.
-func (in Installation) record(ctx context.Context) error {
-	p := in.project
-	if p == nil || in.Plan.Set.Index == "" {
+// declared lists the project's dependencies. It is empty outside a project.
+func (p *project) declared() (all []requirement) {
+	if p == nil {
 		return nil
 	}
-	var fromIndex, fromPyPI, stale []string
-	for _, installed := range in.own().Matching(in.parts()...) {
-		if pin := installed.Name + "==" + installed.Version; !installed.IsAlias() && !slices.Contains(in.Plan.Set.FromPyPI, pin) {
-			fromIndex = append(fromIndex, pin)
+	file := p.read()
+	if file.Project != nil {
+		all = set.Map(file.Project.Dependencies, parseRequirement)
+	}
+	if file.Tool.Poetry != nil {
+		for name, value := range file.Tool.Poetry.Dependencies {
+			if table, isTable := value.(map[string]any); isTable {
+				value = table["version"]
+			}
+			if bound, has := value.(string); has && bound != "" && unicode.IsDigit(rune(bound[0])) {
+				all = append(all, parseRequirement(name+"=="+bound))
+			} else {
+				all = append(all, parseRequirement(name+" "+bound))
+			}
 		}
 	}
-	fromPyPI = slices.Concat(in.Plan.Set.FromPyPI, set.Filter(in.Plan.Set.Requirements, func(text string) bool {
-		return parseRequirement(text).version == ""
-	}))
-	for _, declared := range p.read().declared().Matching(in.parts()...) {
-		// uv would keep the extras and markers of a line that is there, and poetry cannot resolve half of a set.
-		stale = append(stale, declared.Name)
+	return all
+}
+
+// pythons is the project's bound on the version of Python. It is zero outside a project.
+func (p *project) pythons() (allowed rocm.Spec) {
+	if python, found := set.Find(p.declared(), func(r requirement) bool { return r.name == "python" }); found {
+		allowed, _ = parseBound(python.bound)
+	} else if p != nil && p.read().Project != nil {
+		allowed, _ = parseBound(p.read().Project.RequiresPython)
 	}
-	name, index := "rocm", fetch.Redact(in.steps[0].Index)
+	return allowed
+}
+
+// WithProjectsBound limits a request that names no version to what the project asks for, and says so in a note.
+func (d Destination) WithProjectsBound(known *manifest.Manifest, r Request) (_ Request, note string) {
+	var asked requirement
+	var built rocm.Version
+	for _, each := range d.project.declared() {
+		if each.name == string(r.Framework) && each.bound != "" {
+			asked = each
+		}
+		if isAmong(each.name, []string{string(r.Framework), string(r.Framework) + "-rocm*"}) {
+			built = cmp.Or(built, python.ReleaseOf(each.bound))
+		}
+	}
+	bounded, isBound := r, false
+	if bounded.Version, isBound = parseBound(asked.bound); !isBound || !r.Version.IsZero() || !built.IsZero() && !r.ROCm.IsZero() {
+		return r, ""
+	}
+	note = fmt.Sprintf("%s asks for %s", d.project.path(), asked)
+	if !built.IsZero() {
+		bounded.ROCm = rocm.Exactly(built)
+		return bounded, note + ".\n\tto move on, name a version, or give --rocm latest"
+	}
+	// `uv add` and `poetry add` write the version of PyPI's build as the least, and ROCm's may not have reached it.
+	bounded.Python = rocm.Version{}
+	if _, err := Choose(known, bounded); err != nil && (strings.HasPrefix(asked.bound, ">=") || asked.bound[0] == '^') {
+		return r, note + ", which no ROCm build for these GPUs meets."
+	}
+	bounded.Python = r.Python
+	return bounded, note + "."
+}
+
+// projectPins lists what the project's file has to ask for, from the plan's index and from elsewhere. Only a direct
+// dependency can name an index, so each of ROCm's packages becomes one. The index can then serve nothing else.
+func (in Installation) projectPins() (fromIndex, others []string) {
+	pins := set.Map(set.Filter(in.own().Matching(in.parts()...), func(p python.Package) bool { return !p.IsAlias() }),
+		func(p python.Package) requirement { return exactly(p.Name, p.Version) })
+	// Others who work on the project have other GPUs.
+	for _, each := range in.project.declared() {
+		if isAmong(each.name, in.parts()) && strings.Contains(each.name, "-device-") && each.version != "" &&
+			!in.Plan.replaces(python.Package{Name: each.name, Version: each.version}) {
+			pins = set.Add(pins, each)
+		}
+	}
+	for _, pin := range pins {
+		switch link := in.links[pin]; {
+		case link != "":
+			others = append(others, pin.name+" @ "+fetch.Redact(link))
+		case in.index == "" || slices.Contains(in.Plan.Set.FromPyPI, pin.String()):
+			others = append(others, pin.String())
+		default:
+			fromIndex = append(fromIndex, pin.String())
+		}
+	}
+	isLoose := func(text string) bool { return parseRequirement(text).version == "" }
+	return fromIndex, append(others, set.Filter(in.Plan.AllRequirements(), isLoose)...)
+}
+
+// pythonLimit is the flag that limits the pins to the versions of Python that their packages are for. Both tools
+// resolve for all that the project allows, though uv disregards a package's upper bound.
+func (in Installation) pythonLimit() []string {
+	env, served := in.read(), pythonsOf(rocm.Spec{})
+	for _, p := range in.own().Matching(in.parts()...) {
+		bound, _ := parseBound(env.RequiresPython(p))
+		served = set.Filter(served, func(v rocm.Version) bool { return v == in.Python || bound.Matches(v) })
+	}
+	switch unserved := set.Without(pythonsOf(in.project.pythons()), served); {
+	case len(unserved) == 0 || len(served) == 0:
+	case in.project.tool == "poetry":
+		return []string{"--python=" + boundOf(served)}
+	case unserved[0].Compare(served[0]) < 0 && !in.project.pythons().IsZero():
+		return []string{fmt.Sprintf("--marker=python_version >= '%s'", served[0].Series())}
+	}
+	return nil
+}
+
+// record has the project's tool write the pins.
+func (in Installation) record(ctx context.Context) error {
+	p := in.project
+	if p == nil || in.index == "" && in.Plan.IsROCm() {
+		return nil
+	}
+	// uv would keep the extras and markers of a line that is there, and poetry cannot resolve half of a set.
+	stale := set.Filter(set.Union(set.Map(p.declared(), func(r requirement) string { return r.name })),
+		func(name string) bool { return isAmong(name, in.parts()) })
+	fromIndex, others := in.projectPins()
+	name, index, limit := "rocm", fetch.Redact(in.index), in.pythonLimit()
 	if !isSplit(in.Plan.Set) {
 		name = "pytorch"
 	}
 	variables := []string{"UV_PROJECT_ENVIRONMENT=" + in.Dir, "VIRTUAL_ENV=" + in.Dir}
-	if address, err := url.Parse(in.steps[0].Index); err == nil && address.User != nil {
+	if address, err := url.Parse(in.index); err == nil && address.User != nil {
 		password, _ := address.User.Password()
 		for _, prefix := range []string{"UV_INDEX_", "POETRY_HTTP_BASIC_"} {
 			prefix += strings.ToUpper(name)
@@ -180,31 +253,28 @@ func (in Installation) record(ctx context.Context) error {
 	restore := snapshot(p.path(), filepath.Join(p.root, p.tool+".lock"))
 	var err error
 	// run does nothing after a failure, or without operands.
-	run := func(words string, operands ...string) {
+	run := func(operands []string, words ...string) {
 		if err == nil && len(operands) > 0 {
-			err = in.run(ctx, p.dir, slices.Concat([]string{p.tool}, strings.Fields(words), operands), variables...)
+			err = in.run(ctx, p.dir, slices.Concat([]string{p.tool}, words, operands), variables...)
 		}
 	}
 	if p.tool == "poetry" {
-		// poetry refuses a package that is for fewer versions of Python than the project is.
-		limit := ""
-		if pythons := in.Plan.Set.Python; !pythons.IsZero() {
-			limit = " --python=" + strings.ReplaceAll(pythons.String(), " ", ",")
+		run(stale, "remove", "--lock")
+		if index != "" {
+			run([]string{name, index}, "source", "add", "--priority=explicit")
 		}
-		run("remove --lock", set.Union(stale)...)
-		run("source add --priority=explicit", name, index)
-		run("add --source="+name+limit, fromIndex...)
-		run("add"+limit, fromPyPI...)
+		run(fromIndex, append([]string{"add", "--source=" + name}, limit...)...)
+		run(others, append([]string{"add"}, limit...)...)
 	} else {
 		// `uv add` would write the indexes in these into the file too, and then tie no package to any.
 		withIndexes := variables
 		variables = append(slices.Clone(variables), "UV_INDEX=", "UV_DEFAULT_INDEX=", "UV_INDEX_URL=", "UV_EXTRA_INDEX_URL=")
-		run("remove --frozen", set.Union(stale)...)
-		run("add --frozen --index="+name+"="+index, fromIndex...)
-		run("add --frozen", fromPyPI...)
+		run(stale, "remove", "--frozen")
+		run(fromIndex, append([]string{"add", "--frozen", "--index=" + name + "=" + index}, limit...)...)
+		run(others, append([]string{"add", "--frozen"}, limit...)...)
 		err = errors.Join(err, p.confineIndex(name, in.hasCutoff))
 		variables = withIndexes
-		run("sync --inexact --python", in.read().Interpreter())
+		run([]string{in.read().Interpreter()}, "sync", "--inexact", "--python")
 	}
 	if err != nil {
 		return fault.Errorf("%s did not take the pins into %s, which is as it was: %w", p.tool, p.path(), errors.Join(err, restore())).
@@ -234,37 +304,27 @@ func (p project) confineIndex(name string, hasCutoff bool) error {
 
 // stanza gives the lines of a uv project's pyproject.toml that ask for the plan.
 func (in Installation) stanza() string {
-	p := in.Plan
-	dependencies := p.AllRequirements()
+	s, dependencies := in.Plan.Set, in.Plan.AllRequirements()
 	var sources []string
-	if !isSplit(p.Set) {
-		// An explicit index serves only the packages that name it, and only a direct dependency can name one.
-		if p.Set.Triton != "" {
-			dependencies = append(dependencies, p.Set.Triton)
-			sources = append(sources, p.Set.Triton)
+	for _, pin := range append(slices.Clone(in.wheels), requirement{name: s.Triton}) {
+		if pin.name == "" || slices.Contains(sources, pin.name) {
+			continue
 		}
-		for _, text := range p.Set.Requirements {
-			if wanted := parseRequirement(text); wanted.version != "" {
-				sources = append(sources, wanted.name)
-			}
+		if sources = append(sources, pin.name); in.Plan.pinned(pin.name) == "" {
+			dependencies = append(dependencies, pin.String())
 		}
 	}
 	var text strings.Builder
 	text.WriteString("[project]\n")
-	if !p.Set.Python.IsZero() {
-		fmt.Fprintf(&text, "requires-python = %s\n", tomlfile.Quote(strings.Join(strings.Fields(p.Set.Python.String()), ",")))
+	if !s.Python.IsZero() {
+		fmt.Fprintf(&text, "requires-python = %s\n", tomlfile.Quote(strings.Join(strings.Fields(s.Python.String()), ",")))
 	}
 	text.WriteString("dependencies = [\n")
 	for _, dependency := range dependencies {
 		fmt.Fprintf(&text, "    %s,\n", tomlfile.Quote(dependency))
 	}
-	fmt.Fprintf(&text, "]\n\n[[tool.uv.index]]\nname = \"rocm\"\nurl = %s\n", tomlfile.Quote(fetch.Redact(in.steps[0].Index)))
-	if isSplit(p.Set) {
-		// The index cannot be explicit, because triton and rocm have to come from it. It answers 403 for what it lacks.
-		text.WriteString("ignore-error-codes = [403]")
-		return text.String()
-	}
-	text.WriteString("explicit = true\n\n[tool.uv.sources]")
+	fmt.Fprintf(&text, "]\n\n[[tool.uv.index]]\nname = \"rocm\"\nurl = %s\nexplicit = true\n\n[tool.uv.sources]",
+		tomlfile.Quote(fetch.Redact(in.index)))
 	for _, name := range sources {
 		fmt.Fprintf(&text, "\n%s = { index = \"rocm\" }", name)
 	}

@@ -14,6 +14,7 @@ import (
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
 	"rocmup/machine/python"
+	"rocmup/rocm"
 )
 
 // parts holds patterns for the names of the packages that make up each framework, and sdkParts those of ROCm itself.
@@ -27,7 +28,7 @@ var (
 
 // parts gives the patterns of the packages that the plan is in charge of.
 func (in Installation) parts() []string {
-	if isSplit(in.Plan.Set) {
+	if isSplit(in.Plan.Set) || in.dropsSDK {
 		return slices.Concat(parts[in.Plan.Framework], sdkParts)
 	}
 	return parts[in.Plan.Framework]
@@ -126,24 +127,28 @@ func (in Installation) checkRecord(p python.Package, compareSizes bool) (recorde
 
 // Replaced lists the packages of an earlier build that give way to the plan. After the install, those are its strays.
 func (in Installation) Replaced() python.Packages {
-	s, built := in.Plan.Set, labelOf(leadOf(in.Plan.Set).version)
-	return set.Filter(in.own().Matching(in.parts()...), func(p python.Package) bool {
-		owner, _, isDevice := strings.Cut(strings.TrimPrefix(p.Name, "amd-"), "-device-")
-		switch pinned := in.Plan.pinned(p.Name); {
-		case p.IsAlias():
-			return false
-		case pinned != "":
-			return p.Version != pinned
-		case isAmong(p.Name, sdkParts):
-			return p.Version != string(builtFor(s))
-		case isDevice:
-			return p.Version != in.Plan.pinned(owner)
-		case strings.Contains(p.Name, "triton"):
-			return s.Triton != "" && p.Name != s.Triton
-		default:
-			return built != "" && labelOf(p.Version) != built
-		}
-	})
+	return set.Filter(in.own().Matching(in.parts()...), in.Plan.replaces)
+}
+
+// replaces reports whether one of the framework's parts is of another build than the plan's.
+func (p Plan) replaces(part python.Package) bool {
+	owner, _, isDevice := strings.Cut(strings.TrimPrefix(part.Name, "amd-"), "-device-")
+	switch pinned := p.pinned(part.Name); {
+	case part.IsAlias():
+		return false
+	case pinned != "":
+		return part.Version != pinned
+	case isAmong(part.Name, sdkParts):
+		release, _ := rocm.ParseRelease(part.Version) // Zero is no plan's.
+		return !isSplit(p.Set) || release != p.Set.ROCm
+	case isDevice:
+		return part.Version != p.pinned(owner)
+	case strings.Contains(part.Name, "triton"):
+		return p.isForeign || p.Set.Triton != "" && part.Name != p.Set.Triton
+	default:
+		built := python.ReleaseOf(leadOf(p.Set).version)
+		return p.isForeign || !built.IsZero() && part.Release() != built
+	}
 }
 
 // describeChange says how the environment differs from what it was, or nothing.

@@ -19,8 +19,8 @@ import (
 	"rocmup/internal/set"
 )
 
-// Step is one run of uv or pip.
-type Step struct {
+// step is one run of uv or pip.
+type step struct {
 	// Index may hold a password, as may a requirement that is a link. It is empty for the tool's own index.
 	Index        string
 	Requirements []string
@@ -36,21 +36,21 @@ func (d Destination) pipCommand(words ...string) []string {
 }
 
 // installCommand leaves out the index if it is hidden, so that its password can go in a variable.
-func (d Destination) installCommand(step Step, hideIndex bool) []string {
+func (d Destination) installCommand(s step, hideIndex bool) []string {
 	argv := d.pipCommand("install")
 	switch {
-	case step.Index == "" || hideIndex:
+	case s.Index == "" || hideIndex:
 	case d.uv != "":
 		// Without --index, any other index in the user's settings would be asked first.
-		argv = append(argv, "--index", step.Index, "--default-index", step.Index)
+		argv = append(argv, "--index", s.Index, "--default-index", s.Index)
 	default:
-		argv = append(argv, "--index-url", step.Index)
+		argv = append(argv, "--index-url", s.Index)
 	}
 	// pip passes over a mirror without TLS, unless it is told that this is meant.
-	if address, err := url.Parse(step.Index); err == nil && address.Scheme == "http" && d.uv == "" {
+	if address, err := url.Parse(s.Index); err == nil && address.Scheme == "http" && d.uv == "" {
 		argv = append(argv, "--trusted-host", address.Host)
 	}
-	return append(argv, step.Requirements...)
+	return append(argv, s.Requirements...)
 }
 
 // script gives the shell commands that install the plan. Passwords are left out.
@@ -65,9 +65,9 @@ func (in Installation) script() string {
 	} else if in.IsNew {
 		say(base, "-m", "venv", in.Dir)
 	}
-	for _, step := range in.steps {
-		shown := Step{Index: fetch.Redact(step.Index)}
-		for _, text := range step.Requirements {
+	for _, s := range in.steps() {
+		shown := step{Index: fetch.Redact(s.Index)}
+		for _, text := range s.Requirements {
 			if name, link, isLink := strings.Cut(text, " @ "); isLink {
 				text = name + " @ " + fetch.Redact(link)
 			}
@@ -82,20 +82,20 @@ func (in Installation) script() string {
 }
 
 // runStep installs into the environment, wherever the user's settings would send packages.
-func (in Installation) runStep(ctx context.Context, step Step) error {
+func (in Installation) runStep(ctx context.Context, s step) error {
 	var variables []string
 	// Other users can read a command line, but not its variables.
-	hideIndex := fetch.Redact(step.Index) != step.Index
+	hideIndex := fetch.Redact(s.Index) != s.Index
 	if hideIndex {
-		variables = []string{"PIP_INDEX_URL=" + step.Index, "UV_INDEX=" + step.Index, "UV_DEFAULT_INDEX=" + step.Index}
+		variables = []string{"PIP_INDEX_URL=" + s.Index, "UV_INDEX=" + s.Index, "UV_DEFAULT_INDEX=" + s.Index}
 	}
-	if text := strings.Join(step.Requirements, "\n"); strings.Contains(text, " @ ") {
-		step.Requirements = []string{"-r", filepath.Join(in.indexes.scratch, "requirements.txt")}
-		if err := os.WriteFile(step.Requirements[1], []byte(text), 0o600); err != nil {
+	if text := strings.Join(s.Requirements, "\n"); strings.Contains(text, " @ ") {
+		s.Requirements = []string{"-r", filepath.Join(in.indexes.scratch, "requirements.txt")}
+		if err := os.WriteFile(s.Requirements[1], []byte(text), 0o600); err != nil {
 			return err
 		}
 	}
-	return in.runPip(ctx, in.installCommand(step, hideIndex), variables...)
+	return in.runPip(ctx, in.installCommand(s, hideIndex), variables...)
 }
 
 // runPip runs a pipCommand.

@@ -66,7 +66,7 @@ the lines for a uv project. --print=command and --print=pyproject choose.`,
 			case !request.Undo:
 				wanted, err := wheels.ParseRequest(args[0])
 				if err == nil && release != "" {
-					wanted.ROCm, err = wheels.ParseRelease(release)
+					wanted.ROCm, err = rocm.ParseSpec(release)
 				}
 				if err != nil {
 					return usageError{err}

@@ -107,7 +107,7 @@ func (e Environment) Torch() (Installed, bool) {
 	installed, _ := packages.Named("torch")
 	// HIP's version is no guide: 7.15 is ROCm 10.0.
 	if t.ROCm, _ = rocm.ParseVersion(field("rocm")); t.ROCm.IsZero() {
-		t.ROCm = Package{Version: installed.Version + " " + t.Version}.Release()
+		t.ROCm = ReleaseOf(installed.Version + " " + t.Version)
 	}
 	has := func(path string) bool { return e.machine.Exists(filepath.Join(t.Dir, path)) }
 	if library := "lib/libtorch_hip.so"; has(library) {

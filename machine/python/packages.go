@@ -69,13 +69,16 @@ func (packages Packages) Strings() (texts []string) {
 	return texts
 }
 
-var rocmLabel = regexp.MustCompile(`[+.]rocm(\d+(?:\.\d+){1,2})`)
+var rocmLabel = regexp.MustCompile(`[+.]rocm(\d+(?:\.\d+){1,2}(?:a\d{8})?)`)
 
-// Release is the ROCm that the label of the version names, as in 2.9.1+rocm6.4. It is zero without such a label.
-func (p Package) Release() rocm.Version {
-	release, _ := rocm.ParseVersion(submatch(rocmLabel, p.Version))
+// ReleaseOf is the ROCm that the label of a version names, as in 2.9.1+rocm6.4. It is zero without such a label.
+func ReleaseOf(version string) rocm.Version {
+	release, _ := rocm.ParseRelease(submatch(rocmLabel, version))
 	return release
 }
+
+// Release is that of the package's version.
+func (p Package) Release() rocm.Version { return ReleaseOf(p.Version) }
 
 // publicVersion is the version without its label.
 func (p Package) publicVersion() string {
@@ -95,8 +98,9 @@ type Need struct {
 }
 
 var (
-	requiresDist = regexp.MustCompile(`(?m)^Requires-Dist: *([\w.-]+) *(?:\[.*?\])? *\(?([^;)\r\n]*)(.*)`)
-	extraMarker  = regexp.MustCompile(`extra *== *["']([\w.-]+)`)
+	requiresDist   = regexp.MustCompile(`(?m)^Requires-Dist: *([\w.-]+) *(?:\[.*?\])? *\(?([^;)\r\n]*)(.*)`)
+	requiresPython = regexp.MustCompile(`(?m)^Requires-Python: *(.*?)\r?$`)
+	extraMarker    = regexp.MustCompile(`extra *== *["']([\w.-]+)`)
 )
 
 // ParseNeeds reads the requirements in a package's METADATA.
@@ -110,6 +114,11 @@ func ParseNeeds(metadata string) (needs []Need) {
 // Needs lists what an installed package requires.
 func (e Environment) Needs(p Package) []Need {
 	return ParseNeeds(e.machine.Value(filepath.Join(p.Info, "METADATA")))
+}
+
+// RequiresPython is a package's bound on the version of Python, or nothing.
+func (e Environment) RequiresPython(p Package) string {
+	return submatch(requiresPython, e.machine.Value(filepath.Join(p.Info, "METADATA")))
 }
 
 // broughtBy lists the names of the packages that an extra of a package asks for.

@@ -46,6 +46,7 @@ func SDK(release string, gpus ...string) []Package {
 	packages := []Package{
 		{Name: "rocm-sdk-core", Version: release,
 			Files: Files{"_rocm_sdk_core/lib/libamdhip64.so.7": "", "_rocm_sdk_core/lib/librocdxg.so.1": ""}},
+		{Name: "rocm-sdk-devel", Version: release},
 		{Name: "rocm-sdk-libraries", Version: release, Files: Files{"_rocm_sdk_libraries/lib/librocblas.so.5": ""}},
 	}
 	for _, gpu := range gpus {
@@ -61,7 +62,7 @@ func SplitTorch(release, torchVersion, visionVersion, audioVersion string, gpus 
 	label := "+rocm" + release
 	torchVersion, visionVersion = torchVersion+label, visionVersion+label
 	torch := Torch(torchVersion, "", "7.17.26333", release, "rocm[libraries]=="+release, "triton==3.8.0"+label)
-	torch.Files["torch/_rocm_init.py"] = ""
+	torch.Files["torch/_rocm_init.py"], torch.RequiresPython = "", ">=3.10,<3.15"
 	vision := Plain("torchvision", visionVersion, "torch", "numpy")
 	packages := []Package{Plain("torchaudio", audioVersion+label), triton("triton", "3.8.0"+label)}
 	for _, gpu := range gpus {

@@ -23,6 +23,8 @@ type Package struct {
 	Source bool
 	// Python is the minor version of Python 3 that the wheel is for, or zero for any.
 	Python int
+	// RequiresPython is a bound, which only the metadata has.
+	RequiresPython string
 }
 
 func (p Package) stem() string { return strings.ReplaceAll(p.Name, "-", "_") + "-" + p.Version }
@@ -46,6 +48,9 @@ func (p Package) fileName() string {
 // Installed gives the files that the package has in site-packages.
 func (p Package) Installed() Files {
 	metadata := fmt.Sprintf("Metadata-Version: 2.1\nName: %s\nVersion: %s\n", p.Name, p.Version)
+	if p.RequiresPython != "" {
+		metadata += "Requires-Python: " + p.RequiresPython + "\n"
+	}
 	for _, requirement := range p.Requires {
 		if _, extra, found := strings.Cut(requirement, "extra == "); found {
 			if line := "Provides-Extra: " + strings.Trim(extra, `"`) + "\n"; !strings.Contains(metadata, line) {
