@@ -64,7 +64,7 @@ func TestRecipeForCI(t *testing.T) {
 func TestRecipeForACluster(t *testing.T) {
 	t.Parallel()
 	testkit.NeedRoot(t, "be two users")
-	owner, user := testkit.NewWorld(t, amdrepo.Releases("6.2.4", "6.4.4")), testkit.NewWorld(t)
+	owner, user := testkit.NewWorld(t, amdrepo.Releases("6.2.4", "6.4.4"), testkit.OpenToOthers), testkit.NewWorld(t)
 	blocks := recipe(owner, "A cluster", 3)
 	owner.Write("shared/rocmup/config.toml", owner.Read(owner.Home+"/config.toml"))
 	// The owner's rocmup lies where nobody else can reach it, and the user has none.

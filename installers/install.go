@@ -178,8 +178,7 @@ func (in *Installer) judge(plan resolve.Plan, tree stage.Tree) error {
 		return nil
 	}
 	if missing := stage.Missing(faults); plan.Selection.Portable && len(missing) > 0 {
-		return fault.Errorf("a portable toolchain must bring %s, and none of this machine's package sources has that",
-			missing[0].Soname).Next("install it on a machine whose apt or dnf sources have that library, or add --force")
+		return fault.Errorf("none of this machine's package sources has %s", missing[0].Soname).Then(portableNeeds)
 	}
 	next := "rocmup install " + Arguments(plan.Goal) + " --force"
 	if plan.Repair {

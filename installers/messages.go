@@ -12,6 +12,7 @@ import (
 	"rocmup/home/project"
 	"rocmup/installers/choose"
 	"rocmup/installers/resolve"
+	"rocmup/installers/source/hostrepo"
 	"rocmup/installers/stage"
 	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
@@ -59,6 +60,9 @@ func Arguments(goal choose.Goal) string {
 	return text + " --from " + goal.Build.Platform
 }
 
+const portableNeeds = "a portable toolchain must bring even the libraries that this machine has; " +
+	"install it where apt's or dnf's sources have them, or add --force"
+
 // explain adds the release and a way around to a failure.
 func (in *Installer) explain(ctx context.Context, goal choose.Goal, err error) error {
 	if ctx.Err() != nil {
@@ -77,6 +81,8 @@ func (in *Installer) explain(ctx context.Context, goal choose.Goal, err error) e
 		return failure.Then(howToUpgrade, "or, to keep the locked files, add --mirror with a mirror that was made before the change")
 	case isReplaced:
 		return failure.Next("to take what the server has now, run: %s", in.renewal(goal))
+	case isUnmet && goal.Selection.Portable:
+		return failure.Then(portableNeeds)
 	case isUnmet && unmet.Deepest().Command != "":
 		return failure.Next("run: %s", unmet.Deepest().Command)
 	case isUnmet:
@@ -127,6 +133,10 @@ func (in *Installer) tellOfGaps(plan resolve.Plan) {
 		next := "install it with your package manager"
 		if command := in.Chooser.Host.CommandFor(lack.Package); command != "" {
 			next = "run: " + command
+		}
+		if plan.Selection.Portable && hostrepo.IsSoname(lack.Package.Name) {
+			in.sayOnce("warning: no package source has %s, which %s needs, so it is not brought", lack.Package.Name, lack.By)
+			continue
 		}
 		in.sayOnce("warning: this machine lacks %s, which %s needs and rocmup cannot supply\n\t%s",
 			lack.Package.Name, lack.By, next)
