@@ -59,3 +59,14 @@ func (s *Session) SayAge(k Knowledge) {
 		s.Say("The server was last asked %s."+next, humanize.Time(k.Asked))
 	}
 }
+
+// SayAgeOfListings is SayAge for a report that has no need of the server, but uses what it has said.
+func (s *Session) SayAgeOfListings() {
+	_, known, err := s.Settings()
+	if err != nil {
+		return // The report has failed for it.
+	}
+	if k := knowledgeOf(known, rocm.Spec{}); !k.Asked.IsZero() {
+		s.SayAge(k)
+	}
+}

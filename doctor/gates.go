@@ -17,6 +17,8 @@ import (
 // downloaded. It needs no driver, and returns only warnings.
 func CheckHardware(machine *host.Machine, m *manifest.Manifest, release rocm.Version) []Finding {
 	findings := checks.Run(read(Request{Machine: machine, Manifest: m, Release: release}, true), checks.Hardware...).Findings()
+	// An install has asked the server about an unknown GPU, and has said what came of that.
+	findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Cause == checks.UnknownGPU })
 	for i := range findings {
 		findings[i].Severity = Warning
 	}

@@ -105,7 +105,6 @@ func TestHealthyMachinesGetNoFinding(t *testing.T) {
 			m.GPU(0x67df, 80003)
 			m.Setenv("ROC_ENABLE_PRE_VEGA=1")
 		}, release: "5.7.1"},
-		{name: "a GPU newer than the manifest", machine: func(m machine) { m.GPU(0x7fff, 130001) }, release: "7.2.0"},
 		{name: "a server's old display chip", machine: with(func(m machine) { m.Card(0x515e, "radeon") }), release: "6.2.4"},
 		{name: "a node without memory, on a release that bears it", machine: with(func(m machine) {
 			m.Write(nodes+"/0/mem_banks/0/properties", "size_in_bytes 0\n")

@@ -72,7 +72,7 @@ func TestUpdateAndUpgradeAskTheServer(t *testing.T) {
 func TestWhatWasLearnedIsUsedWithoutANetwork(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, amdrepo.NeverAsked)
-	w.Line("list --available").OK().Says("has not been asked", "--refresh").Omits("10.3.0", "10.3.0")
+	w.Line("list --available").OK().Says("has not been asked", "--refresh").Omits("10.3.0")
 	w.With(amdrepo.Serving(stable("10.2.0", "10.3.0")))
 	w.Line("install --profile runtime").OK().Says("10.3.0")
 
@@ -81,6 +81,7 @@ func TestWhatWasLearnedIsUsedWithoutANetwork(t *testing.T) {
 	w.Line("list --available").OK().Prints("10.3.0").Says("years ago", "--refresh")
 	w.Line("list --available --json").OK().Prints(`"asked": "2001-`)
 	w.Line("info latest").OK().Prints("10.3.0", "gfx1100, gfx1151, gfx942").Says("years ago")
+	w.Line("doctor --no-probes 10.3").Says("years ago")
 	w.Line("install 10.3.0 --profile runtime").OK()
 	w.Line("install latest --profile runtime --offline").OK()
 
@@ -91,6 +92,11 @@ func TestWhatWasLearnedIsUsedWithoutANetwork(t *testing.T) {
 
 	w.With(amdrepo.Serving(stable("10.3.0", "10.4.0")))
 	w.Line("info latest --refresh").OK().Prints("10.4.0").Says("just now")
+	w.Line("install latest --profile runtime --offline").OK() // The cache has only the index of 10.4.
+	w.WantInstalled("*10.3.0")
+	w.With(amdrepo.Serving(stable("10.5.0")))
+	w.Line("doctor --no-probes --refresh latest").Says("just now")
+	w.Line("info latest").OK().Prints("10.5.0")
 	w.Sh(`for fact in "$ROCMUP_HOME"/cache/v1/notes/*.fact; do echo '{"sightings": [' > "$fact"; done`).OK()
 	w.Line("list --available").OK().Says("has not been asked")
 }
@@ -158,10 +164,13 @@ func TestAMirrorOffersTheReleasesThatItHolds(t *testing.T) {
 	t.Parallel()
 	maker := testkit.NewWorld(t, amdrepo.Serving(stable("10.2.0", "10.3.0", "10.4.0")))
 	maker.Do("mirror disk 10.3")
-	w := testkit.NewWorld(t, amdrepo.NeverAsked)
-	w.Rocmup("install", "latest", "--mirror", maker.Dir+"/disk").OK()
-	w.WantInstalled("*10.3.0")
-	w.Line("list --available").OK().Says("has not been asked")
+	for _, change := range []string{"true", "rm disk/rocmup.invalid/files.json"} { // The first mirrors have no catalogue.
+		maker.Sh(change).OK()
+		w := testkit.NewWorld(t, amdrepo.NeverAsked)
+		w.Rocmup("install", "latest", "--mirror", maker.Dir+"/disk").OK()
+		w.WantInstalled("*10.3.0")
+		w.Line("list --available").OK().Says("has not been asked")
+	}
 }
 
 func TestCheckManifestTriesEachListing(t *testing.T) {

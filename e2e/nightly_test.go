@@ -150,11 +150,12 @@ func TestAMirrorKeepsNightliesThatHaveExpired(t *testing.T) {
 	w.WantInstalled("nightly-2026-12-10 *nightly-2026-12-12")
 	w.Line("install nightly-2026-12-11 --allow-unsigned" + mirror).Exits(1).Says("nightly-2026-12-10 and nightly-2026-12-12")
 
+	maker.Do("list --available --refresh") // It reads the index of the 13th.
 	maker.With(amdrepo.NeverAsked)
 	maker.Do("install nightly --allow-unsigned --offline")
 	maker.WantInstalled("*nightly-2026-12-12")
 	maker.MirrorAMD(testkit.StoppedServer())
-	maker.Line("install nightly --allow-unsigned").OK().Says("cannot ask the server")
+	maker.Line("install nightly --allow-unsigned").Exits(1).Says("cannot ask the server", "nightly-2026-12-13")
 }
 
 func TestALinkedDirectoryKeepsANightlysName(t *testing.T) {

@@ -1,7 +1,6 @@
 package installers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"rocmup/home"
 	"rocmup/installers/choose"
 	"rocmup/installers/source/listing"
+	"rocmup/installers/source/repo"
 	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/set"
@@ -153,10 +153,16 @@ func (in *Installer) survey(ctx context.Context, l manifest.Listing, sample mani
 		if err != nil {
 			return manifest.Survey{}, err
 		}
-		sightings := set.Filter(listing.ReadIndex(known, in.Client, index),
+		sightings := set.Filter(in.readIndex(ctx, index),
 			func(seen manifest.Sighting) bool { return l.Versions.Selects(seen.Version) })
 		if len(sightings) == 0 {
 			err = fmt.Errorf("%s lists no release", index.Location())
+		}
+		// Where none is at hand, none is to be preferred.
+		if !slices.ContainsFunc(sightings, func(seen manifest.Sighting) bool { return !seen.Lacking }) {
+			for i := range sightings {
+				sightings[i].Lacking = false
+			}
 		}
 		return manifest.Survey{URL: sample.URLs[0], Sightings: sightings}, err
 	}
@@ -185,6 +191,24 @@ func (in *Installer) survey(ctx context.Context, l manifest.Listing, sample mani
 	}
 	survey.Sightings = sightings
 	return survey, ctx.Err()
+}
+
+func (in *Installer) readIndex(ctx context.Context, index repo.Index) []manifest.Sighting {
+	return listing.ReadIndex(in.Chooser.Manifest, index, func(file fetch.File) bool {
+		// The first mirrors have no catalogue, so the file itself is looked for.
+		return !in.Client.ReadsCopy() || in.Client.Cached(file) || in.Client.Holds(file) && in.Client.Probe(ctx, file.URL) == nil
+	})
+}
+
+// place names, in a sentence, where listings are read from.
+func (in *Installer) place() string {
+	switch {
+	case in.Client.MirrorRoot() != "":
+		return "the mirror"
+	case in.Client.ReadsCopy():
+		return "the cache"
+	}
+	return "the server"
 }
 
 // hasSignedIndex confirms a release that only a page has named.
@@ -266,9 +290,18 @@ func (in *Installer) Renew(ctx context.Context) error {
 func (in *Installer) tellOfNewGPUs(ctx context.Context, request choose.Request) {
 	known := in.Chooser.Manifest
 	for _, target := range in.Chooser.WantedGPUs(request) {
-		gpu, isKnown := known.Hardware.GPU(target)
-		if isKnown && !gpu.Learned || slices.ContainsFunc(known.Releases, func(r manifest.Release) bool {
-			return gpu.WorksWith(r.Version) || r.Sightings[rocm.TheRock].Has(target)
+		if gpu, isKnown := known.Hardware.GPU(target); isKnown && !gpu.Learned {
+			continue
+		}
+		// A request for an earlier release has not asked for the newest.
+		newest := slices.IndexFunc(known.Listings, func(l manifest.Listing) bool { return l.Versions.Selects(known.Newest().Version) })
+		if newest >= 0 {
+			if sample, isAllowed := in.sampleOf(known.Listings[newest], ""); isAllowed {
+				_ = in.ask(ctx, known.Listings[newest], sample) // The warning claims only what is known.
+			}
+		}
+		if slices.ContainsFunc(known.Releases, func(r manifest.Release) bool {
+			return r.Sightings[rocm.AMD].Has(target) || r.Sightings[rocm.TheRock].Has(target)
 		}) {
 			continue
 		}
@@ -289,8 +322,8 @@ func (in *Installer) refuseUnlisted(pick choose.Pick) error {
 		err, asked := in.asked[l.String()+" "+pick.Build.Platform]
 		if sightings := known.Survey(l).Sightings; asked && err == nil && len(sightings) > 0 &&
 			l.Source == pick.Build.Source && l.Versions.Selects(pick.Build.Release.Version) {
-			return fault.Errorf("there is no ROCm %s; the newest that %s has is %s", pick.Spec,
-				cmp.Or(fetch.Redact(in.Client.MirrorRoot()), "the server"), sightings[len(sightings)-1].Version).
+			return fault.Errorf("there is no ROCm %s; the newest that %s lists is %s", pick.Spec,
+				in.place(), sightings[len(sightings)-1].Version).
 				Next("run: rocmup list --available")
 		}
 	}

@@ -10,7 +10,6 @@ import (
 
 	"rocmup/home"
 	"rocmup/installers/choose"
-	"rocmup/installers/source/listing"
 	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/plain"
@@ -142,8 +141,11 @@ func (in *Installer) searchNightlies(ctx context.Context, l manifest.Listing, sa
 			return rocm.Version{}, err
 		case err != nil:
 			in.sayOnce("warning: passing over %s: %v", seen.Version.Name(), err)
-		case in.hasGPUs(seen, wish.gpus):
+		case in.hasGPUs(seen, wish.gpus) && (!seen.Lacking || wish.spec.Day() != ""):
 			return seen.Version, nil
+		case seen.Lacking:
+			uncached = cmp.Or[error](uncached, fault.Errorf("%s is %w", seen.Version.Name(), fetch.ErrOffline).
+				Next("run the same command once without --offline"))
 		case !newest.IsRead():
 			newest = seen
 		}
@@ -185,11 +187,14 @@ func (in *Installer) readNightly(ctx context.Context, l manifest.Listing, sample
 	if err != nil {
 		return listed, err
 	}
-	found := set.Filter(listing.ReadIndex(known, in.Client, index), func(s manifest.Sighting) bool { return s.Version.Nightly == day })
+	found := set.Filter(in.readIndex(ctx, index), func(s manifest.Sighting) bool { return s.Version.Nightly == day })
 	if len(found) == 0 {
 		return listed, fmt.Errorf("%w: %s has no runtime", fetch.ErrNotFound, index.Location())
 	}
 	seen := found[len(found)-1]
+	if seen.Lacking && in.Client.MirrorRoot() != "" {
+		return listed, fmt.Errorf("%w: the mirror has only the index of %s", fetch.ErrNotFound, day.Name())
+	}
 	const uploadDays = 2
 	seen.Dir, seen.Settled = listed.Dir, string(day) < time.Now().UTC().AddDate(0, 0, -uploadDays).Format(time.DateOnly)
 	if !in.hasGPUs(seen, gpus) {
@@ -212,7 +217,7 @@ func (in *Installer) readNightly(ctx context.Context, l manifest.Listing, sample
 
 // noBuildOf refuses a day, and names the nearest that can be had on either side.
 func (in *Installer) noBuildOf(ctx context.Context, l manifest.Listing, sample manifest.Build, spec rocm.Spec) error {
-	place, day := cmp.Or(fetch.Redact(in.Client.MirrorRoot()), "the server"), spec.Day()
+	place, day := in.place(), spec.Day()
 	all := in.Chooser.Manifest.Survey(l).Sightings
 	before := set.Filter(all, func(s manifest.Sighting) bool { return day != "" && s.Version.Nightly < day })
 	after := set.Filter(all, func(s manifest.Sighting) bool { return day != "" && s.Version.Nightly > day })
@@ -231,7 +236,7 @@ func (in *Installer) noBuildOf(ctx context.Context, l manifest.Listing, sample m
 			Next("for a release, run: rocmup list --available")
 	}
 	why := "has no build of " + string(day)
-	if nearest[0] > day && in.Client.MirrorRoot() == "" {
+	if nearest[0] > day && !in.Client.ReadsCopy() {
 		why = fmt.Sprintf("keeps them for a time only, and that of %s has expired", day)
 	}
 	names := "the nearest is " + nearest[0].Name()

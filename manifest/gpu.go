@@ -67,7 +67,10 @@ type GPUVariable struct {
 
 // DrivenBy reports whether the release's runtime can use the GPU at all.
 func (g GPU) DrivenBy(release rocm.Version) bool {
-	return g.listed[release] || !g.Runtime.IsZero() && g.Runtime.Matches(release)
+	if has, read := g.listed[release]; has || read && g.Learned {
+		return has
+	}
+	return !g.Runtime.IsZero() && g.Runtime.Matches(release)
 }
 
 // WorksWith reports whether the release serves the GPU with no variable set.

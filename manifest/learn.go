@@ -89,8 +89,8 @@ func (m *Manifest) judgePresence(release *Release) {
 			release.Missing = release.Missing.With([]rocm.Source{l.Source})
 		}
 	}
-	_, packaged := release.Sightings[rocm.AMD]
-	release.Inferred = !packaged && (release.Inferred || release.Learned || release.Missing.Has(rocm.AMD))
+	seen, packaged := release.Sightings[rocm.AMD]
+	release.Inferred = seen.Lacking || !packaged && (release.Inferred || release.Learned || release.Missing.Has(rocm.AMD))
 }
 
 func (m *Manifest) learnComponents(release Release) {
@@ -112,16 +112,18 @@ func (m *Manifest) learnComponents(release Release) {
 }
 
 func (m *Manifest) learnGPUs(release Release) {
-	targets := slices.Clone(release.Sightings[rocm.AMD].GPUs)
 	for _, family := range release.Sightings[rocm.TheRock].Families {
 		if !slices.Contains(m.Hardware.Families, family) && family != EveryGPU {
 			m.Hardware.Families = append(slices.Clip(m.Hardware.Families), family)
 		}
 	}
-	for _, target := range set.Without(targets, m.Hardware.KnownTargets()) {
-		since := release.Version
-		since.Nightly = ""
-		onwards, _ := rocm.ParseSpec(">=" + since.String()) // It is a constraint.
+	for _, target := range set.Without(release.Sightings[rocm.AMD].GPUs, m.Hardware.KnownTargets()) {
+		// Any build beyond the data may have it, unless its index has been read. The first nightly that did may be gone.
+		bound := ">" + m.bare.Newest().Version.String()
+		if !release.Learned {
+			bound = ">=" + release.Version.String()
+		}
+		onwards, _ := rocm.ParseSpec(bound) // It is a constraint.
 		m.Hardware.GPUs = append(m.Hardware.GPUs,
 			GPU{Target: target, Name: "newer than this rocmup", Runtime: onwards, Works: onwards, Learned: true})
 	}
@@ -188,12 +190,8 @@ func (m *Manifest) followIndex(contents Era, release Release) {
 
 // componentFor names a part as the data does, where AMD has only dropped a prefix: rocdecode is amdrocm-decode.
 func (m *Manifest) componentFor(stem string) rocm.Component {
-	known := m.Components
-	if m.bare != nil {
-		known = m.bare.Components
-	}
 	for _, prefix := range []string{"", "roc", "hip"} {
-		if _, found := known[rocm.Component(prefix+stem)]; found {
+		if _, found := m.given().Components[rocm.Component(prefix+stem)]; found {
 			return rocm.Component(prefix + stem)
 		}
 	}

@@ -34,6 +34,8 @@ type Sighting struct {
 	Packages []PackageName `json:"packages,omitempty"`
 	GPUs     []rocm.Target `json:"gpus,omitempty"`
 	Families []Family      `json:"families,omitempty"`
+	// Lacking says that the cache or the mirror, whichever is all that may be used, has only the index's word of it.
+	Lacking bool `json:"-"`
 	// Settled says that a nightly's index was read long after its upload, and need not be read again.
 	Settled bool `json:"settled,omitempty"`
 }

@@ -86,6 +86,12 @@ the CPU. It is 0 if there are only warnings.`,
 			if flags.Version = strings.Join(args, ""); flags.noProbes {
 				flags.ProbeTimeout = 0
 			}
+			if err := a.refreshIfAsked(command, flags.Version, ""); err != nil {
+				return err
+			}
+			if !a.json {
+				defer a.SayAgeOfListings()
+			}
 			if len(argv) > 0 {
 				return a.watch(argv, flags)
 			}
@@ -104,6 +110,7 @@ the CPU. It is 0 if there are only warnings.`,
 		"stop a probe after this `TIME`, a compiler after four times it")
 	command.Flags().BoolVar(&flags.try, "try", false, "run COMMAND again, with one change at a time, until it works")
 	command.Flags().DurationVar(&flags.timeout, "timeout", 0, "stop each run of COMMAND after this `TIME`")
+	refreshFlag(command)
 	a.sysrootFlag(command)
 	a.jsonFlag(command)
 	return command

@@ -103,6 +103,9 @@ func override(c *Checker) {
 	}
 }
 
+// UnknownGPU is found for a GPU of which neither the manifest nor a server has told.
+const UnknownGPU finding.Key = "gpu-unsupported/unknown"
+
 func support(c *Checker) {
 	unknown := slices.ContainsFunc(c.Cards, func(g gpus.Card) bool { return !g.Known })
 	c.RuleOut(!c.Release().IsZero() && len(c.Cards) > 0 && !unknown, "gpu-unsupported", "gpu-unsupported/undriven")
@@ -123,6 +126,9 @@ func support(c *Checker) {
 			continue
 		case g.NeverSupported():
 			f = c.foundOn(g, "gpu-unsupported/undriven/never").Because("%s", cmp.Or(g.Spec.Hazard, g.Spec.Caveat))
+		case !g.Known && g.Spec.Target != "" && !c.Release().IsZero() && !c.IsOverridden(g):
+			c.foundOn(g, UnknownGPU)
+			continue
 		// An integrated GPU beside a card is better hidden.
 		case !unserved(g) || c.IsSpareAPU(g) || canEnable && c.Env[enable.Variable] == enable.Value:
 			continue

@@ -20,9 +20,9 @@ var packageName = regexp.MustCompile(`^(amdrocm-[a-z0-9-]*[a-z])(\d+\.\d+)(?:-(g
 type gpusByPackage map[manifest.PackageName][]rocm.Target
 
 // ReadIndex lists the releases in an index of amdrocm-* packages, the oldest first. A release is there if its runtime
-// is: a mirror's index names more than the mirror holds.
-func ReadIndex(known *manifest.Manifest, client *fetch.Client, index repo.Index) (sightings []manifest.Sighting) {
-	releases, held := map[rocm.Version]gpusByPackage{}, map[rocm.Version][]manifest.PackageName{}
+// is. A copy of an index names more than has been copied, so atHand is asked about that file.
+func ReadIndex(known *manifest.Manifest, index repo.Index, atHand func(fetch.File) bool) (sightings []manifest.Sighting) {
+	releases := map[rocm.Version]gpusByPackage{}
 	for _, name := range set.Union(index.Names()) {
 		parts := packageName.FindStringSubmatch(name)
 		if parts == nil {
@@ -41,16 +41,20 @@ func ReadIndex(known *manifest.Manifest, client *fetch.Client, index repo.Index)
 			if releases[v] == nil {
 				releases[v] = gpusByPackage{}
 			}
-			if releases[v][template] = append(releases[v][template], rocm.Target(parts[3])); client.Holds(p.File()) {
-				held[v] = append(held[v], template)
-			}
+			releases[v][template] = append(releases[v][template], rocm.Target(parts[3]))
 		}
 	}
 	for _, v := range slices.SortedFunc(maps.Keys(releases), rocm.Version.Compare) {
-		components := known.Contents(manifest.Build{Release: manifest.Release{Version: v}, Source: rocm.AMD}).Components
-		if runtime := components["hsa"]; len(runtime) > 0 && slices.Contains(held[v], runtime[0]) {
+		build := manifest.Build{Release: manifest.Release{Version: v}, Source: rocm.AMD}
+		components := known.Contents(build).Components
+		if runtime := components["hsa"]; len(runtime) > 0 && releases[v][runtime[0]] != nil {
+			packages, _ := index.Named(runtime[0].Spellings(build, "")[0])
 			sightings = append(sightings, manifest.Sighting{
 				Version: v, Packages: slices.Sorted(maps.Keys(releases[v])), GPUs: releases[v].served(components),
+				Lacking: !slices.ContainsFunc(packages, func(p *repo.Package) bool {
+					of, _ := releaseOf(p)
+					return of == v && atHand(p.File())
+				}),
 			})
 		}
 	}
