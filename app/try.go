@@ -11,6 +11,7 @@ import (
 	"rocmup/doctor/finding"
 	"rocmup/doctor/watch"
 	"rocmup/machine/trace"
+	"rocmup/rocm"
 	"rocmup/shims"
 )
 
@@ -32,6 +33,23 @@ type Trial struct {
 	Change  watch.Change  `json:"change"`
 	Outcome watch.Outcome `json:"outcome"`
 	Stopped bool          `json:"stopped,omitempty"`
+	// Void says why the run tells nothing of the change.
+	Void string `json:"void,omitempty"`
+}
+
+// String completes a sentence about the command.
+func (t Trial) String() string {
+	text := map[watch.Outcome]string{
+		watch.Used: "used the GPU", watch.Listed: "found the GPU and gave it no work", watch.FellBack: "went on without the GPU",
+		watch.Failed: "failed", watch.NotSought: "sought no GPU", watch.Unseen: "did not fail",
+	}[t.Outcome]
+	if t.Stopped {
+		text += ", until it was stopped"
+	}
+	if t.Void != "" {
+		text += ", which does not count: " + t.Void
+	}
+	return text
 }
 
 // merit orders the ways in which a run can go.
@@ -49,6 +67,7 @@ const (
 
 func (t Trial) merit() merit {
 	switch {
+	case t.Void != "":
 	case t.Outcome == watch.Used && !t.Stopped:
 		return completes
 	case t.Outcome == watch.Used:
@@ -99,12 +118,14 @@ func (w watcher) try(ctx context.Context, report watch.Report, input func() io.R
 	if tried.Interrupted = errors.Is(err, context.Canceled); err != nil && !tried.Interrupted {
 		return nil, err
 	}
-	if best.merit() == first.merit() {
+	// A program that failed on the GPU is not helped by a change that sends it to the CPU.
+	if best.merit() == first.merit() || report.Run.Processes[0].GPU == trace.UsedGPU && best.Outcome != watch.Used {
 		return tried, nil
 	}
 	tried.Best = &best
-	// A run that no longer ends may have been made to hang.
-	return tried, w.keep(ctx, tried, w.options.Fix && !tried.Interrupted && (first.Stopped || !best.Stopped))
+	// A run that no longer ends may have been made to hang, and one that was not seen may have been on the CPU.
+	isSure := !tried.Interrupted && (first.Stopped || !best.Stopped) && best.Outcome != watch.Unseen
+	return tried, w.keep(ctx, tried, report, w.options.Fix && isSure)
 }
 
 // search returns the first change that does best, without the variables that it can do without.
@@ -157,18 +178,22 @@ func (w watcher) attempt(ctx context.Context, change watch.Change, how trace.Com
 	default:
 		trial.Outcome, trial.Stopped = report.Run.Outcome, report.Run.Stopped
 	}
-	w.Say("  %s: %s", change, trial.Outcome)
+	if change.Toolchain != "" && change.Toolchain != rocm.System {
+		trial.Void = report.Run.Elsewhere
+	}
+	w.Say("  %s: %s", change, trial)
 	tried.Trials = append(tried.Trials, trial)
 	return trial, nil
 }
 
 // keep spells the commands that make the best change last, and carries them out if it may and can.
-func (w watcher) keep(ctx context.Context, tried *Tried, may bool) (err error) {
+func (w watcher) keep(ctx context.Context, tried *Tried, report watch.Report, may bool) (err error) {
 	change := tried.Best.Change
 	if change.Toolchain == "" {
-		fix := w.setup.Keeping(change)
+		fix := w.setup.Keeping(change, report)
 		if tried.Keep = fix.String(); may && len(fix.Actions()) > 0 {
-			tried.Kept, err = true, w.Apply(ctx, fix.Actions())
+			err = w.Apply(ctx, fix.Actions())
+			tried.Kept = err == nil
 		}
 		return err
 	}
@@ -180,7 +205,7 @@ func (w watcher) keep(ctx context.Context, tried *Tried, may bool) (err error) {
 	}
 	if tried.Keep = finding.Shell("rocmup use {1}", change.Toolchain).String(); may {
 		// The command has just run on it, which outweighs what the checks fear.
-		_, err = w.Use(ctx, change.Toolchain, true, nil)
+		_, err = w.Use(ctx, change.Toolchain, true, "")
 		tried.Kept = err == nil
 	}
 	return err

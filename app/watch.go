@@ -168,6 +168,7 @@ func (s *Session) Test(ctx context.Context, t rocm.Toolchain, argv []string, std
 	if err != nil {
 		return Tested{}, err
 	}
+	_, foreseen := s.bindLibraries(t, &command)
 	traced, err := traceCommand(ctx, command, trace.Command{Stdin: s.Stdin, Stdout: stdout, Stderr: s.Stderr}, t, in, known)
 	if err != nil {
 		return Tested{}, err
@@ -176,10 +177,12 @@ func (s *Session) Test(ctx context.Context, t rocm.Toolchain, argv []string, std
 	if traced.IsInterrupted(ctx) {
 		return Tested{}, errors.Join(errors.New("the test was interrupted"), ctx.Err())
 	}
-	if len(traced.Gaps) > 0 {
+	tested := Tested{traced.End, traced.Unfair()}
+	if tested.Unfair == nil && len(traced.Gaps) > 0 {
 		gap := traced.Gaps[0]
 		s.Say("warning: %s could not be followed to its end (%s), so it may have used another ROCm than %s",
 			gap.Program, gap.Reason, t.Name)
+		tested.Unfair = foreseen
 	}
-	return Tested{traced.End, traced.Unfair()}, nil
+	return tested, nil
 }

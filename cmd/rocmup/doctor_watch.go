@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -96,6 +97,16 @@ func runRows(run watch.Run) [][]string {
 	if len(p.ROCm) > 0 {
 		rows = append(rows, []string{"Loaded", "ROCm from " + plain.Join(p.ROCm)})
 	}
+	if len(run.ShellLacks) > 0 {
+		rows = append(rows, []string{"Given", plain.Join(run.ShellLacks) + ", as by rocmup run; this shell would not give that"})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Variables)) {
+		if value := p.Variables[name]; value == nil {
+			rows = append(rows, []string{"Lost", name})
+		} else {
+			rows = append(rows, []string{"Changed", plain.Command(name + "=" + *value)})
+		}
+	}
 	if p.OwnMounts {
 		rows = append(rows, []string{"Files", "its own, in another mount namespace or root"})
 	}
@@ -133,8 +144,8 @@ func watchVerdict(report watch.Report) string {
 	case run.Outcome == watch.Failed && (p.Signal != "" || p.GPU != trace.NoDriver):
 		text = p.Name + " did not use the GPU, and " + p.Ending + "."
 	}
-	if others := set.Without(p.ROCm, []string{run.Toolchain}); len(others) > 0 && run.Toolchain != rocm.System {
-		text += fmt.Sprintf("\nIt took ROCm from %s, although it ran under %s.", plain.Join(others), run.Toolchain)
+	if run.Elsewhere != "" && run.Toolchain != rocm.System {
+		text += fmt.Sprintf("\nIt ran under %s, but %s.", run.Toolchain, run.Elsewhere)
 	}
 	switch {
 	case report.HasCause():

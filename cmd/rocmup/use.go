@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +28,9 @@ The doctor's checks run first. The switch is refused if the toolchain is broken,
 or would lose a GPU that the present one can drive. Faults of the machine that
 no switch changes are printed, and do not block it.
 
+A --test is watched. It does not count if it took ROCm from elsewhere, or could
+not load one of its libraries.
+
 In a home that you cannot write, the choice is yours alone and is kept in
 $XDG_STATE_HOME/rocmup.`,
 		Example: `  rocmup use 6.4
@@ -49,11 +51,7 @@ $XDG_STATE_HOME/rocmup.`,
 	return command
 }
 
-func (a *cli) use(ctx context.Context, name string, force bool, testCommand string) error {
-	var test func(rocm.Toolchain) error
-	if testCommand != "" {
-		test = func(t rocm.Toolchain) error { return a.runTest(ctx, t, testCommand) }
-	}
+func (a *cli) use(ctx context.Context, name string, force bool, test string) error {
 	done, err := a.Use(ctx, name, force, test)
 	if err != nil {
 		return err
@@ -65,15 +63,6 @@ func (a *cli) use(ctx context.Context, name string, force bool, testCommand stri
 	}
 	a.warnIfOutranked(after)
 	return nil
-}
-
-func (a *cli) runTest(ctx context.Context, t rocm.Toolchain, test string) error {
-	a.Say("testing under %s: %s", t.Name, test)
-	tested, err := a.Test(ctx, t, []string{"/bin/sh", "-c", test}, a.Stdout)
-	if err == nil && tested.Failed() {
-		err = fmt.Errorf("it %s", tested.End)
-	}
-	return cmp.Or(tested.Unfair, err)
 }
 
 // warnIfOutranked tells why a switch may seem to have done nothing.

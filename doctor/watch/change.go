@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
 	"rocmup/machine/host"
+	"rocmup/machine/trace"
 	"rocmup/manifest"
 	"rocmup/rocm"
 )
@@ -22,11 +24,12 @@ const (
 	visibleVariable  = "ROCR_VISIBLE_DEVICES"
 )
 
-// Change is one thing to try: other variables, or another toolchain.
+// Change is one thing to try: other variables, a directory less on the library path, or another toolchain.
 type Change struct {
-	Set       environ.Variables `json:"set,omitempty"`
-	Unset     []string          `json:"unset,omitempty"`
-	Toolchain string            `json:"toolchain,omitempty"`
+	Set            environ.Variables `json:"set,omitempty"`
+	Unset          []string          `json:"unset,omitempty"`
+	OffLibraryPath string            `json:"off_library_path,omitempty"`
+	Toolchain      string            `json:"toolchain,omitempty"`
 }
 
 // String completes a sentence about a command.
@@ -37,6 +40,9 @@ func (c Change) String() string {
 	}
 	if len(c.Unset) > 0 {
 		parts = append(parts, "without "+plain.Join(c.Unset))
+	}
+	if c.OffLibraryPath != "" {
+		parts = append(parts, "without "+c.OffLibraryPath+" on "+libraryPath)
 	}
 	switch c.Toolchain {
 	case "":
@@ -72,6 +78,9 @@ func (s Setup) With(c Change) Setup {
 	s.Shell, s.Toolchain.Settings = maps.Clone(s.Shell), s.Toolchain.Settings.With(nil, c.Unset)
 	maps.DeleteFunc(s.Shell, func(name, _ string) bool { return slices.Contains(c.Unset, name) })
 	maps.Copy(s.Shell, c.Set)
+	if c.OffLibraryPath != "" {
+		s.Shell.Remove(libraryPath, func(dir string) bool { return dir == c.OffLibraryPath })
+	}
 	return s
 }
 
@@ -99,20 +108,27 @@ func (s Setup) Changes(report Report, request doctor.Request) (changes []Change,
 			changes = append(changes, c)
 		}
 	}
-	for _, name := range names {
-		add(Change{Unset: []string{name}})
-	}
-	gpus := reachableGPUs(request.Machine, request.Manifest.Hardware)
+	p, gpus := report.Run.Processes[0], reachableGPUs(request.Machine, request.Manifest.Hardware)
 	for _, gpu := range gpus {
 		if gpu.Hazard != "" {
 			return nil, gpu.Hazard
 		}
 	}
-	for _, c := range slices.Concat(advised(report), gpuChanges(gpus), lastResorts(request.Machine)) {
+	for _, dir := range set.Filter(s.Own.List(libraryPath), p.loadedFrom) {
+		add(Change{OffLibraryPath: dir})
+	}
+	for _, name := range names {
+		add(Change{Unset: []string{name}})
+	}
+	forGPUs := gpuChanges(gpus)
+	for _, c := range slices.Concat(advised(report), forGPUs, lastResorts(request.Machine, p)) {
 		add(c)
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(len(a.Names()), len(b.Names())) })
-	add(Change{Unset: names})
+	// One fault can hide another, so these start afresh. The program may need its library path for its own libraries.
+	for _, c := range slices.Concat([]Change{{}}, forGPUs) {
+		add(Change{Set: c.Set, Unset: set.Filter(names, func(name string) bool { return name != libraryPath && !isSet(c.Set, name) })})
+	}
 	others := slices.SortedStableFunc(slices.Values(request.Installed.State.Toolchains), func(a, b rocm.Toolchain) int {
 		return b.Version.Compare(a.Version)
 	})
@@ -136,12 +152,32 @@ func advised(report Report) (changes []Change) {
 	return changes
 }
 
-// lastResorts help on many GPUs, at a price.
-func lastResorts(machine *host.Machine) []Change {
+// switches each turn off a feature of a library that fails on some machines, at a price in speed.
+var switches = []struct{ library, name, value string }{
+	{"libhsa-runtime64.so", "HSA_ENABLE_SDMA", "0"},
+	{"libtorch_hip.so", "TORCH_BLAS_PREFER_HIPBLASLT", "0"},
+	{"libhipblaslt.so", "ROCBLAS_USE_HIPBLASLT", "0"},
+	{"librccl.so", "NCCL_P2P_DISABLE", "1"},
+}
+
+// lastResorts are those that a process could heed. One that has not found a GPU has come to none of the features.
+func lastResorts(machine *host.Machine, p Process) (changes []Change) {
 	if machine.IsWSL() {
-		return []Change{{Set: environ.Variables{"HSA_ENABLE_DXG_DETECTION": "1"}}}
+		changes = append(changes, Change{Set: environ.Variables{"HSA_ENABLE_DXG_DETECTION": "1"}})
 	}
-	return []Change{{Set: environ.Variables{"HSA_ENABLE_SDMA": "0"}}}
+	for _, each := range switches {
+		if p.traced.Mapped == nil || p.GPU >= trace.FoundGPU && hasMapped(p.traced, each.library) {
+			changes = append(changes, Change{Set: environ.Variables{each.name: each.value}})
+		}
+	}
+	return changes
+}
+
+func (p Process) loadedFrom(dir string) bool {
+	return slices.ContainsFunc(p.traced.Mapped, func(file string) bool {
+		found := host.Local().RealPath(filepath.Join(dir, filepath.Base(file)))
+		return filepath.IsAbs(dir) && found == file && file != p.Program
+	})
 }
 
 // reachableGPUs has an entry for each node that the runtime counts, in its order.
@@ -194,9 +230,16 @@ func gpuChanges(gpus []manifest.GPU) []Change {
 }
 
 // Keeping is the fix that makes a change of variables last. Only what the toolchain can keep is an action.
-func (s Setup) Keeping(c Change) (fix finding.Fix) {
+func (s Setup) Keeping(c Change, report Report) (fix finding.Fix) {
+	if c.OffLibraryPath != "" {
+		if rest := s.With(c).Shell[libraryPath]; rest != "" {
+			return finding.Shell("export {1}  # and take {2} off it in your shell's start-up files", libraryPath+"="+rest, c.OffLibraryPath)
+		}
+		c.Unset = []string{libraryPath}
+	}
+	// What is kept with a toolchain is not for wheels that bring their own ROCm.
 	t := s.Toolchain
-	keeps := t.Name != rocm.System
+	keeps := t.Name != rocm.System && !slices.ContainsFunc(report.Run.Processes[0].ROCm, isInWheel)
 	own := set.Filter(c.Names(), func(name string) bool { return isSet(s.Own, name) && (keeps || !isSet(c.Set, name)) })
 	if len(own) > 0 {
 		fix = finding.Shell("unset {1}  # also in your shell's start-up files", own)
@@ -210,5 +253,9 @@ func (s Setup) Keeping(c Change) (fix finding.Fix) {
 	case !keeps:
 		return fix.Then(finding.Shell("export {1}  # also in your shell's start-up files", c.Set.Entries()))
 	}
-	return fix.Then(finding.Do(finding.SetVariables{Toolchain: t.Name, Values: c.Set}))
+	return fix.Then(finding.Do(finding.SetVariables{Toolchain: t.Name, Values: c.Set, TheseGPUs: true}))
+}
+
+func isInWheel(dir string) bool {
+	return strings.Contains(dir, "/site-packages/") || strings.Contains(dir, "/dist-packages/")
 }

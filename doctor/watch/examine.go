@@ -31,7 +31,7 @@ func (r Report) IsBad() bool {
 // the shell.
 func (t Trace) Examine(ctx context.Context, request doctor.Request) (Report, error) {
 	p := t.mattered()
-	outcome := t.outcome(p)
+	outcome, shell := t.outcome(p), environ.Parse(request.Machine.Environ())
 	request = t.requestFor(p, request)
 	if request.Observed = t.observeGaps(p); !outcome.Works() {
 		request.Observed = append(request.Observed, t.observe(p, outcome)...)
@@ -50,6 +50,9 @@ func (t Trace) Examine(ctx context.Context, request doctor.Request) (Report, err
 		report, err = t.examine(ctx, request, p)
 	}
 	result := Report{report, t.describe(p, outcome)}
+	if request.Current.Name == t.Toolchain.Name && t.isInvolved(p) {
+		result.Run.ShellLacks = t.lackedBy(shell)
+	}
 	if result.Next = ""; result.IsBad() && !result.HasCause() {
 		result.Next = finding.Shell(whatToTry, t.Command).String()
 	}

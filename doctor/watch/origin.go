@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"rocmup/internal/set"
 	"rocmup/machine/host"
@@ -15,35 +16,63 @@ import (
 // Unfair says why the run is no verdict on its toolchain: it took ROCm from elsewhere, or could not load a library.
 // It is nil if the toolchain is what ran, or if nothing of ROCm did.
 func (t Trace) Unfair() error {
-	for _, p := range t.Processes {
-		if i := slices.IndexFunc(p.Mapped, func(file string) bool { return t.isForeign(p, file) }); i >= 0 {
-			return fmt.Errorf("%s took %s from %s", nameOf(p), filepath.Base(p.Mapped[i]), t.originOf(p, p.Mapped[i]))
-		}
+	if err := t.Elsewhere(); err != nil {
+		return err
 	}
 	p := t.mattered()
 	// A program that passes may only have looked whether there is an OpenCL.
 	lacked := set.Filter(t.lacked(p), func(l trace.Library) bool {
 		return t.End.Failed() || p.Reach < trace.UsedGPU && unversioned(l.Name) != openCLLoader
 	})
-	switch {
-	case len(lacked) > 0:
+	if len(lacked) > 0 {
 		return fmt.Errorf("%s could not load %s", nameOf(p), lacked[0].Name)
-	case p.LoadFailed && t.End.Failed():
-		return fmt.Errorf("the libraries of %s would not load", nameOf(p))
+	}
+	switch p, found := set.Find(t.Processes, func(p *trace.Process) bool { return p.LoadFailed }); {
+	case !found || !t.End.Failed():
+		return nil
+	case len(p.Missing) > 0:
+		return fmt.Errorf("%s could not load %s", nameOf(p), p.Missing[len(p.Missing)-1].Name)
+	default:
+		return fmt.Errorf("%s needs a symbol or a version that its libraries lack", nameOf(p))
+	}
+}
+
+// Elsewhere says what the command took from another ROCm than its toolchain, or is nil.
+func (t Trace) Elsewhere() error {
+	for _, p := range t.Processes {
+		if file, found := set.Find(p.Mapped, func(file string) bool { return t.isForeign(p, file) }); found {
+			return fmt.Errorf("%s took %s from %s", nameOf(p), filepath.Base(file), t.originOf(p, file))
+		}
+	}
+	if p, found := set.Find(t.Processes, t.isForeignProgram); found {
+		return fmt.Errorf("it ran the %s of %s", nameOf(p), t.originOf(p, p.Program))
 	}
 	return nil
+}
+
+// isForeignProgram is for a compiler, which loads no runtime, and which a build directory remembers by its path.
+func (t Trace) isForeignProgram(p *trace.Process) bool {
+	owner, owned := t.ownerOf(p, p.Program)
+	switch {
+	case owned && owner.Name == t.Toolchain.Name || strings.Contains(p.Program, "/"+rocm.HostDir+"/"):
+		return false
+	case owned && owner.Source != rocm.Linked: // A linked directory may be /usr.
+		return true
+	}
+	return t.Toolchain.Name != rocm.System && (strings.HasPrefix(p.Program, "/opt/rocm/") || strings.HasPrefix(p.Program, "/opt/rocm-"))
 }
 
 // isForeign reports whether a file belongs to another ROCm. A user's own build of a library such as rocBLAS does not.
 func (t Trace) isForeign(p *trace.Process, file string) bool {
 	part, isROCm := t.Hardware.PartOf(filepath.Base(file))
-	if !isROCm {
+	if !isROCm && !slices.ContainsFunc(t.Objects[file].Needed, t.isROCm) || strings.Contains(file, "/"+rocm.HostDir+"/") {
 		return false
 	}
-	if owner, owned := t.ownerOf(p, file); owned {
+	// The manifest does not name every library of a release, and those that it leaves out are linked to one that it names.
+	if owner, owned := t.ownerOf(p, file); owned && (isROCm || owner.Source != rocm.Linked) {
 		return owner.Name != t.Toolchain.Name
 	}
-	return t.Toolchain.Name != rocm.System &&
+	return isROCm && t.Toolchain.Name != rocm.System &&
 		(part.Core || len(host.Local().Find(p.Root+filepath.Dir(file), "libhsa-runtime64.so*")) > 0)
 }
 

@@ -19,6 +19,10 @@ type Run struct {
 	End
 	// Toolchain is the one that it ran under, whose ROCm it need not have taken.
 	Toolchain string `json:"toolchain"`
+	// Elsewhere says what it took from another ROCm.
+	Elsewhere string `json:"elsewhere,omitempty"`
+	// ShellLacks names the toolchain's variables that it got, and that it would not get from the user's shell.
+	ShellLacks []string `json:"shell_lacks,omitempty"`
 	// Processes holds the one that was examined, and then the others that had to do with ROCm.
 	Processes []Process `json:"processes"`
 	// Unseen are the processes that were not followed to their end.
@@ -51,6 +55,8 @@ type Process struct {
 	Missing   []trace.Library `json:"missing_libraries,omitempty"`
 	Denied    []trace.Failure `json:"denied_devices,omitempty"`
 	Refused   []trace.Failure `json:"refused_requests,omitempty"`
+
+	traced *trace.Process
 }
 
 // maxProcesses keeps the report of a test suite short.
@@ -58,11 +64,14 @@ const maxProcesses = 20
 
 func (t Trace) describe(examined *trace.Process, outcome Outcome) Run {
 	run := Run{Command: t.Command, Outcome: outcome, End: endOf(t.End), Toolchain: t.Toolchain.Name, Unseen: t.Gaps}
+	if err := t.Elsewhere(); err != nil {
+		run.Elsewhere = err.Error()
+	}
 	others := set.Filter(t.Processes, func(p *trace.Process) bool { return p != examined && t.isInvolved(p) })
 	for _, p := range slices.Concat([]*trace.Process{examined}, others[max(0, len(others)-maxProcesses+1):]) {
 		described := Process{
 			PID: p.PID, Name: nameOf(p), Program: p.Program, End: endOf(p.End), GPU: p.Reach, OwnMounts: p.Root != "",
-			Missing: p.Missing, Denied: p.Denied, Refused: p.Refused, Variables: map[string]*string{},
+			Missing: p.Missing, Denied: p.Denied, Refused: p.Refused, Variables: map[string]*string{}, traced: p,
 		}
 		for _, file := range t.rocmFiles(p) {
 			described.ROCm = set.Union(described.ROCm, []string{t.originOf(p, file)})
@@ -94,7 +103,8 @@ const (
 // steersROCm reports whether a variable can change which GPU or which ROCm a program gets, or how it uses them.
 func steersROCm(name string) bool {
 	prefixes := []string{"HSA_", "ROCR_", "HIP_", "ROC_", "GPU_", "AMD_", "ROCM_", "ROCBLAS_", "HIPBLASLT_", "MIOPEN_",
-		"OCL_ICD_", "CUDA_VISIBLE_DEVICES", "PYTORCH_HIP_", libraryPath}
+		"OCL_ICD_", "CUDA_VISIBLE_DEVICES", "PYTORCH_HIP_", "PYTORCH_CUDA_", "PYTORCH_TUNABLEOP_", "TORCH_BLAS_", "NCCL_", "RCCL_",
+		"GGML_CUDA_", libraryPath}
 	return !isSet(Logging, name) && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
@@ -113,6 +123,15 @@ func (t Trace) changedVariables(p *trace.Process) []string {
 	return set.Filter(set.Union(slices.Collect(maps.Keys(given)), slices.Collect(maps.Keys(had))), func(name string) bool {
 		return steersROCm(name) && differ(given, had, name)
 	})
+}
+
+// lackedBy names the variables that lead a program to the toolchain or are kept with it, and that a shell does not have.
+func (t Trace) lackedBy(shell environ.Variables) []string {
+	lacked := set.Filter(t.Toolchain.Settings.Names(), func(name string) bool { return !isSet(shell, name) })
+	if t.Toolchain.Prefix != "" && !slices.ContainsFunc(shell.List(libraryPath), t.isToolchains) {
+		lacked = append(lacked, libraryPath)
+	}
+	return lacked
 }
 
 // changerOf finds the program that gave a variable the value that a process had: the process itself, or an ancestor.

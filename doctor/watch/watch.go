@@ -173,7 +173,7 @@ func (t Trace) isRuntime(p *trace.Process, library string) bool {
 }
 
 // everyday matches the sockets of name lookups, logs and the desktop.
-var everyday = regexp.MustCompile(`nscd|/systemd/|/sss/|^/dev/log$|bus|X11|wayland|pulse|pipewire|:(?:0|53|65535)$`)
+var everyday = regexp.MustCompile(`nscd|/systemd/(?:journal|resolve|userdb|notify)|/sss/|^/dev/log$|bus|X11|wayland|pulse|pipewire|:(?:0|53|65535)$`)
 
 // servers lists the other sockets that the command connected to.
 func (t Trace) servers() (servers []string) {
