@@ -13,6 +13,7 @@ import (
 	"rocmup/installers/choose"
 	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
+	"rocmup/internal/set"
 	"rocmup/manifest"
 	"rocmup/rocm"
 	"rocmup/store"
@@ -29,12 +30,12 @@ type Bisection struct {
 	Installed []string
 }
 
-// Test judges one toolchain of a session's home.
-type Test func(*Session, rocm.Toolchain) (bisect.Verdict, error)
+// judge gives the verdict on one toolchain of a session's home.
+type judge func(*Session, rocm.Toolchain) (bisect.Verdict, error)
 
 // Bisect searches the releases or nightlies from good to bad, which may be the older one. It installs what it tests,
-// with the selection and source of each, and never changes the default. It keeps no nightly.
-func (s *Session) Bisect(ctx context.Context, good, bad string, each choose.Request, test Test) (Bisection, error) {
+// with what each and the two ends have, and never changes the default. It keeps no nightly.
+func (s *Session) Bisect(ctx context.Context, good, bad string, each choose.Request, argv []string) (Bisection, error) {
 	in, err := s.downloader()
 	if err != nil {
 		return Bisection{}, err
@@ -45,11 +46,15 @@ func (s *Session) Bisect(ctx context.Context, good, bad string, each choose.Requ
 		return Bisection{}, err
 	}
 	var found Bisection
-	trials := make([]trial, len(steps))
+	last := len(steps) - 1
+	trials, both := make([]trial, len(steps)), ends{steps[0].installed, steps[last].installed}
+	test := func(under *Session, t rocm.Toolchain) (bisect.Verdict, error) {
+		return under.judge(ctx, t, argv, both.variables(t))
+	}
 	result, err := bisect.Search(len(steps), func(i int) (_ bisect.Verdict, err error) {
 		trials[i], err = s.tryStep(ctx, in, steps[i], test, &found)
-		_, isSkipped := errors.AsType[notInstallable](err)
-		if !isSkipped || i == 0 || i == len(steps)-1 || ctx.Err() != nil || stopsEveryInstall(err) {
+		isSkipped := errors.As(err, new(notInstallable)) || errors.As(err, new(unfairTest))
+		if !isSkipped || i == 0 || i == last || ctx.Err() != nil || stopsEveryInstall(err) {
 			return trials[i].verdict, err
 		}
 		s.Say("Skipping %s: %v", steps[i].release.Name(), err)
@@ -58,10 +63,23 @@ func (s *Session) Bisect(ctx context.Context, good, bad string, each choose.Requ
 	switch {
 	case errors.Is(err, bisect.ErrFirstNotGood):
 		name := trials[0].toolchain.Name
-		return found, fault.Errorf("the test fails under %s too, which was given as good", name).Then(s.howToCheck(name))
+		return found, fault.Errorf("the test fails under %s too, which was given as good", name).
+			Then(both.otherCause()...).Then(s.howToCheck(name))
 	case errors.Is(err, bisect.ErrLastNotBad):
-		name := trials[len(steps)-1].toolchain.Name
-		return found, fault.Errorf("the test passes under %s, which was given as bad", name).Then(s.howToCheck(name))
+		name := trials[last].toolchain.Name
+		return found, fault.Errorf("the test passes under %s, which was given as bad", name).
+			Then(both.otherCause()...).Then(s.howToCheck(name))
+	case errors.As(err, new(unfairTest)):
+		// The user's word that this end is good or bad may rest on the same mistake.
+		end, known := trials[last], trials[result.LastGood]
+		if trials[0].toolchain.Name != "" && trials[0].verdict == 0 {
+			end, known = trials[0], trials[result.FirstBad]
+		}
+		failure := fault.Errorf("cannot name a release: the test did not run on %s, because %w", end.toolchain.Name, err)
+		if known.verdict == bisect.Good || known.verdict == bisect.Bad {
+			failure = failure.Next("the nearest release that it could judge is %s", known.toolchain.Name)
+		}
+		return found, failure.Next("let the test build its programs anew, or add what is missing with --with")
 	case err != nil:
 		return found, err
 	}
@@ -97,10 +115,13 @@ type step struct {
 	// release has only the day for a nightly between the ends.
 	release rocm.Version
 	request choose.Request
-	linked  rocm.Toolchain
+	// components are wanted as far as the release has them.
+	components rocm.Set[rocm.Component]
+	// installed is set for an end that the home has.
+	installed rocm.Toolchain
 }
 
-func (s *Session) tryStep(ctx context.Context, in *installers.Installer, wanted step, test Test, found *Bisection) (trial, error) {
+func (s *Session) tryStep(ctx context.Context, in *installers.Installer, wanted step, test judge, found *Bisection) (trial, error) {
 	if wanted.release.IsNightly() && !s.isInstalled(wanted) {
 		return s.tryNightly(ctx, wanted, test)
 	}
@@ -114,19 +135,24 @@ func (s *Session) tryStep(ctx context.Context, in *installers.Installer, wanted 
 	return s.try(t, test)
 }
 
-func (s *Session) provide(ctx context.Context, in *installers.Installer, wanted step) (_ rocm.Toolchain, changed bool, _ error) {
-	if wanted.linked.Name != "" {
-		return wanted.linked, false, nil
+func (s *Session) provide(ctx context.Context, in *installers.Installer, wanted step) (_ rocm.Toolchain, isNew bool, _ error) {
+	if wanted.installed.Source == rocm.Linked {
+		return wanted.installed, false, nil
 	}
 	var goal choose.Goal
 	done, err := s.change(ctx, "install "+wanted.release.Name(), func(change *store.Change) (err error) {
-		if goal, err = in.Goal(ctx, change.State(), wanted.request); err == nil {
-			changed, err = in.Install(ctx, change, goal)
+		request := wanted.request
+		if goal, err = in.Goal(ctx, change.State(), request); err != nil {
+			return err
+		}
+		request.With = slices.Concat(request.With, wanted.lacking(in.Chooser, goal))
+		if goal, err = in.Goal(ctx, change.State(), request); err == nil {
+			_, err = in.Install(ctx, change, goal)
 		}
 		return err
 	})
 	t, _ := done.After.Named(goal.Name())
-	return t, changed, err
+	return t, goal.Base.Name == "", err
 }
 
 func (s *Session) stepsBetween(ctx context.Context, in *installers.Installer, good, bad string, each choose.Request) ([]step, error) {
@@ -152,7 +178,13 @@ func (s *Session) stepsBetween(ctx context.Context, in *installers.Installer, go
 	if direction < 0 {
 		slices.Reverse(between)
 	}
-	return slices.Concat([]step{first}, between, []step{last}), err
+	both, machine := ends{first.installed, last.installed}, in.Chooser.MachineTargets()
+	return set.Map(slices.Concat([]step{first}, between, []step{last}), func(each step) step {
+		if each.installed.Name != "" {
+			return each
+		}
+		return both.equip(each, machine)
+	}), err
 }
 
 func releasesBetween(known *manifest.Manifest, a, b rocm.Version, each choose.Request) (between []step) {
@@ -172,12 +204,15 @@ func (s *Session) endStep(ctx context.Context, in *installers.Installer, name st
 		return step{}, err
 	}
 	request.Version = name
-	if installed, err := state.Find(name); err == nil && !installed.Version.IsZero() {
-		if installed.Source == rocm.Linked {
-			return step{release: installed.Version, linked: installed}, nil
-		}
+	installed, err := state.Find(name)
+	switch {
+	case err != nil || installed.Version.IsZero():
+		installed = rocm.Toolchain{}
+	case installed.Source == rocm.Linked:
+		return step{release: installed.Version, installed: installed}, nil
+	default:
 		request = request.For(installed)
 	}
 	request, pick, err := in.Select(ctx, state, request)
-	return step{release: pick.Build.Release.Version, request: request}, err
+	return step{release: pick.Build.Release.Version, request: request, installed: installed}, err
 }

@@ -41,7 +41,7 @@ func (s *Session) nightliesBetween(ctx context.Context, in *installers.Installer
 
 // tryNightly tests a nightly that is not installed. Each takes gigabytes and is of no use a moment later, so it goes
 // into a home of its own, which is removed with its downloads after the test. After a kill, gc removes it.
-func (s *Session) tryNightly(ctx context.Context, wanted step, test Test) (trial, error) {
+func (s *Session) tryNightly(ctx context.Context, wanted step, test judge) (trial, error) {
 	h, err := s.Home()
 	if err != nil {
 		return trial{}, err
@@ -108,7 +108,7 @@ type trial struct {
 	commits   []bisect.Commit
 }
 
-func (s *Session) try(t rocm.Toolchain, test Test) (tried trial, err error) {
+func (s *Session) try(t rocm.Toolchain, test judge) (tried trial, err error) {
 	receipt, _ := rocm.ReadReceipt(t.Prefix) // A linked directory has no packages.
 	tried = trial{toolchain: t, packages: receipt.Packages, commits: bisect.ReadCommits(t.Prefix)}
 	tried.verdict, err = test(s, t)

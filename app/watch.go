@@ -147,6 +147,11 @@ func traceCommand(ctx context.Context, command shims.Command, how trace.Command,
 	}, err
 }
 
+// isOthers reports whether a command that was not found is in some toolchain, and so no slip of the user's.
+func isOthers(in shims.Installed, command string) bool {
+	return slices.ContainsFunc(in.State.Toolchains, func(t rocm.Toolchain) bool { return t.Layout.Commands[command] != "" })
+}
+
 // Tested is how a user's test went.
 type Tested struct {
 	trace.End
@@ -165,6 +170,9 @@ func (s *Session) Test(ctx context.Context, t rocm.Toolchain, argv []string, std
 		return Tested{}, err
 	}
 	command, err := in.Command(s.Environ, t, argv)
+	if lacks := s.checkHasCommand(t, argv[0], command.Path); lacks != nil && (err == nil || isOthers(in, argv[0])) {
+		return Tested{Unfair: lacks}, nil
+	}
 	if err != nil {
 		return Tested{}, err
 	}

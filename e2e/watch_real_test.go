@@ -81,7 +81,7 @@ func TestWatchingProgramsOnARealRuntime(t *testing.T) {
 		watched(w, "doctor --try -- ./app", 1, "failed").blames("no-code-for-gpu").result.Says("at most")
 		w.Line("set").OK().Says("keeps no variables")
 		r := watched(w, "doctor --try --fix -- ./app", 0, "failed")
-		r.want("kept", r.Tried.Keep, "rocmup set HSA_OVERRIDE_GFX_VERSION=10.3.0 --for "+toolchain)
+		r.want("kept", r.Tried.Keep, "rocmup set HSA_OVERRIDE_GFX_VERSION=10.3.0 --for "+toolchain+" --these-gpus")
 		watched(w, "doctor -- ./app", 0, "used-gpu")
 		w.Do("rollback")
 		watched(w, "doctor --fix -- ./app", 1, "failed")
@@ -103,7 +103,7 @@ func TestWatchingProgramsOnARealRuntime(t *testing.T) {
 	oneBad := []kfdsim.GPU{{Target: "gfx1030", Kernels: kfdsim.Fault}, {Target: "gfx1030"}}
 	onGPUs(t, w, "try finds the GPU that works", oneBad, func(*kfdsim.Simulator) {
 		r := watched(w, "doctor --try -- ./kernel", 1, "failed")
-		r.want("keep", r.Tried.Keep, "rocmup set ROCR_VISIBLE_DEVICES=1 --for "+toolchain)
+		r.want("keep", r.Tried.Keep, "rocmup set ROCR_VISIBLE_DEVICES=1 --for "+toolchain+" --these-gpus")
 	})
 	onGPUs(t, w, "try finds a toolchain", one("gfx1030"), func(*kfdsim.Simulator) {
 		w.Do("use system")

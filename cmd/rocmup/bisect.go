@@ -2,29 +2,18 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"os/exec"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"rocmup/app"
 	"rocmup/app/bisect"
 	"rocmup/installers"
-	"rocmup/internal/fault"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
-	"rocmup/rocm"
 )
 
 func init() { register(bisectCommand) }
-
-// These statuses mean what they do to git bisect run.
-const (
-	statusSkip  = 125
-	statusAbort = 128
-)
 
 func bisectCommand(a *cli) *cobra.Command {
 	var wanted requestFlags
@@ -36,7 +25,11 @@ func bisectCommand(a *cli) *cobra.Command {
 		Long: `Search the releases between a good one and a bad one, running COMMAND under each
 that it tries. As for git bisect run, status 0 is good, 125 skips the release, 128
 and above stop the search, and any other is bad. A COMMAND that a signal kills,
-such as by a segfault, is bad too. A release that cannot be installed is skipped.
+such as by a segfault, is bad too.
+
+Each release gets the components, GPUs and variables of the two ends. It is
+skipped if it cannot be installed, if COMMAND took ROCm from elsewhere, or if a
+library would not load.
 
 It installs what it needs, leaves the default as it was, and shows which packages
 differ between the last good release and the first bad one, and which source
@@ -52,10 +45,7 @@ is removed after its test, so the search needs room for one.`,
 			if good == "" || bad == "" {
 				return usageError{errors.New("bisect needs both --good and --bad")}
 			}
-			found, err := a.Bisect(command.Context(), good, bad, wanted.request(),
-				func(under *app.Session, t rocm.Toolchain) (bisect.Verdict, error) {
-					return judge(command.Context(), under, t, argv)
-				})
+			found, err := a.Bisect(command.Context(), good, bad, wanted.request(), argv)
 			if len(found.Installed) > 0 {
 				a.Say("The search installed %s.\n\tto remove one, run: rocmup uninstall VERSION", plain.Join(found.Installed))
 			}
@@ -72,33 +62,6 @@ is removed after its test, so the search needs room for one.`,
 	a.networkFlags(command)
 	a.jsonFlag(command)
 	return command
-}
-
-// judge runs the user's test under a toolchain. Its output goes to stderr, which leaves stdout to the result.
-func judge(ctx context.Context, a *app.Session, t rocm.Toolchain, argv []string) (bisect.Verdict, error) {
-	a.Say("Testing %s: %s", t.Name, strings.Join(argv, " "))
-	test, err := a.CommandUnder(ctx, t, argv)
-	if err == nil {
-		test.Stdout = a.Stderr
-		err = test.Run()
-	}
-	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited || ctx.Err() != nil {
-		return 0, errors.Join(err, ctx.Err())
-	}
-	switch status := test.ProcessState.ExitCode(); {
-	case status == 0:
-		a.Say("%s is good.", t.Name)
-		return bisect.Good, nil
-	case status == statusSkip:
-		a.Say("%s is skipped.", t.Name)
-		return bisect.Skip, nil
-	case status >= statusAbort:
-		return 0, fault.Errorf("the test stopped the search under %s, with status %d", t.Name, status).
-			Next("if that means bad, end the test with: || exit 1")
-	default:
-		a.Say("%s is bad (%v).", t.Name, err)
-		return bisect.Bad, nil
-	}
 }
 
 type bisectionJSON struct {

@@ -174,10 +174,7 @@ func lastResorts(machine *host.Machine, p Process) (changes []Change) {
 }
 
 func (p Process) loadedFrom(dir string) bool {
-	return slices.ContainsFunc(p.traced.Mapped, func(file string) bool {
-		found := host.Local().RealPath(filepath.Join(dir, filepath.Base(file)))
-		return filepath.IsAbs(dir) && found == file && file != p.Program
-	})
+	return slices.Contains(p.traced.LibraryDirs, filepath.Clean(dir))
 }
 
 // reachableGPUs has an entry for each node that the runtime counts, in its order.

@@ -109,6 +109,7 @@ func (t *tracer) noteSought(w *watched, path string, found bool) {
 	switch {
 	case found:
 		w.found, w.Missing = appendNew(w.found, name), slices.DeleteFunc(w.Missing, named)
+		w.LibraryDirs = appendNew(w.LibraryDirs, filepath.Dir(path))
 	case !strings.HasPrefix(name, "ld.so.") && !slices.Contains(w.found, name) && !slices.ContainsFunc(w.Missing, named):
 		library := Library{Name: name}
 		for _, file := range w.Mapped {

@@ -215,7 +215,7 @@ func (t *tracer) anyThreadOf(pid int) *watched {
 
 func (w *watched) fork(pid int) *watched {
 	child := &Process{Running: w.Running, Parent: w.Process, FirstEnviron: w.FirstEnviron, Forked: true}
-	child.PID, child.Mapped = pid, slices.Clip(w.Mapped)
+	child.PID, child.Mapped, child.LibraryDirs = pid, slices.Clip(w.Mapped), slices.Clip(w.LibraryDirs)
 	return &watched{Process: child, loader: w.loader, found: slices.Clip(w.found)}
 }
 

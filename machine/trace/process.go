@@ -25,6 +25,8 @@ type Process struct {
 
 	// Missing are the libraries that the loader sought and never found. Many are optional.
 	Missing []Library
+	// LibraryDirs are the directories in which the loader found a library, as it spelled them.
+	LibraryDirs []string
 	// LoadFailed says that the loader ended it, for want of a library, a symbol or a version.
 	LoadFailed bool
 	// Denied are the GPU devices that it tried and never opened.
