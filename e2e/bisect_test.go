@@ -68,19 +68,16 @@ func TestBisectShowsPackagesAndKeepsTheDefault(t *testing.T) {
 
 func TestBisectJudgesOnlyTheRelease(t *testing.T) {
 	t.Parallel()
-	testkit.NeedTools(t, "cc")
 	w := testkit.NewWorld(t, amdrepo.Releases("6.2.0", "6.2.1", "6.2.2", "6.2.3", "6.2.4"))
 	w.Do("install 6.2.0 6.2.4 --profile runtime --with rocblas --gpu gfx90a", "set NEEDED=yes --for 6.2.0", "set NEEDED=yes --for 6.2.4")
-	w.Sh(`echo 'int main() {}' >app.c; cc app.c -o app -Wl,--no-as-needed,--allow-shlib-undefined \
-			"$ROCMUP_HOME"/toolchains/6.2.0/lib/librocblas.so
-		sed s/librocblas.so/librocblax.so/ app >broken; chmod +x broken`).OK()
+	writeUnloadable(w)
 	bisect := func(script string) testkit.Result {
 		return w.Rocmup("bisect", "--json", "--good", "6.2.0", "--bad", "6.2.4", "--", "sh", "-c", `case "$(rocminfo)" in `+script+`; esac`)
 	}
 	const old = `env -i "$ROCMUP_HOME"/toolchains/6.2.0/bin/rocminfo`
 	for _, c := range []struct{ script, want, says string }{
-		{`*6.2.[012]*) ./app && [ "$NEEDED" = yes ];; *) exit 1;`, "{6.2.2 6.2.3 []}", "NEEDED=yes"},
-		{`*6.2.2*) ./broken;; *6.2.[34]*) exit 1;`, "{6.2.1 6.2.3 [6.2.2]}", "could not load librocblax.so"},
+		{`*6.2.[012]*) [ -e "$ROCM_PATH"/lib/librocblas.so ] && [ "$NEEDED" = yes ];; *) exit 1;`, "{6.2.2 6.2.3 []}", "NEEDED=yes"},
+		{`*6.2.2*) ./broken;; *6.2.[34]*) exit 1;`, "{6.2.1 6.2.3 [6.2.2]}", "could not load librocblas.so.99"},
 		{`*6.2.2*) ` + old + `;; *6.2.[34]*) exit 1;`, "{6.2.1 6.2.3 [6.2.2]}", "libhsa-runtime64.so"},
 	} {
 		var found bisection
@@ -96,4 +93,12 @@ func TestBisectJudgesOnlyTheRelease(t *testing.T) {
 	bisect(`*6.2.[01]*) ./broken;; *) exit 1;`).Exits(1).Says("did not run on 6.2.0", "could judge is 6.2.2")
 	w.Do("unset NEEDED --for 6.2.4")
 	bisect(`*) [ "$NEEDED" = yes ];`).Exits(1).Says("passes under 6.2.4", "the cause may be NEEDED")
+}
+
+// writeUnloadable makes the program ./broken, which needs a rocBLAS that no release has.
+func writeUnloadable(w *testkit.World) {
+	w.T.Helper()
+	testkit.NeedTools(w.T, "cc")
+	w.Sh(`echo 'int main() {}' >broken.c; cc -shared broken.c -o gone.so -Wl,-soname,librocblas.so.99
+		cc broken.c -o broken -Wl,--no-as-needed gone.so`).OK()
 }

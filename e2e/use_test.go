@@ -134,12 +134,12 @@ func TestUseJudgesWhatTheTestRanOn(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, amdrepo.Serving(amdrepo.Apt("6.2.0", "jammy"), amdrepo.Apt("6.3.1", "jammy")))
 	w.InstallRuntimes("6.2.0", "6.3.1")
-	w.Sh(`cp -rL "$ROCMUP_HOME"/toolchains/6.2.0/ bundled; mkdir lone
-		sed s/libhsa-runtime64.so.1/libhsa-runtime64.so.9/ bundled/.bin/rocminfo >lone/broken; chmod +x lone/broken`).OK()
+	w.Sh(`cp -rL "$ROCMUP_HOME"/toolchains/6.2.0/ bundled`).OK()
+	writeUnloadable(w)
 	for test, reason := range map[string]string{
 		`env -i "$ROCMUP_HOME"/toolchains/6.2.0/bin/rocminfo; true`: "from 6.2.0",
 		`env -i bundled/bin/rocminfo`:                               "from " + w.Dir + "/bundled/lib",
-		`lone/broken || true`:                                       "could not load libhsa-runtime64.so.9",
+		`./broken || true`:                                          "could not load librocblas.so.99",
 	} {
 		w.Rocmup("use", "6.3.1", "--test", test).Exits(1).Says(reason, "still 6.2.0")
 	}

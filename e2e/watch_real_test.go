@@ -98,7 +98,8 @@ func TestWatchingProgramsOnARealRuntime(t *testing.T) {
 
 		w.Do("set HIP_VISIBLE_DEVICES=4")
 		watched(w, "doctor --try --fix -- python3 gpu.py", 0, "fell-back")
-		w.Line("set").OK().Says("keeps no variables")
+		watched(w, "doctor -- python3 gpu.py", 0, "used-gpu")
+		w.Do("unset HIP_VISIBLE_DEVICES")
 	})
 	oneBad := []kfdsim.GPU{{Target: "gfx1030", Kernels: kfdsim.Fault}, {Target: "gfx1030"}}
 	onGPUs(t, w, "try finds the GPU that works", oneBad, func(*kfdsim.Simulator) {

@@ -50,6 +50,10 @@ func (t Trace) Examine(ctx context.Context, request doctor.Request) (Report, err
 		report, err = t.examine(ctx, request, p)
 	}
 	result := Report{report, t.describe(p, outcome)}
+	hasCause := result.HasCause()
+	result.Findings = slices.DeleteFunc(result.Findings, func(f doctor.Finding) bool {
+		return f.Explains == doctor.Unconfirmed && (hasCause || result.Run.Processes[0].rulesOut(f.ID))
+	})
 	if request.Current.Name == t.Toolchain.Name && t.isInvolved(p) {
 		result.Run.ShellLacks = t.lackedBy(shell)
 	}
@@ -89,6 +93,14 @@ func disproves(f doctor.Finding, p *trace.Process) bool {
 	}
 	return f.Severity != doctor.Info && f.Explains == doctor.Confirmed ||
 		f.Severity == doctor.Error && f.ID == "gpus-hidden" && choosesGPUs
+}
+
+// rulesOut reports whether the trace answers what could else only be guessed from a text.
+func (p Process) rulesOut(guess finding.ID) bool {
+	return p.traced.Mapped != nil && map[finding.ID]bool{
+		"service-environment": true, "missing-library": len(p.Missing) == 0, "mixed-installs": len(p.ROCm) < 2,
+		"wrong-wheel": !slices.ContainsFunc(p.traced.Mapped, isInWheel),
+	}[guess]
 }
 
 func blamesDevices(f doctor.Finding) bool {
