@@ -78,7 +78,7 @@ func TestBisectJudgesOnlyTheRelease(t *testing.T) {
 	for _, c := range []struct{ script, want, says string }{
 		{`*6.2.[012]*) [ -e "$ROCM_PATH"/lib/librocblas.so ] && [ "$NEEDED" = yes ];; *) exit 1;`, "{6.2.2 6.2.3 []}", "NEEDED=yes"},
 		{`*6.2.2*) ./broken;; *6.2.[34]*) exit 1;`, "{6.2.1 6.2.3 [6.2.2]}", "could not load librocblas.so.99"},
-		{`*6.2.2*) ` + old + `;; *6.2.[34]*) exit 1;`, "{6.2.1 6.2.3 [6.2.2]}", "libhsa-runtime64.so"},
+		{`*6.2.2*) ` + old + `;; *6.2.[34]*) exit 1;`, "{6.2.1 6.2.3 [6.2.2]}", "the rocminfo of 6.2.0"},
 	} {
 		var found bisection
 		if bisect(c.script).OK().Says(c.says).Decode(&found); fmt.Sprint(found) != c.want {

@@ -45,21 +45,21 @@ func (t Trace) Elsewhere() error {
 		}
 	}
 	if p, found := set.Find(t.Processes, t.isForeignProgram); found {
-		return fmt.Errorf("it ran the %s of %s", nameOf(p), t.originOf(p, p.Program))
+		return fmt.Errorf("it ran the %s of %s", nameOf(p), t.originOf(p, p.Started))
 	}
 	return nil
 }
 
 // isForeignProgram is for a compiler, which loads no runtime, and which a build directory remembers by its path.
 func (t Trace) isForeignProgram(p *trace.Process) bool {
-	owner, owned := t.ownerOf(p, p.Program)
+	owner, owned := t.ownerOf(p, p.Started)
 	switch {
-	case owned && owner.Name == t.Toolchain.Name || strings.Contains(p.Program, "/"+rocm.HostDir+"/"):
+	case owned && owner.Name == t.Toolchain.Name || strings.Contains(p.Started, "/"+rocm.HostDir+"/"):
 		return false
 	case owned && owner.Source != rocm.Linked: // A linked directory may be /usr.
 		return true
 	}
-	return t.Toolchain.Name != rocm.System && (strings.HasPrefix(p.Program, "/opt/rocm/") || strings.HasPrefix(p.Program, "/opt/rocm-"))
+	return t.Toolchain.Name != rocm.System && (strings.HasPrefix(p.Started, "/opt/rocm/") || strings.HasPrefix(p.Started, "/opt/rocm-"))
 }
 
 // isForeign reports whether a file belongs to another ROCm. A user's own build of a library such as rocBLAS does not.

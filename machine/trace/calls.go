@@ -48,8 +48,8 @@ func (t *tracer) atCall(w *watched, thread int) {
 func (t *tracer) beforeCall(w *watched, number uint64, c call) {
 	switch number {
 	case unix.SYS_EXECVE:
-		if path := c.text(c.args[0]); gainsPrivileges(pathFor(c.thread, path)) {
-			t.release(w, c.thread, Gap{Privileged, path, w.PID})
+		if w.starting = c.text(c.args[0]); gainsPrivileges(pathFor(c.thread, w.starting)) {
+			t.release(w, c.thread, Gap{Privileged, w.starting, w.PID})
 		}
 	case unix.SYS_PTRACE:
 		switch request, target := c.args[0], t.threads[int(c.args[1])]; {

@@ -39,6 +39,8 @@ type watched struct {
 	loader mapping
 	// found holds the libraries that the loader has opened.
 	found []string
+	// starting is the file that it last asked to run.
+	starting string
 	// released says that its threads are let go as they stop.
 	released bool
 }
@@ -80,6 +82,7 @@ func (t *tracer) seize() error {
 		return err
 	}
 	w := t.describe(pid, nil)
+	w.Started = fileOf(pid, t.command.Path)
 	if err := ptrace(unix.PTRACE_DETACH, pid, int(unix.SIGSTOP)); err != nil {
 		return err
 	}
@@ -153,6 +156,7 @@ func (t *tracer) atStop(thread int, status unix.WaitStatus) {
 		former, _ := unix.PtraceGetEventMsg(thread)
 		delete(t.threads, int(former))
 		next := t.describe(thread, w.Process)
+		next.Started = fileOf(thread, w.starting)
 		w.End.Replaced, w.Ended, next.released = true, time.Now(), w.released
 		for id, other := range t.threads {
 			if other == w {

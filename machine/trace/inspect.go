@@ -37,6 +37,17 @@ func pathFor(thread int, path string) string {
 	return procPath(thread, "cwd/"+path)
 }
 
+// fileOf is where a thread's path leads, after all links.
+func fileOf(thread int, path string) string {
+	file, err := os.OpenFile(pathFor(thread, path), unix.O_PATH, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	resolved, _ := os.Readlink(descriptorLink(os.Getpid(), uint64(file.Fd())))
+	return resolved
+}
+
 // describe reads a process that is at the first instruction of its program.
 func (t *tracer) describe(pid int, parent *Process) *watched {
 	w := &watched{Process: &Process{Parent: parent}}

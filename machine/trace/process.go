@@ -18,6 +18,8 @@ type Process struct {
 	// files whose code it loaded, in that order, even if it unloaded them again.
 	host.Running
 	Parent *Process
+	// Started is the file that it was told to run. That is not Program for a script.
+	Started string
 	// FirstEnviron holds the variables with which its program started.
 	FirstEnviron []string
 	// Forked marks a copy of its parent, which has the parent's program.
