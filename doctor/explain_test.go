@@ -57,9 +57,17 @@ func TestConfirmedCausesComeFirstAndRuledOutOnesLast(t *testing.T) {
 	m.Setenv("HIP_VISIBLE_DEVICES=4", "OCL_ICD_VENDORS=/a:/b")
 	findings := explainOn(t, m, "hipErrorNoDevice")
 	got := kinds(findings)
-	other := slices.Index(got, "warning opencl-icd")
-	if got[0] != "error gpus-hidden" || findings[1].RuledOut || other < 2 || got[other+1] != "info device-permission" ||
-		!findings[other+1].RuledOut {
+	if got[0] != "error gpus-hidden" || got[1] != "warning opencl-icd" || findings[2].Explains != Unconfirmed ||
+		findings[2].RuledOut || !findings[len(findings)-1].RuledOut {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAWarningComesAfterWhatTheTextSpellsOutAndBeforeWhatMerelyFits(t *testing.T) {
+	m := fakemachine.New(t)
+	withEnv("OCL_ICD_VENDORS=/a:/b")(m)
+	got := kinds(explainOn(t, m, "Unable to initialize backend 'rocm': libdw.so.1: cannot open shared object file"))
+	if !slices.Equal(got[:3], []string{"info missing-library", "warning opencl-icd", "info gpu-unsupported"}) {
 		t.Errorf("got %q", got)
 	}
 }

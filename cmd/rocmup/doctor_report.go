@@ -49,7 +49,7 @@ func (a *cli) printFindings(report doctor.Report, verdict string) {
 	const maxGuesses = 3
 	guesses := 0
 	for _, finding := range report.Findings {
-		if finding.Explains == doctor.Unconfirmed && !finding.RuledOut {
+		if isGuess(finding) {
 			guesses++
 		}
 		if !finding.RuledOut && (finding.Explains != doctor.Unconfirmed || guesses <= maxGuesses && !isExplained(report)) {
@@ -158,10 +158,10 @@ func verdict(report doctor.Report, explaining bool) string {
 		return fmt.Sprintf("ROCm will not work here as it is (%s, %s).", count(doctor.Error), count(doctor.Warning))
 	case explaining && isExplained(report):
 		return "the first finding is the likely cause of this error."
-	case explaining && slices.ContainsFunc(report.Findings, isGuess):
+	case explaining && len(report.Findings) > 0 && isGuess(report.Findings[0]):
 		return "the text points to the first finding, but this machine cannot confirm it."
 	case explaining && counts[doctor.Warning] > 0:
-		return fmt.Sprintf("the text names no cause here, but the %s above may be it.", count(doctor.Warning))
+		return fmt.Sprintf("no cause is confirmed, but the %s above may be it.", count(doctor.Warning))
 	case explaining:
 		return "the cause of this error was not found on this machine. Here is what to try."
 	case counts[doctor.Warning] > 0:

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -138,11 +139,11 @@ func (c *Checker) diagnose(l facts.Load, p loader.Problem) *finding.Finding {
 	}
 	part, isROCm := c.Hardware.PartOf(p.Library)
 	entry, _ := c.Manifest.HostPackage(p.Library, "")
-	switch {
+	switch present := cmp.Or(copies.InTree, copies.Private); {
 	case isROCm && l.InWheels:
 		return c.Found("missing-library/absent/wheel", p.Library, trail).FixedBy(c.otherWheels(c.wheelsFramework()))
-	case copies.InTree != "":
-		return c.Found("missing-library/absent/unsearched", p.Library, trail, copies.InTree, filepath.Dir(copies.InTree))
+	case present != "":
+		return c.Found("missing-library/absent/unsearched", p.Library, trail, present, filepath.Dir(present))
 	// A tree made by hand without the whole C library says nothing of those that always come with one.
 	case !isROCm && (!c.Known.Libraries || entry.HostOnly && !c.Known.BaseLibraries):
 		return nil

@@ -210,7 +210,9 @@ func (c *Checker) foreignPlatform(r facts.Repository) string {
 	hasSuite := func(d manifest.Distro) bool { return slices.ContainsFunc(d.Releases, isSuite) }
 	if match := enterpriseLinux.FindStringSubmatch(r.URL); match != nil && match[1] != c.Distro.Release.Version {
 		return "Enterprise Linux " + match[1]
-	} else if !isSuite(c.Distro.Release) && slices.ContainsFunc(c.Manifest.Distros, hasSuite) {
+	}
+	// AMD's early repositories had the one suite xenial for every distro.
+	if r.Suite != "xenial" && !isSuite(c.Distro.Release) && slices.ContainsFunc(c.Manifest.Distros, hasSuite) {
 		return r.Suite
 	}
 	return ""

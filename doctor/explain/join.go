@@ -32,48 +32,50 @@ func Fits(f finding.Finding, cause finding.Key, subject string) bool {
 	return f.Cause.Is(cause) && !f.Aside && (f.Subject == "" || subject == "" || strings.EqualFold(f.Subject, subject))
 }
 
-// Join puts first the findings that the text points to, by a symptom or by one of their names. Then come the machine's
-// other errors, the causes that it cannot check (as info), its other findings, and last the causes that it rules out.
+// Join orders the findings by the evidence for them. First come those that the text points to, by a symptom or by one
+// of their names, and the machine's other errors. Then come the causes that the text spells out and the machine cannot
+// check (as info), its warnings, the causes that merely fit the text, its other findings, and those that it rules out.
 func (t Text) Join(m Machine) []finding.Finding {
-	var confirmed, guesses, ruledOut []finding.Finding
+	var confirmed, spelled, fitting, ruledOut []finding.Finding
 	rest := m.Findings()
-	confirm := func(fits func(finding.Finding) bool) {
-		for _, f := range set.Filter(rest, fits) {
-			f.Explains = finding.Confirmed
-			confirmed = append(confirmed, f)
-		}
+	take := func(fits func(finding.Finding) bool) []finding.Finding {
+		taken := set.Filter(rest, fits)
 		rest = slices.DeleteFunc(rest, fits)
+		return taken
 	}
-	confirm(func(f finding.Finding) bool {
+	named := take(func(f finding.Finding) bool {
 		return f.Explains == finding.Confirmed || !f.Aside && f.Severity != finding.Info && slices.ContainsFunc(f.Names, t.mentions)
 	})
-	named := len(confirmed)
 	for _, s := range t.Sightings {
 		subject := cmp.Or(s.Subject, string(s.Needs))
 		for _, cause := range s.Causes {
 			answer := m.Answer(cause, subject)
 			if answer == Present {
-				confirm(func(f finding.Finding) bool { return Fits(f, cause, subject) })
+				confirmed = append(confirmed, take(func(f finding.Finding) bool { return Fits(f, cause, subject) })...)
 				continue
 			}
 			guess := m.Guess(cause, subject).Because("the text says: %s", s.Quoted)
 			guess.Severity, guess.Explains, guess.RuledOut = finding.Info, finding.Unconfirmed, answer == Absent
 			// Several symptoms may point to one cause.
 			switch repeated := func(other finding.Finding) bool { return other.Summary == guess.Summary }; {
-			case slices.ContainsFunc(slices.Concat(guesses, ruledOut), repeated):
+			case slices.ContainsFunc(slices.Concat(spelled, fitting, ruledOut), repeated):
 			case guess.RuledOut:
 				ruledOut = append(ruledOut, guess.Because("this machine rules it out").Finished())
+			case len(s.Causes) == 1 || s.Subject != "":
+				spelled = append(spelled, guess.Because("this machine does not confirm it").Finished())
 			default:
-				guesses = append(guesses, guess.Because("this machine does not confirm it").Finished())
+				fitting = append(fitting, guess.Because("this machine does not confirm it").Finished())
 			}
 		}
 	}
 	// A cause that stops every program comes ahead of one that the text names, and that ahead of the rest.
-	lesser := slices.Concat(confirmed[:named], bySeverity(confirmed[named:]))
-	isError := func(f finding.Finding) bool { return f.Severity == finding.Error }
-	isLesser := func(f finding.Finding) bool { return !isError(f) }
-	return slices.Concat(set.Filter(confirmed, isError), set.Filter(lesser, isLesser), set.Filter(rest, isError), guesses,
-		set.Filter(rest, isLesser), ruledOut)
+	confirmed = bySeverity(slices.Concat(named, confirmed))
+	for i := range confirmed {
+		confirmed[i].Explains = finding.Confirmed
+	}
+	errors := take(func(f finding.Finding) bool { return f.Severity == finding.Error })
+	warnings := take(func(f finding.Finding) bool { return f.Severity == finding.Warning && !f.Aside })
+	return slices.Concat(confirmed, errors, spelled, warnings, fitting, rest, ruledOut)
 }
 
 func (t Text) mentions(name string) bool { return strings.Contains(t.whole, name) }

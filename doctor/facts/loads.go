@@ -49,11 +49,14 @@ func (r reader) readLoads() {
 		r.loadParts()
 		r.loadOtherCommands()
 	}
-	// Other libraries matter only if a part of ROCm or the binary needs them, which the checks see anyway.
+}
+
+// loadWhatTheTextMisses covers ROCm's libraries. Others matter only if something that is examined needs them.
+func (r reader) loadWhatTheTextMisses() {
 	for _, name := range set.Filter(r.Text.Subjects(explain.Library), r.IsROCmLibrary) {
 		// A library that was opened by its whole path was never searched for.
 		byPath := slices.Contains(set.Map(r.Text.Subjects(explain.Path), filepath.Base), name)
-		if !byPath && (r.ROCm != nil || len(r.request.Installed.State.Toolchains) > 0) {
+		if !byPath && (r.ROCm != nil || len(r.request.Installed.State.Toolchains) > 0 || len(r.inWheels(sdkLibraryDirs...)) > 0) {
 			process := loader.New(r.machine, r.libraryPath(r.Env))
 			process.Open(nil, name)
 			r.Loads = append(r.Loads, Load{Severity: finding.Error, Objects: process.Objects, Problems: process.Problems})
@@ -164,6 +167,8 @@ func (r reader) presumes(open manifest.Dlopen) bool {
 // Copies are the files of one name that the loader did not take, which the fixes name.
 type Copies struct {
 	InTree, OnHost string
+	// Private is in a directory of the tree or of the wheels that only their own files search.
+	Private string
 	// Toolchain names another toolchain that has one, and Dir is a directory of another ROCm.
 	Toolchain, Dir string
 }
@@ -210,6 +215,14 @@ func (r reader) copiesOf(name string) Copies {
 	copies := Copies{OnHost: r.machine.FindLibrary(name)}
 	if r.ROCm != nil {
 		copies.InTree = in(r.fileAt(r.ROCm.Root), r.ROCm.Layout)
+	}
+	if copies.InTree == "" {
+		private := r.inWheels(sdkLibraryDirs...)
+		if r.ROCm != nil && r.ROCm.Prefix != DistroPrefix {
+			private = append(r.inTree("*/lib", "lib/*/lib"), private...)
+		}
+		file, _ := loader.FirstLoadable(private, name)
+		copies.Private = file.Path
 	}
 	if !r.IsROCmLibrary(name) {
 		return copies

@@ -126,6 +126,8 @@ func (r reader) inWheels(patterns ...string) (files []loader.File) {
 	return files
 }
 
+var sdkLibraryDirs = []string{"_rocm_sdk_[cl]*/lib", "_rocm_sdk_[cl]*/lib/*/lib"}
+
 // loadWheels maps the libraries of the wheels for ROCm into one process. Their modules load one another's libraries by
 // path beforehand, so those are found wherever they lie. A profiler's or a debugger's count only if another needs them.
 func (r reader) loadWheels() {
@@ -147,8 +149,7 @@ func (r reader) loadWheels() {
 	}
 	conda := set.Map(Dirs(r.Given, "CONDA_PREFIX"), func(prefix string) loader.File { return r.locate(prefix).Join("lib") })
 	l := Load{Severity: finding.Warning, Imported: true, InWheels: len(r.inWheels("torch/lib/libamdhip64.so", sdk)) > 0}
-	preloaded := r.inWheels("_rocm_sdk_[cl]*/lib", "_rocm_sdk_[cl]*/lib/*/lib")
-	path := slices.Concat(preloaded, conda, r.usersLibraryPath(), r.inWheels("torch/lib"))
+	path := slices.Concat(r.inWheels(sdkLibraryDirs...), conda, r.usersLibraryPath(), r.inWheels("torch/lib"))
 	r.Loads = append(r.Loads, r.load(l, path, files...))
 }
 

@@ -53,6 +53,7 @@ func Read(request Request, shell []string) (*Facts, error) {
 	if err := cmp.Or(r.readPython(), r.readBinary()); err != nil {
 		return nil, err
 	}
+	r.loadWhatTheTextMisses()
 	r.readApplications()
 	r.readICDs()
 	r.readText()
