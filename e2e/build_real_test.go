@@ -61,7 +61,8 @@ func TestRealProjectsBuildAndStartWithNoVariables(t *testing.T) {
 
 		if build.HasOpenCL {
 			w.Write("devices.c", openCLSource)
-			w.Sh(`eval "$(rocmup env)"; cc devices.c -lOpenCL -o devices; ./devices; clinfo -l`).OK().
+			w.Sh(`eval "$(rocmup env)"; cc devices.c -lOpenCL; cc devices.c $(pkg-config --cflags --libs OpenCL) -o devices
+				 ./devices; clinfo -l`).OK().
 				Prints("OpenCL GPUs: 1", "Device #0: gfx1030")
 		}
 

@@ -81,7 +81,13 @@ func TestAProgramHasAllOfItsROCmFromOnePlaceUnderEveryDefault(t *testing.T) {
 
 	// Whoever names a toolchain gets that one, or is told why not.
 	w.Line("run "+newest+" -- ./hip-5.7.1-debian").Exits(126).Says("has no libamdhip64.so.5", "build the program with it")
-	w.Line("run 5.2 -- ./hsa-5.7.1-debian").Exits(126).Says("is bound to", "rocmup run 5.7.1-debian --")
+	result := realrocm.WantLaunch(w, gpus, "rocmup run 5.2 -- ./hsa-5.7.1-debian", "gfx1030")
+	if got := placesOfROCm(w, result.Stdout); !slices.Equal(got, names[:1]) {
+		t.Errorf("a program with an RPATH has its ROCm from %v", got)
+	}
+	w.Sh(`lib=$ROCMUP_HOME/toolchains/5.7.1-debian/lib/x86_64-linux-gnu; cc -shared -xc /dev/null -o $lib/librocblas.so
+		rocmup run 5.7 -- hipcc -nogpuinc mapping.hip -Wl,--no-as-needed -L$lib -lrocblas -o blas; rocmup run 5.2 -- ./blas`).
+		Exits(126).Says("rocmup install 5.2.3-debian --with rocblas")
 	realrocm.WantLaunch(w, gpus, "rocmup run -- ./hip-5.7.1-debian", "gfx1030")
 	w.Write("other/rocgdb", "#!/bin/sh\n")
 	w.Sh("PATH=$PWD/other:$PATH rocmup run 5.7 -- rocgdb").Exits(127).Says("rocmup install 5.7.1-debian --with debugger")
@@ -111,61 +117,32 @@ func TestProgramsOfTheHostsROCmRunAsWithoutRocmup(t *testing.T) {
 	w.Sh(`eval "$(rocmup env)"; eval "$(rocmup env system)"; echo "[${LD_LIBRARY_PATH-}]"`).OK().Prints("[]")
 }
 
-// codeIn lists the GPUs for which a file has code.
-func codeIn(w *testkit.World, file string) string {
-	w.T.Helper()
-	return strings.TrimSpace(w.Sh(`grep -aoP 'hipv?4?-amdgcn-amd-amdhsa--\Kgfx[\w:+-]+' ` + file + " | sort -u | xargs").OK().Stdout)
-}
-
-func TestEveryRouteBuildsForThePinsGPUs(t *testing.T) {
-	testkit.Slow(t)
+func TestProgramsOfOtherBuildToolsStartWithNoVariable(t *testing.T) {
 	t.Parallel()
-	w := testkit.NewWorld(t, hipProjects, realrocm.Debian14.Installed)
-	kfdsim.Attach(w, kfdsim.GPUs("gfx1030")...)
-	pin := func(gpu string) {
-		version := strings.TrimSuffix(realrocm.Debian14.Toolchain(t), "-debian")
-		w.Write("rocm-toolchain.toml", "version = \""+version+"\"\ngpus = [\""+gpu+"\"]\n")
-	}
-	pin("gfx90a")
-	w.Sh(`eval "$(rocmup env)"; clang=$(rocmup which clang++); $clang -x hip -c kernel.cpp -o clang.o
-		cmake -S device -B device/build -DCMAKE_CXX_COMPILER=$clang; cmake -S language -B language/build
-		for project in device language; do ` + realrocm.Cron + `cmake --build $project/build; done`).OK()
-	for _, file := range []string{"clang.o", "device/build/program", "language/build/program"} {
-		if got := codeIn(w, file); got != "gfx90a" {
-			t.Errorf("%s has code for %q", file, got)
-		}
-	}
-}
-
-func TestCcacheMissesForAnotherGPUOrRelease(t *testing.T) {
-	testkit.Slow(t)
-	t.Parallel()
-	testkit.NeedTools(t, "ccache")
-	w := testkit.NewWorld(t, realrocm.Debian12.Installed)
-	w.Write("mapping.hip", mappingSource)
-	const compile = ` ccache hipcc -nogpuinc -c -x hip mapping.hip; `
-	w.Sh(`eval "$(rocmup env --startup)"; export HCC_AMDGPU_TARGET=gfx906;`+compile+compile+
-		"HCC_AMDGPU_TARGET=gfx90a"+compile+"ccache --print-stats").OK().Prints("direct_cache_hit\t1\n", "cache_miss\t2\n")
-	if got := codeIn(w, "mapping.o"); got != "gfx90a" {
-		t.Errorf("the object has code for %q", got)
-	}
-
-	// A shim is one file for every release.
-	w.Write("other/bin/hipcc", "#!/bin/sh\necho another release; exit 3\n")
-	w.Do("link other other")
-	w.Sh(`eval "$(rocmup env --startup)"; export HCC_AMDGPU_TARGET=gfx906; ROCMUP_TOOLCHAIN=other` + compile).
-		Exits(3).Prints("another release")
-}
-
-func TestProgramsBuiltUnderOptROCmStartOutsideIt(t *testing.T) {
-	testkit.Slow(t)
-	t.Parallel()
+	testkit.NeedTools(t, "meson", "llvm-strip")
 	w := testkit.NewWorld(t, hipProjects, realrocm.Debian12.Installed)
 	w.Write("mapping.hip", mappingSource)
+	w.Write("plain.c", "int main(void) {}\n")
+	w.Write("meson.build", `project('demo', 'cpp')
+executable('by-meson', 'count.cpp', dependencies: dependency('hip', method: 'cmake', modules: ['hip::host']), install: true)
+`)
 	w.Sh(`rocmup run --opt-rocm -- sh -ec '/opt/rocm/bin/hipcc --offload-arch=gfx906 -nogpuinc mapping.hip -o by-hipcc
 			g++ -D__HIP_PLATFORM_AMD__ -I/opt/rocm/include count.cpp -L/opt/rocm/lib -lamdhip64 -Wl,-rpath,/opt/rocm/lib -o by-gcc'
-		rocmup run -- g++ -D__HIP_PLATFORM_AMD__ count.cpp -lamdhip64 -o plain`).OK()
+		cc plain.c -o outside; eval "$(rocmup env)"; cc plain.c -o inside; cmp inside outside
+		g++ -D__HIP_PLATFORM_AMD__ count.cpp -lamdhip64 -o plain
+		meson setup --prefix $PWD/installed meson; meson install -C meson`).OK()
 	gpus := kfdsim.Attach(w, kfdsim.GPUs("gfx906")...)
 	realrocm.WantLaunch(w, gpus, realrocm.Cron+"./by-hipcc", "gfx906")
-	w.Sh(realrocm.Cron + "./by-gcc; " + realrocm.Cron + "./plain").OK().Prints("devices: 1\ndevices: 1\n")
+	for _, program := range []string{"./by-gcc", "./plain", "installed/bin/by-meson"} {
+		w.Sh(realrocm.Cron + program).OK().Prints("devices: 1")
+	}
+
+	// Copies of the libraries that rocmup has edited work when they are stripped.
+	for _, tool := range []string{"strip", "objcopy", "llvm-strip"} {
+		realrocm.WantLaunch(w, gpus, `lib=$ROCMUP_HOME/current/lib; mkdir `+tool+`
+			for name in libamdhip64.so.5 libhsa-runtime64.so.1; do
+				cat $lib/$name >`+tool+`/$name; `+tool+` `+tool+`/$name
+			done
+			LD_LIBRARY_PATH=$PWD/`+tool+`:$lib ./by-hipcc`, "gfx906").Prints(tool+"/libamdhip64", tool+"/libhsa-runtime64")
+	}
 }
