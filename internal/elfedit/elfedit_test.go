@@ -3,6 +3,7 @@ package elfedit
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"os"
 	"os/exec"
@@ -56,16 +57,17 @@ const sources = `mkdir bin lib deep
 func TestEditedFilesLoadLinkAndSurviveStripping(t *testing.T) {
 	testkit.NeedTools(t, "strip", "objcopy", "llvm-strip", "ld.gold", "ld.lld")
 	for name, flags := range map[string]string{
-		"no search path":   "",
-		"a fixed address":  "-no-pie",
-		"a RUNPATH":        "-Wl,--enable-new-dtags,-rpath,/nowhere",
-		"an RPATH":         "-Wl,--disable-new-dtags,-rpath,/nowhere",
-		"debug sections":   "-g3",
-		"stripped, and -O": "-s -O2 -Wl,-z,now",
-		"no notes":         "-Wl,--build-id=none,--hash-style=sysv",
-		"an old layout":    "-Wl,-z,noseparate-code,-z,max-page-size=0x200000,--spare-dynamic-tags=1",
-		"gold":             "-fuse-ld=gold",
-		"lld":              "-fuse-ld=lld -Wl,-z,now",
+		"no search path":          "",
+		"a fixed address":         "-no-pie",
+		"a RUNPATH":               "-Wl,--enable-new-dtags,-rpath,/nowhere",
+		"an RPATH":                "-Wl,--disable-new-dtags,-rpath,/nowhere",
+		"debug sections":          "-g3",
+		"stripped, and -O":        "-s -O2 -Wl,-z,now",
+		"no notes":                "-Wl,--build-id=none,--hash-style=sysv",
+		"an old layout":           "-Wl,-z,noseparate-code,-z,max-page-size=0x200000,--spare-dynamic-tags=1",
+		"a hole, as kpack leaves": "-Wl,-Tdata=0x20000000",
+		"gold":                    "-fuse-ld=gold",
+		"lld":                     "-fuse-ld=lld -Wl,-z,now",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -111,6 +113,32 @@ func TestFilesWithoutSections(t *testing.T) {
 		})
 	}
 	if got := shell(t, dir, "bin/main; find lib -size +3M"); got != "deep\n/usr/x\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// A recent patchelf adds a segment that holds the strings and the table of sections.
+func TestATableOfSectionsInTheLastSegmentSurvives(t *testing.T) {
+	dir := t.TempDir()
+	shell(t, dir, sources+`cc -shared -fPIC middle.c -Ldeep -ldeep -o lib/libmiddle.so`)
+	path := filepath.Join(dir, "lib/libmiddle.so")
+	edit(t, path, func(f *File) { f.SetSearchPath(elf.DT_RUNPATH, []string{"/nowhere"}) })
+	edit(t, path, func(f *File) {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		last := &f.segments[len(f.segments)-1]
+		place := extentOf(*last)
+		f.header.Shoff = place.grow(binary.Size(f.sections), 8).offset
+		place.describe(last)
+		if err := errors.Join(write(file, f.header.Shoff, f.sections), file.Close()); err != nil {
+			t.Fatal(err)
+		}
+		f.size = place.offset + place.size
+		f.SetSearchPath(elf.DT_RPATH, []string{strings.Repeat("/long", 1000), "$ORIGIN/../deep"})
+	})
+	if got := shell(t, dir, "cc main.c -Llib -lmiddle -o main; LD_LIBRARY_PATH=lib ./main"); got != "deep\n/usr/x\n" {
 		t.Errorf("got %q", got)
 	}
 }

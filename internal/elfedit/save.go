@@ -94,7 +94,8 @@ func (f *File) earlierEdit() int {
 	last := len(f.segments) - 1
 	segment := f.segments[last]
 	_, movable := f.sectionsIn(extentOf(segment))
-	if isType(elf.PT_LOAD)(segment) && segment.Off > 0 && segment.Off+segment.Filesz == f.size && movable &&
+	// patchelf may have put the table of sections there, which stays in its place.
+	if isType(elf.PT_LOAD)(segment) && segment.Off > f.header.Shoff && segment.Off+segment.Filesz == f.size && movable &&
 		extentOf(segment).holds(f.offsetOf(f.dynamic[f.find(elf.DT_STRTAB)].Val)) {
 		return last
 	}
