@@ -45,8 +45,10 @@ func TestRecipeForADockerfile(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, amdrepo.Releases("6.4.4"))
 	w.Write("opt/rocmup/config.toml", w.Read(w.Home+"/config.toml"))
-	dockerfile := strings.NewReplacer("\nENV ", "\nRUN export ", `["`, "", `", "`, " ", `"]`,
-		" printenv HCC_AMDGPU_TARGET").Replace(recipe(w, "A Dockerfile", 1)[0])
+	// Docker gives the shell the next command as one argument.
+	dockerfile := regexp.MustCompile(`SHELL (.*)"]\nRUN (.*)`).ReplaceAllString(recipe(w, "A Dockerfile", 1)[0], "RUN $1 '$2'")
+	dockerfile = strings.NewReplacer("\nENV ", "\nRUN export ", `["`, "", `", "`, " ", `"]`,
+		" printenv HCC_AMDGPU_TARGET").Replace(dockerfile)
 	w.Sh(commandsIn(dockerfile, `^(?:RUN|ENTRYPOINT) ((?:export|rocmup) .*)`) +
 		`rocminfo; test -z "$(find opt/rocmup -path "*/cache/*" -type f -size +0)"`).
 		OK().Prints("hipcc 6.4.4\ngfx90a\nrocminfo 6.4.4\n")

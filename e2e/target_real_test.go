@@ -96,7 +96,7 @@ func TestBuildsFollowAPinFromAnotherDirectoryAndAfterItChanges(t *testing.T) {
 	wantBuiltWith("5.7.1-debian", newest, "project/build/program")
 
 	enterProject(w, "project", "version = \""+newest+"\"\n")
-	w.Sh("rm .rocm-version; rocmup doctor --no-probes").Prints("mixed-installs", "was configured with ROCm 5.7.1-debian")
+	w.Sh("rm .rocm-version; rocmup doctor --no-probes").Prints("mixed-installs", "5.7.1-debian", "-Uhip_DIR")
 	_, mend, _ := strings.Cut(w.Line("sync").OK().Says("was configured with ROCm 5.7.1-debian").Stderr, "\trun: ")
 	mend, _, _ = strings.Cut(mend, "\n")
 	w.Sh(shell + mend).OK()
