@@ -145,7 +145,7 @@ func (c Chooser) workFor(goal Goal) Work {
 	lacking := asked.Without(base.Receipt.OmittedComponents).With(goal.Wish.With).Without(base.Components)
 	widens := !base.Selection.Kernels.Covers(goal.Selection.Kernels) && base.Receipt.HasGPUCode()
 	switch {
-	case len(rocm.ReleasePackages(goal.Kept)) == 0, lacksLocked, len(lacking) > 0, widens, goal.TurnsPortable():
+	case len(rocm.ReleasePackages(goal.Kept)) == 0, lacksLocked, len(lacking) > 0, c.needsHeaders(goal), widens, goal.TurnsPortable():
 		return Resolve
 	case goal.Selection.Equal(base.Selection):
 		return Nothing
@@ -153,6 +153,14 @@ func (c Chooser) workFor(goal Goal) Work {
 		return Resolve
 	}
 	return Rearrange
+}
+
+// needsHeaders reports whether the host's C++ headers have become too new for an installed compiler, as after an upgrade
+// of the distro, and others can be unpacked.
+func (c Chooser) needsHeaders(goal Goal) bool {
+	newest := c.Manifest.NewestGCCFor(goal.Build)
+	return newest != 0 && goal.Base.Components.Has("hipcc") && len(c.Manifest.HeaderPackages(c.Host.Distro, newest)) > 0 &&
+		newest.RulesOut(append(manifest.HeadersOn(c.Machine), manifest.HeadersIn(goal.Base.Dir)...))
 }
 
 // UpdateGoal gives all that a toolchain has to the pick, which is a later patch of it or itself.
@@ -179,7 +187,7 @@ func (c Chooser) UpdateGoal(pick Pick, old Installed, state home.State) (Goal, e
 // RepairGoal is a toolchain as it was installed.
 func (c Chooser) RepairGoal(build manifest.Build, t Installed) Goal {
 	goal := Goal{Pick: Pick{Build: build}, Selection: t.Selection, Base: t, Repair: true}
-	if goal.keep(); len(goal.Kept) > 0 {
+	if goal.keep(); len(goal.Kept) > 0 && !c.needsHeaders(goal) {
 		goal.Work = Rearrange
 	}
 	return goal

@@ -19,10 +19,6 @@ const (
 
 // onHost says whether the host satisfies a relation of a package, and the version that it has if that is too old.
 func (r *resolver) onHost(relation repo.Relation, by Pick) (presence, string) {
-	brings := func(p manifest.HostPackage) bool { return p.Brings.Match(relation.Name) }
-	if by.ForHost && slices.ContainsFunc(r.Manifest.HostPackages, brings) {
-		return absent, ""
-	}
 	opener := by.Opener
 	entry, listed := r.hostPackage(relation.Name, opener)
 	versions := r.system[relation.Name]

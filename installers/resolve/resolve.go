@@ -219,6 +219,9 @@ func (r *resolver) isSettled(need need) bool {
 }
 
 func (r *resolver) meet(need need) error {
+	if r.wantsHeaders(need) {
+		return r.meetHeaders(need)
+	}
 	if r.isAnyMet(need, need.Dependency) {
 		return nil
 	}

@@ -41,7 +41,7 @@ func (m *Machine) GCCs() (gccs []GCC) {
 		if rest, ok := strings.CutPrefix(dir, "/opt/rh/"); ok {
 			gcc.Toolset, _, _ = strings.Cut(rest, "/")
 		}
-		gcc.Headers = len(m.Find(dir+"/include", "g++-v*")) > 0 ||
+		gcc.Headers = len(m.Find(dir+"/include", "g++-v*")) > 0 || m.IsDir(dir+"/include/c++") ||
 			m.IsDir(filepath.Join(dir, "../../../../include/c++", name))
 		gccs = append(gccs, gcc)
 	}

@@ -15,6 +15,7 @@ import (
 	"rocmup/installers/stage/shape"
 	"rocmup/internal/plain"
 	"rocmup/internal/set"
+	"rocmup/manifest"
 	"rocmup/rocm"
 	"rocmup/store/tree"
 )
@@ -42,9 +43,12 @@ func (t Tree) addLaunchers(_ context.Context, items []tree.Item) error {
 		}
 		s, kind := common, "launcher.sh"
 		s.Path, s.Program, s.IsPython = name, rocm.BehindLauncher(name), python[files[name]]
-		if slices.Contains(clang, name) {
+		switch isClang := slices.Contains(clang, name); {
+		case isClang && t.Toolchain.Layout.PathVariables["HCC_HOME"] != "":
+			kind = "hcc.sh"
+		case isClang:
 			kind = "clang.sh"
-		} else if path.Base(name) == "hipcc" {
+		case path.Base(name) == "hipcc":
 			kind = "hipcc.sh"
 		}
 		if err := t.writeScript(kind, s); err != nil {
@@ -119,8 +123,7 @@ type script struct {
 
 	Layout    rocm.Layout
 	Variables []string
-	// HasClang says that hipcc's compiler has a launcher, which hcc has not.
-	HasClang bool
+	NewestGCC manifest.NewestGCC
 	// RunPath is for the programs that are built.
 	RunPath   []string
 	Libraries []library
@@ -159,7 +162,7 @@ func (t Tree) scriptFor(items []tree.Item) script {
 		every = set.Filter(every, func(target rocm.Target) bool { return slices.Contains(compilable, target) })
 	}
 	return script{
-		Layout: layout, Variables: t.variablesOfAnyToolchain(), HasClang: layout.PathVariables["HCC_HOME"] == "",
+		Layout: layout, Variables: t.variablesOfAnyToolchain(), NewestGCC: t.Manifest.NewestGCCFor(t.Build),
 		RunPath:   slices.Concat(public, set.Without(t.realDirs(t.rules.HostLibraries), public)),
 		Libraries: t.libraries(items), EveryTarget: strings.Join(plain.Strings(every), ","),
 	}
