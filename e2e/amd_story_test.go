@@ -47,8 +47,8 @@ func TestOpenCLOf3_0GetsWhatItDoesNotDeclare(t *testing.T) {
 	w.Rocmup("rollback").OK()
 	w.Sh("clinfo").OK().Prints("Number of devices: 1")
 
-	// Each of the three is really needed.
-	for _, library := range []string{"libamd_comgr.so.1.0", "librocm_smi64.so.2.0", "libtinfo.so.5.0"} {
+	// Both are really needed.
+	for _, library := range []string{"libamd_comgr.so.1.0", "libtinfo.so.5.0"} {
 		w.Exec("sh", "-ec",
 			`file=$(find "$ROCMUP_HOME/current/" -type f -name "$0"); mv "$file" aside; clinfo; mv aside "$file"`, library).
 			OK().Prints("Number of devices: 0")

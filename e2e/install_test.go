@@ -184,7 +184,7 @@ func TestInfoShowsFixesAndWhatIsInferred(t *testing.T) {
 	w := testkit.NewWorld(t)
 	w.Rocmup("info", "3.0", "--all").OK().Prints("https://repo.radeon.com/rocm/apt/3.0", "rocm-opencl: add comgr",
 		"finds no devices", "zyp (inferred)", "only --with")
-	w.Rocmup("info", "2.7.1").OK().Prints("2.7.1 (inferred)")
+	w.Rocmup("info", "3.9.1").OK().Prints("3.9.1 (inferred)")
 	var available struct {
 		Releases []struct{ Version, Source string }
 	}

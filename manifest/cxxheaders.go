@@ -40,9 +40,9 @@ func (m *Manifest) NewestGCCFor(b Build) (newest NewestGCC) {
 	return newest
 }
 
-// HeadersOn lists the major versions of the GCCs whose C++ headers a machine has.
-func HeadersOn(machine *host.Machine) (majors []int) {
-	for _, gcc := range machine.GCCs() {
+// HeadersOf lists the major versions of those of a machine's GCCs that have C++ headers.
+func HeadersOf(gccs []host.GCC) (majors []int) {
+	for _, gcc := range gccs {
 		if gcc.Headers {
 			majors = append(majors, gcc.Version.Major)
 		}
@@ -50,7 +50,7 @@ func HeadersOn(machine *host.Machine) (majors []int) {
 	return majors
 }
 
-// HeadersIn is HeadersOn for those that were unpacked into a tree.
+// HeadersIn is HeadersOf for those that were unpacked into a tree.
 func HeadersIn(tree string) (majors []int) {
 	dirs, _ := os.ReadDir(filepath.Join(tree, rocm.HostDir, "include/c++")) // Most trees have none.
 	for _, dir := range dirs {

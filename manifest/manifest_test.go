@@ -76,8 +76,8 @@ func TestMatching(t *testing.T) {
 		}
 	}
 	for request, want := range map[string]string{
-		"3.4": "3.3.0 and 3.5.0", "8": "7.14.1 and 10.0.0", "1.9": "2.1.0 and 2.2.0", "6.4.9": "6.4.4 and 7.0.0",
-		"2.0": "rocmup install 2.0.0", ">11": "from 2.0.0 to 10.2.0",
+		"3.4": "3.3.0 and 3.5.0", "8": "7.14.1 and 10.0.0", "1.9": "2.0.0 and 2.1.0", "6.4.9": "6.4.4 and 7.0.0",
+		">5.2.3 <5.3.0": "rocmup install 5.2.5", ">11": "from 2.0.0 to 10.2.0",
 	} {
 		if _, err := matching(t, m, request); err == nil || !strings.Contains(fault.Text(err), want) {
 			t.Errorf("%s: got %v, want an error with %q", request, err, want)

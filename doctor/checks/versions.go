@@ -118,6 +118,7 @@ func headers(c *Checker) {
 	entry, _ := c.Manifest.HostPackage("C++ headers", "")
 	install := finding.Shell(c.Distro.CommandFor(entry))
 	switch {
+	case c.ROCm.IsUnpacked() && c.ROCm.Has(facts.HIPCC) && chosenHeaders(c):
 	case picked.Headers || c.ROCm != nil && c.ROCm.HasGCC:
 		c.RuleOut(true, "cxx-headers/absent")
 	case !hasGCC && compiles && c.Known.NoHeaders:
@@ -133,6 +134,23 @@ func headers(c *Checker) {
 			f.FixedBy(finding.Shell(c.Distro.InstallCommand("{1}-libstdc++-devel"), picked.Toolset))
 		}
 	}
+}
+
+// chosenHeaders judges a toolchain whose launchers choose among all the C++ headers that there are. It is false if that
+// settles nothing.
+func chosenHeaders(c *Checker) bool {
+	build, _ := set.Find(c.Builds(), func(b manifest.Build) bool { return b.Platform == c.ROCm.Build })
+	newest, majors := c.Manifest.NewestGCCFor(build), append(manifest.HeadersOf(c.GCCs), manifest.HeadersIn(c.ROCm.Prefix)...)
+	if newest.RulesOut(majors) {
+		f := c.Found("cxx-headers/too-new/all", slices.Min(majors), int(newest))
+		if len(c.Manifest.HeaderPackages(c.Distro.Distro, newest)) > 0 {
+			f.Steps = finding.Shell("rocmup install {1}  # it brings older ones", c.ROCm.Name).Or(f.Steps)
+		}
+		return true
+	}
+	chooses := len(majors) > 0 && c.ROCm.Layout.Revision >= rocm.BoundRevision
+	c.RuleOut(chooses, "cxx-headers/absent")
+	return chooses
 }
 
 func buildTarget(c *Checker) {

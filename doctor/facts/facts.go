@@ -187,10 +187,7 @@ func (f *Facts) Kernel() rocm.Version {
 
 // UpstreamKernel is zero where the kernel's version says nothing about its driver: under DKMS, and with backports.
 func (f *Facts) UpstreamKernel() rocm.Version {
-	if f.Driver.Version != "" || f.Hardware.Backported.Match(f.Driver.Kernel) {
-		return rocm.Version{}
-	}
-	return f.Kernel()
+	return f.Hardware.UpstreamKernel(f.Driver)
 }
 
 // IsROCmLibrary goes by a file's name.

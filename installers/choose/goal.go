@@ -160,7 +160,7 @@ func (c Chooser) workFor(goal Goal) Work {
 func (c Chooser) needsHeaders(goal Goal) bool {
 	newest := c.Manifest.NewestGCCFor(goal.Build)
 	return newest != 0 && goal.Base.Components.Has("hipcc") && len(c.Manifest.HeaderPackages(c.Host.Distro, newest)) > 0 &&
-		newest.RulesOut(append(manifest.HeadersOn(c.Machine), manifest.HeadersIn(goal.Base.Dir)...))
+		newest.RulesOut(append(manifest.HeadersOf(c.Machine.GCCs()), manifest.HeadersIn(goal.Base.Dir)...))
 }
 
 // UpdateGoal gives all that a toolchain has to the pick, which is a later patch of it or itself.

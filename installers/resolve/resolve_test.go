@@ -76,7 +76,11 @@ func (s scene) resolve(t *testing.T) string {
 		t.Fatal(err)
 	}
 	release := parseList(t, s.release)
-	builds := known.Builds(manifest.Release{Version: rocm.MustParseVersion(strings.Fields(s.rocm + " 6.4")[0])})
+	releases, err := known.Matching(rocm.Exactly(rocm.MustParseVersion(strings.Fields(s.rocm + " 6.4")[0])))
+	if err != nil {
+		t.Fatal(err)
+	}
+	builds := known.Builds(releases[0])
 	result, err := Resolve(Request{
 		Manifest: known, Build: builds[0], Machine: machine, Host: known.Host(machine), Release: release,
 		Accept: func(*repo.Package) bool { return true }, Unwanted: func(name string) bool { return name == "unwanted" },

@@ -47,9 +47,11 @@ func (c contents) buildDeb(workshop, repository string, p pkg, compression strin
 		return err
 	}
 	defer os.RemoveAll(stage)
-	control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: Nobody <nobody@example.org>\n"+
-		"Installed-Size: %d\n",
-		p.name, p.version, 1+80*len(p.files))
+	control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: Nobody <nobody@example.org>\n",
+		p.name, p.version)
+	if c.release.Series() != "4.5" {
+		control += fmt.Sprintf("Installed-Size: %d\n", 1+80*len(p.files))
+	}
 	for _, field := range [][2]string{{"Depends", p.depends}, {"Provides", p.provides}, {"Conflicts", p.conflicts}} {
 		if value := c.debField(field[1]); value != "" {
 			control += field[0] + ": " + value + "\n"

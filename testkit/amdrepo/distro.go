@@ -32,6 +32,8 @@ func aptDistro() contents {
 		{name: "libnuma1", files: emptyLibraries(hostLibraries, "libnuma.so.1")},
 		{name: "libelf1", files: emptyLibraries(hostLibraries, "libelf.so.1")},
 		{name: "libdrm-dev", files: text("/usr/include/libdrm/drm.h", "\n")},
+		{name: "libstdc++-11-dev", files: files(text("/usr/include/c++/11/cmath", "\n"),
+			text("/usr/lib/gcc/x86_64-linux-gnu/11/libstdc++.a", "\n"))},
 		{name: "libcholmod3", depends: "libsuitesparseconfig5", files: emptyLibraries(hostLibraries, "libcholmod.so.3")},
 		{name: "libsuitesparseconfig5", files: emptyLibraries(hostLibraries, "libsuitesparseconfig.so.5")},
 		{name: "libfile-which-perl", files: module("File/Which")},

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"rocmup/testkit/fakeelf"
 )
 
 // radeon describes a release of repo.radeon.com, 2.x to 7.2.
@@ -31,7 +33,7 @@ func radeonContents(r release, versionSuffix string) contents {
 		d.hsa.needs = []elf{d.thunk, stub("libelf.so.1")}
 	}
 	d.comgr = stub("libamd_comgr.so."+r.by("1", "4.1", "2", "6.4", "3"),
-		stubs(r.by("", "3.0", "libtinfo.so.5", "5.3", "libtinfo.so.6"))...)
+		stubs(r.by("", "2.9", "libtinfo.so.5", "5.3", "libtinfo.so.6"))...)
 	d.smi = stub("librocm_smi64.so." + r.by("2", "5.0", "5", "6.1", "7"))
 	d.hip = stub(r.by("libhip_hcc.so", "3.5", fmt.Sprint("libamdhip64.so.", r.Major)), d.hsa)
 	d.hip.runpath = d.runpath
@@ -62,6 +64,16 @@ func (d radeon) bitcode() string {
 		"lib/llvm/lib/clang/"+d.by("17", "6.2", "18", "6.4", "19", "7.0", "20", "7.2", "22")+"/lib/amdgcn/bitcode")
 }
 
+// sharedBitcode comes from the compiler behind OpenCL, which in 3.3 is one version ahead of hcc.
+func (d radeon) sharedBitcode() string {
+	return d.by("BC", "3.3", fakeelf.Bitcode("LLVM11.0.0git"), "3.5", "BC")
+}
+
+// clang is the compiler's program, which can build something only where the host's C++ headers matter to it.
+func (d radeon) clang(path string, needs ...elf) []file {
+	return program(path, elf{source: d.by("compiler", "5.3", "tool"), needs: needs, runpath: d.runpath})
+}
+
 func (d radeon) tool(path string, needs ...elf) []file {
 	return program(path, elf{source: "tool", needs: needs, runpath: d.runpath})
 }
@@ -73,11 +85,12 @@ func (d radeon) runtime() []pkg {
 	}
 	hsaFiles := library("lib", d.hsa)
 	if !d.since("3.7") {
-		hsaFiles = files(library("hsa/lib", d.hsa), link("lib/"+d.hsa.soname, "../hsa/lib/"+d.hsa.soname))
+		hsaFiles = files(library("hsa/lib", d.hsa), link("lib/libhsa-runtime64.so", "../hsa/lib/libhsa-runtime64.so"),
+			when(d.since("3.1"), link("lib/"+d.hsa.soname, "../hsa/lib/"+d.hsa.soname)))
 	}
 	hsaHeader := text("include/hsa/hsa.h", "int hsa_init(void);\n")
 	smiCommand := text("bin/rocm-smi", "#!"+d.by("/usr/bin/python", "3.5", "/usr/bin/env python3")+
-		"\nprint('rocm-smi of ROCm "+d.String()+"')\n")
+		d.by("\n__name__ is 'Python 3.8 warns of this'", "5.2", "")+"\nprint('rocm-smi of ROCm "+d.String()+"')\n")
 	return []pkg{
 		{name: d.by("hsakmt-roct", "4.5", ""), depends: d.by("libc6, libnuma1, libpci3, zlib1g, libudev1", "3.5",
 			"libc6, libnuma1"), files: library("lib", d.thunk)},
@@ -93,14 +106,14 @@ func (d radeon) runtime() []pkg {
 		{name: "comgr", depends: d.by("", "4.5", "libtinfo5, rocm-core", "5.3", "libtinfo-dev, rocm-core"),
 			files: library("lib", d.comgr)},
 		{name: "rocm-device-libs", files: files(
-			text(path.Join(d.bitcode(), d.by("ocml.amdgcn.bc", "3.9", "ocml.bc")), "BC"),
+			text(path.Join(d.bitcode(), d.by("ocml.amdgcn.bc", "3.9", "ocml.bc")), d.sharedBitcode()),
 			when(d.since("6.0"), link("amdgcn", path.Dir(d.bitcode()))))},
 		{name: "rocminfo", depends: d.by("", "5.0", "hsa-rocr, kmod, pciutils, python3, rocm-core"),
 			files: program("bin/rocminfo", elf{source: "rocminfo", needs: []elf{d.hsa}, runpath: d.runpath})},
 		{name: d.by("rocm-smi", "4.1", ""), depends: d.by("python", "3.5", "python3"), files: smiCommand},
 		{name: d.by("rocm_smi_lib64", "3.0", "rocm-smi-lib64", "4.1", "rocm-smi-lib"), depends: d.by("", "4.1", "python3"),
 			files: files(library(d.by("rocm_smi/lib", "5.2", "lib"), d.smi), when(d.since("4.1"), smiCommand),
-				when(!d.since("5.2"), link("lib/"+d.smi.soname, "../rocm_smi/lib/"+d.smi.soname),
+				when(d.since("3.5") && !d.since("5.2"), link("lib/"+d.smi.soname, "../rocm_smi/lib/"+d.smi.soname),
 					link("lib/librocm_smi64.so", d.smi.soname)))},
 		{name: d.by("", "5.7", "amd-smi-lib"), depends: "python3",
 			files: files(d.tool("bin/amd-smi"), library("lib", stub("libamd_smi.so.24")))},
@@ -120,7 +133,7 @@ func (d radeon) openCLLoader() elf {
 
 func (d radeon) openCL() []pkg {
 	driver := elf{source: "opencl", soname: "libamdocl64.so", needs: []elf{d.hsa}, runpath: d.runpath}
-	driver.loads = strings.Fields(d.by("", "3.0", d.comgr.soname+" librocm_smi64.so", "3.5", d.comgr.soname))
+	driver.loads = strings.Fields(d.by("", "3.0", "libamd_comgr.so", "3.5", d.comgr.soname))
 	loader := program(d.openCLLibrary+"/libOpenCL.so.1", d.openCLLoader())
 	loaderPackage := d.by("", "5.0", "rocm-ocl-icd", "6.1", "rocm-opencl-icd-loader", "6.3", "")
 	return []pkg{
@@ -130,6 +143,7 @@ func (d radeon) openCL() []pkg {
 			files: files(library(d.openCLLibrary, driver), when(!d.since("5.0"), loader),
 				program(d.by("opencl/bin/x86_64", "3.5", "opencl/bin", "5.2", "bin")+"/clinfo",
 					elf{source: "clinfo", runpath: d.runpath}),
+				when(!d.since("3.0"), d.tool("opencl/bin/x86_64/clang"), d.tool("opencl/bin/x86_64/ld.lld")),
 				when(d.since("6.0"), text("/etc/OpenCL/vendors/amdocl64.icd", "libamdocl64.so\n"),
 					text("/etc/ld.so.conf.d/10-rocm-opencl.conf", d.root+"/lib\n")))},
 		{name: loaderPackage, files: loader},
@@ -145,16 +159,16 @@ func (d radeon) compiler() []pkg {
 	if d.since("5.3") {
 		headers = "libstdc++-5-dev | libstdc++-7-dev | libstdc++-11-dev, libgcc-5-dev | libgcc-7-dev | libgcc-11-dev"
 	}
-	bin := d.llvmDir + "/bin/"
+	bin, hcc := d.llvmDir+"/bin/", d.by("clang-9", "2.8", "clang-10")
 	return []pkg{
 		{name: d.by("hcc", "3.5", ""),
 			depends: "coreutils, g++-multilib, gcc-multilib, findutils, libelf1, libpci3, file, hsa-rocr-dev, " +
 				"hsa-ext-rocr-dev, rocm-utils" + d.by("", "3.1", perlModules),
-			files: files(d.tool("hcc/bin/hcc"), d.tool("hcc/bin/hcc-config"), d.tool("hcc/bin/clang"),
-				text("hcc/include/hc.hpp", "\n"),
+			files: files(d.clang("hcc/bin/"+hcc, stub("libtinfo.so.5")), link("hcc/bin/hcc", hcc), link("hcc/bin/clang", hcc),
+				d.tool("hcc/bin/hcc-config"), text("hcc/include/hc.hpp", "\n"), text("hcc/rocdl/lib/ocml.amdgcn.bc", "BC"),
 				library("hcc/lib", stub("libhc_am.so.3")), text("hcc/lib/cmake/hcc/hcc-config.cmake", "\n"))},
 		{name: d.llvmPackage(), depends: d.by("", "5.0", "python, ", "5.3", "python3, ") + "libc6, libstdc++6, " + headers,
-			files: files(d.tool(bin+"clang"), link(bin+"clang++", "clang"),
+			files: files(d.clang(bin+"clang"), link(bin+"clang++", "clang"),
 				d.tool(bin+"lld", stubs(d.by("", "7.0", "libxml2.so.2"))...), link(bin+"ld.lld", "lld"),
 				when(d.since("4.5"), link(bin+"amdclang", "clang"), link(bin+"amdclang++", "clang")),
 				when(d.since("6.0"), link("llvm", d.llvmDir)))},
@@ -179,7 +193,9 @@ for ("$hip/include/hip/hip_runtime.h", "$rocm/.info/version", "$rocm/` + r.by("l
 		"amdgcn/bitcode/ocml.bc") + `") {
 	-e or die "hipcc: no $_\n";
 }
-exec $compiler, @ARGV or die "hipcc: no $compiler\n";
+` + r.by(`unshift @ARGV, "-I$hip/include" if @ARGV;
+push @ARGV, "-Wl,--no-as-needed,--rpath=$hip/lib", "-L$ENV{HSA_PATH}/lib", "-lhsa-runtime64" if @ARGV;
+`, "3.5", "") + `exec $compiler, @ARGV or die "hipcc: no $compiler\n";
 `
 }
 
@@ -187,12 +203,14 @@ func (d radeon) hipPackages() []pkg {
 	driver := files(text(d.hipDir+"/bin/hipcc", hipcc(d.release)),
 		text(d.hipDir+"/bin/hipconfig", "#!/bin/sh\necho \"$HIP_PATH\"\n"))
 	pinned := d.hipHeaders() + " (=)"
+	earlierHIP := program("lib/libamdhip64.so.5", elf{source: "empty", soname: "libamdhip64.so.5", needs: d.hip.needs})
 	return []pkg{
 		{name: d.hipHeaders(), provides: d.by("", "3.1", "hip_base", "4.5", "hip-base"),
 			depends: d.by("perl (>= 5.0)", "4.3",
 				"perl (>= 5.0), liburi-encode-perl, libfile-basedir-perl, libfile-which-perl, file", "6.2",
 				"hip-runtime-amd"),
-			files: files(when(!d.since("5.6"), driver), text(d.hipDir+"/include/hip/hip_runtime.h", "\n"),
+			files: files(when(!d.since("5.6"), driver), text(d.hipDir+"/include/hip/hip_runtime.h",
+				d.by("#define __noinline__ __attribute__((noinline))\n", "5.3", "\n")),
 				text(d.hipDir+"/bin/.hipVersion", "HIP_VERSION_MAJOR=0\n"))},
 		{name: d.by("", "5.6", "hipcc"), depends: d.by("perl (>= 5.0), libfile-which-perl, ", "6.2", "") +
 			"hip-dev, rocm-llvm, rocm-core", files: driver},
@@ -201,7 +219,8 @@ func (d radeon) hipPackages() []pkg {
 				"4.5", "hsa-rocr-dev, rocminfo, comgr, rocm-llvm", "5.6",
 				"hsa-rocr-dev, rocminfo, comgr, rocm-llvm, hipcc", "6.2",
 				"hsa-rocr, rocminfo, comgr, rocprofiler-register"),
-			files: files(library(d.hipDir+"/lib", d.hip), text(d.hipDir+"/lib/cmake/hip/hip-config.cmake", "\n"),
+			files: files(library(d.hipDir+"/lib", d.hip), when(d.since("6.0") && !d.since("6.2"), earlierHIP),
+				text(d.hipDir+"/lib/cmake/hip/hip-config.cmake", "\n"),
 				text(d.hipDir+"/lib/cmake/hip/hip-targets.cmake", d.by(`set(_IMPORT_PREFIX "/opt/rocm/hip")`+"\n"+
 					`set(HSA_INCLUDE "/opt/rocm/hsa/include")`, "3.0", "")+"\n"))},
 		{name: d.by("hip_doc", "3.0", "hip-doc"), depends: pinned, files: text("share/doc/hip/index.html", "\n")},

@@ -28,6 +28,12 @@ func (d radeon) libraries() (packages []pkg) {
 		header := text(path.Join(dir, "include", d.by("", "5.2", stem), stem+".h"), "\n")
 		shipped := files(library(dir+"/lib", shared), when(!d.since("4.5"), header),
 			when(!d.since("5.2"), link("lib/"+shared.soname, path.Join(d.root, dir, "lib", shared.soname))))
+		// Only the package script links these into lib.
+		if l.name == "rocrand" && !d.since("5.0") {
+			shipped = files(library("rocrand/lib", shared), library("hiprand/lib", stub("libhiprand.so.1", shared)))
+			header = files(header, text("hiprand/include/hiprand.h", "\n"))
+			shipped = files(shipped, when(!d.since("4.5"), header))
+		}
 		if l.name == "rocblas" && d.since("3.5") {
 			for _, gpu := range []string{"gfx906", "gfx90a", "gfx1100"} {
 				kernels := d.by("TensileLibrary_"+gpu+".co", "5.3", "TensileLibrary_lazy_"+gpu+".dat")
@@ -64,7 +70,9 @@ func (d radeon) tools() []pkg {
 		{name: "hsa-amd-aqlprofile", files: shared("libhsa-amd-aqlprofile64.so.1")},
 		{name: d.by("rocm-profiler", "3.0", ""), files: d.tool("profiler/bin/rcprof")},
 		{name: "rocprofiler-dev", depends: d.by("", "5.3", "rocprofiler"),
-			files: files(text("include/rocprofiler/rocprofiler.h", "\n"), when(!d.since("5.3"), d.tool("bin/rocprof")))},
+			files: files(text("include/rocprofiler/rocprofiler.h", "\n"), when(!d.since("5.3"), d.tool("bin/rocprof")),
+				when(!d.since("5.1"), library("rocprofiler/lib", stub("librocprofiler64.so.1")),
+					link("lib/librocprofiler64.so", "../rocprofiler/lib/librocprofiler64.so")))},
 		{name: "roctracer-dev", depends: d.by("", "5.3", "roctracer"), files: text("include/roctracer/roctracer.h", "\n")},
 		{name: d.by("", "5.3", "rocprofiler"), files: d.tool("bin/rocprof")},
 		{name: d.by("", "5.3", "roctracer"), files: shared("libroctracer64.so.4")},

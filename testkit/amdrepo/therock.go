@@ -55,7 +55,7 @@ func theRockContents(r release, split splitting, moreLibraries ...string) conten
 		{name: "ccl-dev@", files: text("include/rocprim/version.hpp", "\n")},
 		{name: "hipblas-common-dev@", files: text("include/hipblas-common/version.hpp", "\n")},
 		{name: r.by("", "10.1", "rpp@"), depends: "amdrocm-runtime@", files: text("share/rpp/version", "\n")},
-		{name: "debugger@", depends: "amdrocm-runtime@", files: tool("bin/rocgdb")},
+		{name: "debugger@", depends: "amdrocm-runtime@", files: debuggers()},
 		{name: "profiler-base@", depends: "amdrocm-runtime@", files: tool("bin/rocprofv3")},
 		{name: "profiler@", depends: "amdrocm-profiler-base@", files: tool("bin/rocprof-compute")},
 	}
@@ -111,4 +111,14 @@ func (s splitting) packages(name, needs string, shared []file) []pkg {
 		packages = append(packages, pkg{name: name + "-host@", depends: dependsOn("-host@"), files: shared})
 	}
 	return append(packages, everyGPU)
+}
+
+// debuggers are one for each Python and one for none, behind a script that picks among them.
+func debuggers() []file {
+	tool := func(path string, needs ...elf) []file { return program(path, elf{source: "tool", needs: needs}) }
+	all := files(tool("bin/rocgdb-pynone"), text("bin/rocgdb", "#!/bin/sh\nexec \"${0%/*}/rocgdb-pynone\" \"$@\"\n"))
+	for _, python := range []string{"3.10", "3.11", "3.12", "3.13", "3.14"} {
+		all = files(all, tool("bin/rocgdb-py"+python, stub("libpython"+python+".so.1.0")))
+	}
+	return all
 }
