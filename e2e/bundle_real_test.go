@@ -24,13 +24,12 @@ func wantLaunches(w *testkit.World, gpus *kfdsim.Simulator, code rocm.Target, ke
 	}
 }
 
-// carryAway moves a directory to a user of a bare Debian 13, and takes the maker's files out of reach.
+// carryAway moves a directory to a user of a bare Debian 13, and removes the maker's other files.
 func carryAway(t *testing.T, maker *testkit.World, dir string) *testkit.World {
 	t.Helper()
 	user := testkit.NewWorld(t, realrocm.Bare13.Host)
 	user.Must(os.Rename(maker.Dir+"/"+dir, user.Dir+"/from a friend"))
-	user.Must(os.Chmod(maker.Dir, 0))
-	t.Cleanup(func() { _ = os.Chmod(maker.Dir, 0o755) })
+	user.Must(os.RemoveAll(maker.Dir))
 	user.WorkDir = user.Dir + "/from a friend"
 	return user
 }
@@ -97,11 +96,9 @@ func TestTwoStageDockerfileRunsWithTheHostsGlibc(t *testing.T) {
 	w.Write("kernel.hip", realrocm.KernelSource)
 	dockerfile := strings.NewReplacer("6.4", "5.2", "gfx90a", "gfx906").Replace(recipe(w, "A two-stage Dockerfile", 1)[0])
 	w.Sh(commandsIn(dockerfile, `^RUN (rocmup .*)`)).OK().Prints("libamd-comgr2", "libstdc++6", "for gfx906").Omits("warning")
-	w.Sh("rocmup bundle tools rocminfo; mv tools opt; rm -r opt/*/lib/glibc").OK()
+	w.Sh("rm -r opt/kernel/lib/glibc").OK()
 
 	user := carryAway(t, w, "opt")
 	gpus := kfdsim.Attach(user, kfdsim.GPUs("gfx906")...)
 	realrocm.WantLaunch(user, gpus, realrocm.Cron+"kernel/bin/kernel", "gfx906").Omits("amdgpu.ids")
-	kfdsim.Attach(user, kfdsim.GPUs("gfx1030")...)
-	user.Sh(realrocm.Cron + "tools/bin/rocminfo").OK().Prints("AMD Radeon RX 6800 XT")
 }

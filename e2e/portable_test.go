@@ -66,7 +66,9 @@ func TestPortableToolchainServesANodeWithoutLibraries(t *testing.T) {
 	gpus := kfdsim.Attach(node, kfdsim.GPUs("gfx906")...)
 	node.Sh("/sbin/ldconfig -p").OK().Omits("libnuma", "libdrm")
 	realrocm.WantLaunch(node, gpus, realrocm.Cron+admin.Dir+"/kernel", "gfx906").Omits("amdgpu.ids")
+	node.Sh("rocmup run -- rocminfo; rocmup run -- rocm-smi --help").OK().Prints("gfx906", "ROCm System Management")
 	node.Sh("rocmup verify; rocmup install 5.2 --with rocrand; rocmup verify").OK()
+	node.Sh("ls $ROCMUP_HOME/current/.host/share/doc").OK().Prints("libnuma1").Omits("libc6-dev", "perl-modules")
 	wantPortable(node, "5.2.3-debian")
 
 	// What the newer node has added still runs on the older one.

@@ -282,7 +282,7 @@ func (p *plan) hasLibrary(pattern string) bool { return len(p.libraries(pattern)
 
 // checkWhole loads the finished files on a machine that has nothing but glibc.
 func (p *plan) checkWhole(dir string) error {
-	bare := p.Machine.Bare(host.IsOfGlibc, nil)
+	bare := p.Machine.Bare(func(soname string) bool { return !host.IsOfGlibc(soname) }, nil)
 	for _, item := range p.items {
 		process := loader.New(bare, nil)
 		if item.object != nil {

@@ -2,6 +2,8 @@ package choose
 
 import (
 	"cmp"
+	"path"
+	"slices"
 
 	"rocmup/machine/host"
 	"rocmup/manifest"
@@ -13,7 +15,7 @@ func (g Goal) TurnsPortable() bool {
 }
 
 // Machine is the one for which the goal's tree is planned and checked. For a portable toolchain it has no library but
-// the C and C++ runtimes, so the outcome does not depend on the node that makes a change.
+// the C and C++ runtimes, and none of the helpers that a prefix can hold, such as lsmod and Python.
 func (g Goal) Machine(known *manifest.Manifest, real *host.Machine) *host.Machine {
 	if !g.Selection.Portable {
 		return real
@@ -21,12 +23,19 @@ func (g Goal) Machine(known *manifest.Manifest, real *host.Machine) *host.Machin
 	runtimes := g.Runtimes(known, real)
 	var packages []host.DpkgPackage
 	for _, p := range real.DpkgPackages() {
-		if !p.IsLibrary || isRuntime(known, p.Name) {
+		if !slices.Contains([]string{"libs", "oldlibs", "python"}, path.Base(p.Section)) || isRuntime(known, p.Name) {
 			p.Version = cmp.Or(runtimes[p.Name], p.Version)
 			packages = append(packages, p)
 		}
 	}
-	return real.Bare(func(soname string) bool { return host.IsOfGlibc(soname) || isRuntime(known, soname) }, packages)
+	return real.Bare(func(name string) bool {
+		if !path.IsAbs(name) {
+			return !host.IsOfGlibc(name) && !isRuntime(known, name)
+		}
+		return slices.ContainsFunc(known.HostPackages, func(entry manifest.HostPackage) bool {
+			return !entry.HostOnly && slices.Contains(entry.Files, name)
+		})
+	}, packages)
 }
 
 // Runtimes is what rocm.Receipt.Runtimes is to hold.
@@ -39,7 +48,7 @@ func (g Goal) Runtimes(known *manifest.Manifest, machine *host.Machine) map[stri
 	}
 	versions := map[string]string{}
 	for _, p := range machine.DpkgPackages() {
-		if p.IsLibrary && isRuntime(known, p.Name) {
+		if p.Section == "libs" && isRuntime(known, p.Name) {
 			versions[p.Name] = p.Version
 		}
 	}

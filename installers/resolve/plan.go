@@ -144,6 +144,9 @@ func (p Planner) resolve(goal choose.Goal) (Plan, error) {
 		}
 		if item.ForHost && goal.TurnsPortable() {
 			pick.Depends = p.dependenciesOf(item)
+		} else if item.Installed && goal.Base.Selection.Portable {
+			// What this node lacks, such as headers, would come from its own distro, and could break the others.
+			pick.Depends = set.Filter(pick.Depends, func(d repo.Dependency) bool { return gpuSuffix.MatchString(d[0].Name) })
 		}
 		request.Fixed = append(request.Fixed, pick)
 	}

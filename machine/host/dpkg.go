@@ -14,8 +14,8 @@ type DpkgPackage struct {
 	Name, Version string
 	// Provides is in the syntax of a control file.
 	Provides string
-	// IsLibrary goes by its section, which a recording lacks.
-	IsLibrary bool
+	// Section is empty in a recording.
+	Section string
 	// Configured is false if its scripts failed or have not run.
 	Configured bool
 }
@@ -36,7 +36,7 @@ func (m *Machine) readDpkgStatus() (packages []DpkgPackage) {
 				Name:       entry.Field("Package"),
 				Version:    entry.Field("Version"),
 				Provides:   entry.Field("Provides"),
-				IsLibrary:  strings.HasSuffix(entry.Field("Section"), "libs"),
+				Section:    entry.Field("Section"),
 				Configured: state != "unpacked" && state != "half-configured",
 			})
 		}

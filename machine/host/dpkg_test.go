@@ -33,7 +33,7 @@ Status: install ok half-configured
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]DpkgPackage{{"a", "1", "v (= 2)", true, true}, {Name: "failed"}},
+	if diff := cmp.Diff([]DpkgPackage{{"a", "1", "v (= 2)", "libs", true}, {Name: "failed"}},
 		machine.DpkgPackages()); diff != "" {
 		t.Error(diff)
 	}

@@ -22,7 +22,7 @@ type Machine struct {
 	glibc     func() rocm.Version
 	packages  func() []DpkgPackage
 	// hides is set on a machine that Bare has made.
-	hides func(soname string) bool
+	hides func(name string) bool
 }
 
 // Source is where a machine's facts come from: a directory or a recording. Paths are absolute.
@@ -73,10 +73,11 @@ func Open(dir string) (*Machine, error) {
 	return New(directory{root: root}, false, nil), err
 }
 
-// Bare returns the machine as it would be with only some of its libraries, and with other packages.
-func (m *Machine) Bare(keeps func(soname string) bool, packages []DpkgPackage) *Machine {
+// Bare returns the machine as it would be with other packages, and without some things. hides is asked of each soname
+// that is looked for, and of each pattern of Glob.
+func (m *Machine) Bare(hides func(name string) bool, packages []DpkgPackage) *Machine {
 	bare := *m
-	bare.hides = func(soname string) bool { return !keeps(soname) }
+	bare.hides = hides
 	bare.packages = func() []DpkgPackage { return packages }
 	return &bare
 }
@@ -117,6 +118,9 @@ func (m *Machine) IsDir(path string) bool {
 
 // Glob lists the paths that match a pattern of filepath.Match, sorted.
 func (m *Machine) Glob(pattern string) []string {
+	if m.hides != nil && m.hides(pattern) {
+		return nil
+	}
 	if !strings.ContainsAny(pattern, `*?[\`) {
 		if m.Exists(pattern) {
 			return []string{pattern}
