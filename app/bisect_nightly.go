@@ -67,7 +67,7 @@ func (s *Session) tryNightly(ctx context.Context, wanted step, test judge) (tria
 // inOtherHome returns a session with the settings and the cache of this one's home, and with none of its toolchains.
 func (s *Session) inOtherHome(h home.Home, dir string) (*Session, error) {
 	// Only this home knows which entries of the search paths are its own.
-	plain, err := s.findCommand(rocm.Toolchain{Name: rocm.System}, []string{"/bin/sh"})
+	plain, err := s.FindCommand(rocm.Toolchain{Name: rocm.System}, []string{"/bin/sh"})
 	if err != nil {
 		return nil, err
 	}

@@ -2,8 +2,6 @@ package app
 
 import (
 	"cmp"
-	"context"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
@@ -16,22 +14,6 @@ import (
 	"rocmup/shims"
 	"rocmup/shims/optrocm"
 )
-
-// CommandUnder prepares argv to run under a toolchain, on the session's streams. It warns if the program would take
-// another toolchain's libraries.
-func (s *Session) CommandUnder(ctx context.Context, t rocm.Toolchain, argv []string) (*exec.Cmd, error) {
-	found, err := s.findCommand(t, argv)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := s.bindLibraries(t, &found); err != nil {
-		s.Say("warning: %v", err)
-	}
-	command := exec.CommandContext(ctx, found.Path, found.Args[1:]...)
-	command.Env = found.Env
-	command.Stdin, command.Stdout, command.Stderr = s.Stdin, s.Stdout, s.Stderr
-	return command, nil
-}
 
 // RunOptions shape Run.
 type RunOptions struct {
@@ -69,7 +51,7 @@ func (s *Session) Run(t rocm.Toolchain, argv []string, options RunOptions) (stat
 			return 0, err
 		}
 	}
-	found, err := s.findCommand(t, argv)
+	found, err := s.FindCommand(t, argv)
 	if refusal := s.checkHasCommand(t, argv[0], found.Path); refusal != nil {
 		return 0, &shims.StartError{Status: shims.StatusNotFound, Cause: refusal}
 	}
@@ -84,7 +66,8 @@ func (s *Session) Run(t rocm.Toolchain, argv []string, options RunOptions) (stat
 	return 0, found.Exec()
 }
 
-func (s *Session) findCommand(t rocm.Toolchain, argv []string) (shims.Command, error) {
+// FindCommand prepares argv to run under a toolchain.
+func (s *Session) FindCommand(t rocm.Toolchain, argv []string) (shims.Command, error) {
 	in, err := s.Installed()
 	if err != nil {
 		return shims.Command{}, err

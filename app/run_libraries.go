@@ -36,18 +36,24 @@ func (s *Session) bindLibraries(t rocm.Toolchain, command *shims.Command) (mixes
 	}
 	objects := objectsOf(machine, command.Path, v)
 	var preloads []string
+	var lacking []*loader.Object
 	for _, o := range objects {
 		builder := ownerOf(o)
 		if builder == "" || builder == t.Name || o.Parent == nil || ownerOf(o.Parent) == builder {
 			continue
 		}
-		own := libraryOf(machine, t, o.Name)
 		// The loader splits its list at blanks.
-		if own == "" || strings.Contains(own, " ") {
-			mixes = slices.ContainsFunc(objects, func(o *loader.Object) bool { return ownerOf(o) == t.Name })
-			return mixes, s.cannotSwitch(machine, t, command.Path, o.Name, builder)
+		if own := libraryOf(machine, t, o.Name); own != "" && !strings.Contains(own, " ") {
+			preloads = append(preloads, own)
+		} else {
+			lacking = append(lacking, o)
 		}
-		preloads = append(preloads, own)
+	}
+	if len(lacking) > 0 {
+		// If t has one of them in another major release, no further component would help.
+		o := lacking[max(0, slices.IndexFunc(lacking, func(o *loader.Object) bool { return hasAnyVersion(machine, t, o.Name) }))]
+		mixes = slices.ContainsFunc(objects, func(o *loader.Object) bool { return ownerOf(o) == t.Name })
+		return mixes, s.cannotSwitch(machine, t, command.Path, o.Name, ownerOf(o))
 	}
 	if len(preloads) > 0 {
 		v.Append(shims.PreloadVariable, preloads...)
@@ -81,14 +87,18 @@ func libraryOf(machine *host.Machine, t rocm.Toolchain, pattern string) string {
 	return ""
 }
 
+func hasAnyVersion(machine *host.Machine, t rocm.Toolchain, library string) bool {
+	stem, _, _ := strings.Cut(library, ".so")
+	return libraryOf(machine, t, stem+".so*") != ""
+}
+
 func (s *Session) cannotSwitch(machine *host.Machine, t rocm.Toolchain, program, library, builder string) error {
 	failure := fault.Errorf("%s has no %s, so %s would take that of %s, which built it", t.Name, library, program, builder)
 	if libraryOf(machine, t, library) != "" {
 		failure = fault.Errorf("%s is bound to the %s of %s, which built it", program, library, builder)
 	}
-	stem, _, _ := strings.Cut(library, ".so")
-	if part, known := s.hardware().PartOf(library); libraryOf(machine, t, stem+".so*") == "" && t.Name != rocm.System {
-		if !known {
+	if part, known := s.hardware().PartOf(library); !hasAnyVersion(machine, t, library) && t.Name != rocm.System {
+		if stem, _, _ := strings.Cut(library, ".so"); !known {
 			part.Component = rocm.Component(strings.ToLower(strings.TrimPrefix(stem, "lib")))
 		}
 		failure = failure.Then(adding(t, part.Component)...)

@@ -20,13 +20,13 @@ finds the toolchain's clang and other LLVM programs, which have no shims.`,
   cmake -DCMAKE_CXX_COMPILER="$(rocmup which clang++)" .
   ROCMUP_TOOLCHAIN=5.7 rocmup which rocminfo`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			choice, err := a.Selected()
 			if err != nil {
 				return err
 			}
 			program := cmp.Or(choice.Toolchain.LLVMProgram(args[0]), args[0])
-			found, err := a.CommandUnder(command.Context(), choice.Toolchain, []string{program})
+			found, err := a.FindCommand(choice.Toolchain, []string{program})
 			if err != nil {
 				return err
 			}
