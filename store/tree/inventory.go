@@ -53,6 +53,8 @@ type entry struct {
 	Packages []string `json:"packages,omitempty"`
 	// Unpacked is set for what rocmup has moved.
 	Unpacked *origin `json:"unpacked,omitempty"`
+	// foundMode is a file's, once a survey has looked at it.
+	foundMode fs.FileMode
 }
 
 // origin is where a package put an entry and, for a link, where it led.

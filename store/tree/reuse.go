@@ -41,7 +41,7 @@ func (b *Builder) reuseEntry(ctx context.Context, fromDir string, e *entry, pkg 
 	}
 	old, ours := filepath.Join(fromDir, string(e.Path)), filepath.Join(b.root.Name(), c.at)
 	way := b.sharing.wayFrom(fromDir)
-	if way == byHardLink && b.sharing.hardLink(old, ours) == nil {
+	if way == byHardLink && b.sharing.hardLink(old, ours, e.foundMode) == nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		c.shared, e.shared = true, true

@@ -105,14 +105,11 @@ func (s *sharing) wayFrom(dir string) way {
 	return byHardLink
 }
 
-func (s *sharing) hardLink(old, name string) error {
-	var stat syscall.Stat_t
-	if !s.isRoot && !s.IsDraft {
-		if err := syscall.Lstat(old, &stat); err != nil {
-			return err
-		}
+func (s *sharing) hardLink(old, name string, mode fs.FileMode) error {
+	if s.isRoot || s.IsDraft {
+		return os.Link(old, name)
 	}
-	return linkReadOnly(old, name, stat.Mode)
+	return linkReadOnly(old, name, uint32(mode))
 }
 
 func linkReadOnly(old, name string, mode uint32) error {

@@ -15,7 +15,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"rocmup/internal/checksum"
+	"rocmup/internal/set"
 )
 
 // Differences are the paths, sorted, at which a tree departs from its inventory.
@@ -46,8 +49,10 @@ type Survey struct {
 	Closed []string
 
 	depth Depth
-	// dirs has the stamp that each directory had before it was listed.
-	dirs map[string]stamp
+	// stamps has that of each directory before it was listed. The store dates the tree's own when it goes out of use,
+	// so for that one there are its entries' stamps, and their number.
+	stamps map[string]stamp
+	atTop  int
 }
 
 // Look compares the tree in dir with its inventory. A tree that is gone has neither.
@@ -67,15 +72,20 @@ func Verify(ctx context.Context, dir string) (Differences, error) {
 }
 
 func (s *Survey) compare(ctx context.Context) error {
-	found, err := s.list()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	// Listing keeps one core busy, and the others can look at the files meanwhile.
+	var found map[string]bool
+	var listing errgroup.Group
+	listing.Go(func() (err error) {
+		found, err = s.list()
+		return err
+	})
+	changed := s.changed(ctx, s.entries, s.depth)
+	if err := listing.Wait(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	s.Differences = Differences{}
-	var present []*entry
+	s.Differences = Differences{Changed: set.Filter(changed, func(name string) bool { return found[name] })}
 	for _, e := range s.entries {
 		if name := string(e.Path); found[name] {
-			present = append(present, e)
 			delete(found, name)
 		} else {
 			s.Missing = append(s.Missing, name)
@@ -87,29 +97,28 @@ func (s *Survey) compare(ctx context.Context) error {
 		}
 	}
 	slices.Sort(s.Extra)
-	s.Changed = s.changed(ctx, present)
 	return ctx.Err()
 }
 
 // list finds every path in the tree, following no link.
 func (s *Survey) list() (map[string]bool, error) {
 	found := make(map[string]bool, len(s.entries))
-	s.dirs, s.Closed = map[string]stamp{}, nil
+	s.stamps, s.atTop, s.Closed = map[string]stamp{}, 0, nil
 	// The slash makes the walk enter a dir that is itself a link.
 	top := filepath.Clean(s.Dir) + "/"
 	return found, filepath.WalkDir(top, func(full string, entry fs.DirEntry, err error) error {
 		name := strings.TrimPrefix(full, top)
 		switch {
-		case err != nil && name == "":
+		case name == "":
 			return err
 		case errors.Is(err, fs.ErrPermission):
 			s.Closed = append(s.Closed, name)
+		case err == nil && !strings.Contains(name, "/"):
+			s.stamps[full], s.atTop = stampOf(full), s.atTop+1
 		case entry.IsDir():
-			s.dirs[full] = stampOf(full)
+			s.stamps[full] = stampOf(full)
 		}
-		if name != "" {
-			found[name] = true
-		}
+		found[name] = true
 		return nil
 	})
 }
@@ -117,20 +126,13 @@ func (s *Survey) list() (map[string]bool, error) {
 // catchUp looks again if the tree has been touched since. That is cheap to rule out: a new or replaced file dates its
 // directory, and a write to a file that the next tree has linked is in that tree already.
 func (s *Survey) catchUp(ctx context.Context) error {
-	for dir, was := range s.dirs {
-		if stampOf(dir) != was {
-			return s.compare(ctx)
-		}
+	top, _ := os.ReadDir(s.Dir) // A tree that is gone has none.
+	isTouched := len(top) != s.atTop
+	for name, was := range s.stamps {
+		isTouched = isTouched || stampOf(name) != was
 	}
-	var unlinked []*entry
-	for _, e := range s.entries {
-		if e.Kind == kindFile && !e.shared && !s.lacks(e) {
-			unlinked = append(unlinked, e)
-		}
-	}
-	byDates := *s
-	byDates.depth = ByDates
-	if len(byDates.changed(ctx, unlinked)) > 0 {
+	unlinked := set.Filter(s.entries, func(e *entry) bool { return e.Kind == kindFile && !e.shared && !s.lacks(e) })
+	if isTouched || len(s.changed(ctx, unlinked, ByDates)) > 0 {
 		return s.compare(ctx)
 	}
 	return ctx.Err()
@@ -149,10 +151,10 @@ func isPythonCache(name string) bool {
 }
 
 // changed returns the paths of the entries that are not as recorded.
-func (s *Survey) changed(ctx context.Context, entries []*entry) (names []string) {
+func (s *Survey) changed(ctx context.Context, entries []*entry, depth Depth) (names []string) {
 	intact := make([]bool, len(entries))
 	inParallel(len(entries), func(i int) {
-		intact[i] = ctx.Err() == nil && entries[i].isAt(ctx, s.Dir+"/"+string(entries[i].Path), s.depth, s.written)
+		intact[i] = ctx.Err() == nil && entries[i].isAt(ctx, s.Dir+"/"+string(entries[i].Path), depth, s.written)
 	})
 	for i, e := range entries {
 		if !intact[i] {
@@ -189,6 +191,7 @@ func (e *entry) isAt(ctx context.Context, name string, depth Depth, written time
 		return err == nil && text == cmp.Or(e.HostPath, relative(string(e.Path), string(e.Destination)))
 	}
 	mode, date := info.Mode(), info.ModTime()
+	e.foundMode = mode.Perm()
 	if !mode.IsRegular() || info.Size() != e.Size || (mode&0o100 != 0) != e.Executable ||
 		mode&(fs.ModeSetuid|fs.ModeSetgid) != 0 {
 		return false
