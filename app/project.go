@@ -120,6 +120,11 @@ func (s *Session) Sync(ctx context.Context, mode SyncMode, add ...string) (outco
 		if outcome.Changed, err = in.Install(ctx, change, goal); outcome.Changed {
 			change.DefaultIfFirst(goal.Name())
 		}
+		// A new patch gets the user's files, as from an update.
+		if old, _ := change.State().Named(here.Lock.Toolchain); outcome.Changed && goal.Base.Name == "" && old.Tree != "" &&
+			old.Version.Series() == goal.Build.Release.Version.Series() {
+			return in.Inherit(ctx, change, old, goal.Name(), "")
+		}
 		return err
 	})
 	if err != nil {

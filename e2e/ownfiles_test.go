@@ -92,6 +92,25 @@ func TestAnUpdateToAnInstalledPatchBringsTheUsersFiles(t *testing.T) {
 	w.Line("verify 6.2.4").OK().Omits("mine/db")
 }
 
+func TestAProjectsUpgradeBringsTheUsersFiles(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, testkit.HomeInMemory, releasesWithHeaders("6.2.0", "6.2.4"))
+	w.Do("install 6.2.0 --profile runtime", "pin 6.2 --profile runtime", "sync")
+	w.Sh(makeUserFiles).OK()
+	w.Do("sync --upgrade", "use 6.2.4")
+	wantAdditions(w)
+	wantReplacements(w)
+}
+
+func TestTheDoctorsRepairKeepsTheUsersFiles(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Serving(amdrepo.Apt("6.2.4", "jammy")))
+	w.Do("install 6.2.4 --from jammy --profile runtime")
+	w.Sh("cd $ROCMUP_HOME/current; echo added > mine; echo patched >> .info/version; rm lib/libhsa-runtime64.so*").OK()
+	w.Line("doctor --fix --no-probes").Says("--repair", "Kept your own files").Omits("set aside")
+	w.Sh("cd $ROCMUP_HOME/current; ls lib/libhsa-runtime64.so.1; cat mine .info/version").OK().Prints("added", "patched")
+}
+
 func TestAFileMadeWhileAChangeRunsIsCarried(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, testkit.HomeInMemory, releasesWithHeaders("6.2.0"))

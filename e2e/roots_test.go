@@ -1,10 +1,15 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"testing"
 
+	"rocmup/home"
+	"rocmup/rocm"
+	"rocmup/store"
 	"rocmup/testkit"
 	"rocmup/testkit/amdrepo"
 	"rocmup/testkit/fakerepo"
@@ -79,6 +84,31 @@ func TestModulesFollowEachChange(t *testing.T) {
 	w.Must(os.RemoveAll(w.Dir + "/modules"))
 	w.Do("uninstall 2.10", "gc")
 	w.Sh("test ! -e modules; rmdir $ROCMUP_HOME/roots").OK()
+}
+
+func TestAModuleSetsTheVariablesForItsNodesGPUs(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, scripted.Toolchains)
+	w.Do("set MINE=everywhere", "modulefiles modules")
+	_, err := store.Open(home.Home{Dir: w.Home}, store.Options{}).Change(t.Context(), "doctor --fix", func(c *store.Change) error {
+		return errors.Join(
+			c.Set("2.10.0", "amd 0x73ff 0x1638", rocm.Overlay{Set: rocm.Settings{"MINE": "two"}}),
+			c.Set("2.10.0", "amd 0x744c", rocm.Overlay{Set: rocm.Settings{"MINE": "one"}}))
+	})
+	w.Must(err)
+	w.Env["MODULEPATH"] = w.Dir + "/modules"
+	for want, ids := range map[string][]string{"two": {"0x73ff", "0x1638"}, "one": {"0x744c"}, "everywhere": {"0x73ff"}} {
+		for i, id := range ids {
+			device := fmt.Sprintf("%s/drm/renderD%d/device/", want, 128+i)
+			w.Write(device+"vendor", "0x1002\n")
+			w.Write(device+"device", id+"\n")
+		}
+		for _, lmod := range []bool{true, false} {
+			w.Exec("unshare", "--map-root-user", "--mount", "sh", "-ec", "mount --bind "+want+" /sys/class\n"+
+				testkit.ModuleFunction(t, lmod)+"rocmup run -- printenv MINE; module load rocm; printenv MINE").OK().
+				Prints(want + "\n" + want + "\n")
+		}
+	}
 }
 
 func TestAModuleWhoseToolchainIsGoneRefusesToLoad(t *testing.T) {

@@ -205,6 +205,11 @@ var GPUsHere = sync.OnceValue(func() rocm.Scope {
 	return rocm.Scope(strings.Join(ids, " "))
 })
 
+// GPUsHereScript prints GPUsHere, for module files.
+const GPUsHereScript = `printf amd; for node in /sys/class/drm/renderD*/device; do ` +
+	`{ read -r vendor <"$node/vendor" && read -r id <"$node/device"; } 2>/dev/null || continue; ` +
+	`[ "$vendor" != 0x1002 ] || printf ' %s' "$id"; done`
+
 // HasMoved reports whether the state's files were written for another place.
 func (h Home) HasMoved(state State) bool {
 	if state.WrittenIn == "" || state.WrittenIn == h.Dir {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -122,9 +123,26 @@ func (in Installed) module(format ModuleFormat, t rocm.Toolchain, keepLibraryPat
 	for _, name := range sortedKeys(s.paths) {
 		lines = append(lines, format.push(name, s.paths[name]))
 	}
-	maps.Copy(s.defaults, s.kept)
-	for _, name := range sortedKeys(s.defaults) {
-		lines = append(lines, format.pushDefault(name, s.defaults[name]))
+	// The nodes of a cluster read one file, and a variable that suits one node's GPUs can hide another's.
+	scopes := slices.Sorted(maps.Keys(t.ByGPUs))
+	cases := make([]gpuCase, len(scopes))
+	for i, scope := range scopes {
+		cases[i] = gpuCase{scope, defaultsIn(format, t, scope)}
 	}
-	return strings.Join(lines, "")
+	if len(cases) == 0 {
+		return strings.Join(lines, "") + defaultsIn(format, t, rocm.Everywhere)
+	}
+	return strings.Join(lines, "") + format.byGPUs(cases, defaultsIn(format, t, rocm.Everywhere))
+}
+
+// defaultsIn sets the variables that the user's own outrank, as they are on the machines of a scope.
+func defaultsIn(format ModuleFormat, t rocm.Toolchain, scope rocm.Scope) string {
+	t.Settings = t.ByGPUs.Over(t.Common, func() rocm.Scope { return scope })
+	s := settingsOf(t)
+	maps.Copy(s.defaults, s.kept)
+	var text strings.Builder
+	for _, name := range sortedKeys(s.defaults) {
+		text.WriteString(format.pushDefault(name, s.defaults[name]))
+	}
+	return text.String()
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"rocmup/home"
+	"rocmup/rocm"
 )
 
 // ModuleFormat is a language of module files.
@@ -22,6 +25,13 @@ type ModuleFormat interface {
 	push(name, value string) string
 	// pushDefault sets a variable unless the user has.
 	pushDefault(name, value string) string
+	// byGPUs runs the commands of the case that fits the machine on which the module is loaded, or else the others.
+	byGPUs(cases []gpuCase, others string) string
+}
+
+type gpuCase struct {
+	scope    rocm.Scope
+	commands string
 }
 
 // ParseModuleFormat knows lua, for Lmod, and tcl, for Environment Modules.
@@ -64,6 +74,14 @@ func (l lua) pushDefault(name, value string) string {
 	return fmt.Sprintf("pushenv(%s, os.getenv(%[1]s) or %s)\n", l.quote(name), l.quote(value))
 }
 
+func (l lua) byGPUs(cases []gpuCase, others string) string {
+	text := "local gpus = capture(" + l.quote(home.GPUsHereScript) + ")\n"
+	for _, c := range cases {
+		text += "if gpus == " + l.quote(string(c.scope)) + " then\n" + c.commands + "else"
+	}
+	return text + "\n" + others + "end\n"
+}
+
 func (lua) quote(text string) string { return escape(text, `"\`, `\%03d`) }
 
 //go:embed module.tcl
@@ -92,6 +110,14 @@ func (t tcl) call(command string, arguments ...string) string {
 func (t tcl) push(name, value string) string { return t.call("replace-value", name, value) }
 
 func (t tcl) pushDefault(name, value string) string { return t.call("default-value", name, value) }
+
+func (t tcl) byGPUs(cases []gpuCase, others string) string {
+	text := "set gpus [exec /bin/sh -c " + t.quote(home.GPUsHereScript) + "]\n"
+	for _, c := range cases {
+		text += "if {$gpus eq " + t.quote(string(c.scope)) + "} {\n" + c.commands + "} else"
+	}
+	return text + " {\n" + others + "}\n"
+}
 
 func (tcl) quote(text string) string { return escape(text, `"\$[]{}`, `\%03o`) }
 

@@ -51,7 +51,7 @@ type Garbage struct {
 	prefixes []string
 }
 
-// WaitingTree is a tree that is kept for the jobs of the home's other readers.
+// WaitingTree is a tree that is kept for the jobs of a shared home.
 type WaitingTree struct {
 	Toolchain string    `json:"name"`
 	Dir       string    `json:"path"`
@@ -193,7 +193,7 @@ func (s *Store) spare(garbage *Garbage, inForce home.State, force bool) (unused 
 	if !force {
 		users = s.users()
 	}
-	mayWait := !force && s.hasOtherReaders()
+	mayWait := !force && s.isShared()
 	for _, id := range s.treeIDs() {
 		name, _ := toolchainOf(id)
 		dir := s.home.Tree(id)

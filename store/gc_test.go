@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"rocmup/home"
@@ -67,4 +68,34 @@ func TestGCCountsDebrisButNotARunningChange(t *testing.T) {
 	wantPayloads(t, killed.Bytes, 1)
 	wantPayloads(t, f.collect(0).UnfinishedBytes, 1)
 	f.wantEntries(home.TreesDir, "")
+}
+
+func TestGCWaitsWhereJobsCannotBeSeen(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode   os.FileMode
+		group  int
+		mounts string
+		waits  bool
+	}{
+		"private":              {0o700, os.Getegid(), "/dev/a / ext4 rw\nb:/x /elsewhere nfs4 rw\n", false},
+		"open to all":          {0o711, os.Getegid(), "", true},
+		"open to a group":      {0o750, 4321, "", true},
+		"on the network":       {0o700, os.Getegid(), "/dev/a / ext4 rw\nb:/x TOP lustre rw\n", true},
+		"local, under a share": {0o700, os.Getegid(), "b:/x / nfs rw\n/dev/a TOP ext4 rw\n", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			top := filepath.Dir(f.home.Dir)
+			if os.Chown(top, -1, c.group) != nil {
+				t.Skip("needs root")
+			}
+			must(t, os.Chmod(top, c.mode))
+			f.write("../proc/self/mounts", strings.ReplaceAll(c.mounts, "TOP", realPath(top)))
+			f.install("a")
+			f.uninstall("a")
+			if garbage := f.collect(0); len(garbage.Waiting) > 0 != c.waits || exists(f.home.Prefix("a")) != c.waits {
+				t.Errorf("got %+v", garbage)
+			}
+		})
+	}
 }

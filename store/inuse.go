@@ -73,13 +73,13 @@ func (s *Store) prefixesBeyond(state home.State) map[string]string {
 }
 
 // lingeringPrefixes are those that outlast their toolchain, with its ICD files, because a job may be using it. ROCm loads
-// libraries and kernels late, and by way of the prefix. Where others can read the home, they all stay until gc.
+// libraries and kernels late, and by way of the prefix. In a shared home, they all stay until gc.
 func (s *Store) lingeringPrefixes(state home.State) contents {
 	beyond := s.prefixesBeyond(state)
 	if len(beyond) == 0 {
 		return nil
 	}
-	if !s.hasOtherReaders() {
+	if !s.isShared() {
 		users := s.users()
 		maps.DeleteFunc(beyond, func(name, link string) bool { return !isPrefixUsed(users, name, link) })
 	}

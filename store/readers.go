@@ -4,15 +4,39 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"rocmup/home"
 
 	"golang.org/x/sys/unix"
 )
 
-// JobDays is how long gc waits in a home that others can read. Their jobs, and those on other nodes, cannot be seen. Few
-// clusters let a job run for longer.
+// JobDays is how long gc waits in a shared home, whose jobs it cannot see. Few clusters let a job run for longer.
 const JobDays = 7
+
+// isShared reports whether other users or other machines can reach the home.
+func (s *Store) isShared() bool { return s.hasOtherReaders() || s.isOnNetwork() }
+
+var networkFileSystems = []string{
+	"nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs", "afs", "cifs", "smb3", "gfs2", "ocfs2",
+	"fuse.glusterfs", "fuse.ceph-fuse",
+}
+
+func (s *Store) isOnNetwork() bool {
+	table, _ := s.options.Machine.ReadFile("/proc/self/mounts") // Without it, the home counts as local.
+	var deepest, kind string
+	trees := realPath(s.path(home.TreesDir)) + "/"
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Fields(line); len(fields) > 2 && len(fields[1]) >= len(deepest) &&
+			strings.HasPrefix(trees, strings.TrimSuffix(fields[1], "/")+"/") {
+			deepest, kind = fields[1], fields[2]
+		}
+	}
+	return slices.Contains(networkFileSystems, kind)
+}
 
 // hasOtherReaders reports whether anyone but its owner can reach what is in the home.
 func (s *Store) hasOtherReaders() bool {

@@ -28,7 +28,7 @@ gc keeps
   - the packages of synced projects, and of other homes that share the cache;
   - files of your own, which it moves to set-aside in the home;
   - the files of a toolchain that a process on this machine is using, unless --force;
-  - in a home that others can read, all files for 7 days after their use, unless --force;
+  - for 7 days, what other users or machines may be using, unless --force;
   - the newest 50 generations that need no other files.`,
 		Example: `  rocmup gc --dry-run
   rocmup gc
@@ -94,7 +94,7 @@ func (a *cli) printGarbage(garbage store.Garbage, dryRun bool) {
 		a.print("the files of %s are spared until %s", tree.Toolchain, tree.Until.Format("2006-01-02 15:04"))
 	}
 	if len(garbage.Waiting) > 0 {
-		a.Say("Others can read this home, and their jobs cannot be seen.\n\tif none needs the files, run: rocmup gc --force")
+		a.Say("Other users or machines can read this home, and their jobs cannot be seen.\n\tif none needs the files, run: rocmup gc --force")
 	}
 	if len(garbage.CacheKeptFor) > 0 {
 		a.print("kept packages in the cache for %s", plain.FirstFew(garbage.CacheKeptFor))

@@ -77,7 +77,7 @@ func (a *cli) sayUninstalled(requests []string, done store.Uninstalled) {
 			a.Say("warning: %s", sparedText(tree))
 		}
 		if len(done.Garbage.Waiting) > 0 {
-			a.Say("Others can read this home, so the files stay for their jobs until a gc in %d days or later.\n"+
+			a.Say("Other users or machines can read this home, so gc leaves the files to their jobs for %d days.\n"+
 				"\tif no job needs them, run: rocmup gc --force", store.JobDays)
 			return
 		}
