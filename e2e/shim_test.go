@@ -202,3 +202,12 @@ func TestRunWithoutAVersionTakesTheToolchainThatApplies(t *testing.T) {
 	w.Do("pin 6.3")
 	w.Line("run -- hipcc").Exits(1).Says("6.3", "not installed")
 }
+
+func TestRunRefusesAnotherROCmsCompiler(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Releases("6.2.4"))
+	w.InstallRuntimes("6.2")
+	w.Write("other/hipcc", "#!/bin/sh\n")
+	w.Sh("PATH=$PWD/other:$PATH rocmup run 6.2 -- hipcc").Exits(127).Says("rocmup install 6.2.4 --with hipcc")
+	w.Do("run 6.2 -- other/hipcc")
+}
