@@ -51,7 +51,8 @@ func TestMain(m *testing.M) {
 	for _, key := range slices.Sorted(maps.Keys(finding.Catalogue())) {
 		cause := finding.Catalogue()[key]
 		if _, found := foundCauses.Load(key); found == cause.TextOnly && watched[key] == nil && cause.Summary != "" {
-			fmt.Printf("FAIL: %s has text_only = %t, but it is %t that a test's machine has it\n", key, cause.TextOnly, found)
+			fmt.Printf("FAIL: %s has text_only = %t, but it is %t that a test's machine has it\n", key,
+				cause.TextOnly, found)
 			status = 1
 		}
 	}

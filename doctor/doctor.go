@@ -2,6 +2,15 @@
 //
 // facts reads the machine, checks says which causes of finding's catalogue it has, probe runs programs on it, and
 // explain joins those answers with the symptoms in an error's text. gpus is the checks' model of the runtime.
+//
+// A fact about a GPU, a release or a distro is data in the manifest, and needs no check. For any other fault:
+//
+//  1. Add its cause to finding/causes, and its text to explain/symptoms.toml.
+//  2. Read what shows it in facts, only through machine/host, so that recordings hold it. Take what is private out in
+//     machine/recording/scrub.go.
+//  3. Report it from the file in checks that has its mechanism.
+//  4. Add a scenario to the tests, and its nearest healthy twin to healthy_test.go. Each is also recorded and replayed,
+//     and a fix that only changes variables is run.
 package doctor
 
 import (
@@ -49,7 +58,8 @@ func Examine(ctx context.Context, request Request) (Report, error) {
 	}
 	c := checks.Run(f, checks.All...)
 	for _, seen := range request.Observed {
-		if found := c.Found(seen.Cause, seen.Words...).Because("%s", seen.Evidence).FixedBy(seen.Fix); found.Severity != Info {
+		if found := c.Found(seen.Cause, seen.Words...).Because("%s", seen.Evidence).
+			FixedBy(seen.Fix); found.Severity != Info {
 			found.Explains = Confirmed
 		}
 	}
@@ -58,7 +68,9 @@ func Examine(ctx context.Context, request Request) (Report, error) {
 		report.Probes = probe.Run(ctx, c, request.ProbeTimeout, request.Say)
 	}
 	report.Findings, report.NextSteps = f.Text.Join(c), c.FirstSteps()
-	if request.Explain != "" && !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Explains == Confirmed }) {
+	if request.Explain != "" && !slices.ContainsFunc(report.Findings, func(f Finding) bool {
+		return f.Explains == Confirmed
+	}) {
 		report.NextSteps = report.NextSteps.Then(whatToTry)
 	}
 	report.Next = report.NextSteps.String()

@@ -16,7 +16,8 @@ import (
 // CheckHardware compares a release with a machine's GPUs before it is
 // downloaded. It needs no driver, and returns only warnings.
 func CheckHardware(machine *host.Machine, m *manifest.Manifest, release rocm.Version) []Finding {
-	findings := checks.Run(read(Request{Machine: machine, Manifest: m, Release: release}, true), checks.Hardware...).Findings()
+	findings := checks.Run(read(Request{Machine: machine, Manifest: m, Release: release}, true),
+		checks.Hardware...).Findings()
 	// An install has asked the server about an unknown GPU, and has said what came of that.
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Cause == checks.UnknownGPU })
 	for i := range findings {
@@ -71,7 +72,8 @@ func CheckSwitch(machine *host.Machine, m *manifest.Manifest, from, to rocm.Tool
 		slices.ContainsFunc(checks.Run(read(request, false), checks.Tree...).Findings(), isBreaking)
 	for _, f := range findings {
 		switch {
-		case broken && isBreaking(f) || len(f.Loses) > 0 && usesAny(Request{Machine: machine, Manifest: m, Toolchain: from}, f.Loses):
+		case broken && isBreaking(f) || len(f.Loses) > 0 &&
+			usesAny(Request{Machine: machine, Manifest: m, Toolchain: from}, f.Loses):
 			blocking = append(blocking, *f.ErrorIf(true))
 		case f.Severity != Info:
 			notes = append(notes, f)

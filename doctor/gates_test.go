@@ -28,7 +28,8 @@ func TestHardwareIsJudgedFromPCIIdsAlone(t *testing.T) {
 		m.Card(c.device, "")
 		m.Write("/proc/sys/kernel/osrelease", "6.8.0")
 		findings := CheckHardware(m.Open(), known(), rocm.MustParseVersion(c.release))
-		if got := printed(findings); !strings.Contains(got, c.want) || c.want == "" && got != "" || len(Errors(findings)) > 0 {
+		if got := printed(findings); !strings.Contains(got, c.want) || c.want == "" && got != "" ||
+			len(Errors(findings)) > 0 {
 			t.Errorf("%#x on %s: want only warnings of %q, got:\n%s", c.device, c.release, c.want, got)
 		}
 	}
@@ -89,7 +90,8 @@ func TestStagedTreeIsRefusedOnlyIfBroken(t *testing.T) {
 			writing("hcc/bin/clang", elf{}.String(), "hcc/lib/clang/10.0.0/include/stddef.h", "",
 				"hcc/rocdl/ocml/ocml.amdgcn.bc", fakeelf.Bitcode("LLVM10.0.0git"))(m)
 		}},
-		{name: "a debugger for each Python, of which the host has one", chosen: "debugger", fill: debuggers("3.10", "3.11", "3.14")},
+		{name: "a debugger for each Python, of which the host has one", chosen: "debugger",
+			fill: debuggers("3.10", "3.11", "3.14")},
 		{name: "or none", chosen: "debugger", fill: debuggers("3.10", "3.14"), want: []string{"warning missing-library"}},
 		{name: "a plug-in's need",
 			fill: changed("lib/librdc_plugin.so", elf{Soname: "librdc_plugin.so", Needed: []string{"libgrpc.so"}})},

@@ -31,7 +31,8 @@ func TestGuessesNameOnlyWhatTheMachineHas(t *testing.T) {
 		m.Write(libDir+"/libm.so.6", elf{Soname: "libm.so.6"}.String())
 		dpkg(m, "libc6 2.36-9")
 		c.machine(m)
-		answers, absent := checks.Run(read(Request{Machine: m.Open(), Manifest: known()}, true), checks.All...), regexp.MustCompile(c.absent)
+		answers, absent := checks.Run(read(Request{Machine: m.Open(), Manifest: known()}, true),
+			checks.All...), regexp.MustCompile(c.absent)
 		for _, symptom := range explain.Symptoms() {
 			for _, cause := range symptom.Causes {
 				guess := answers.Guess(cause, "hip").Finished()
@@ -64,9 +65,15 @@ func TestPremisesExist(t *testing.T) {
 func TestOnlyTheCauseThatTheTextNamesIsConfirmed(t *testing.T) {
 	m := fakemachine.New(t)
 	unloaded(writing("/etc/modprobe.d/blacklist.conf", "blacklist amdgpu\n"))(m)
-	findings := explainOn(t, m, "amdgpu: Key was rejected by service")
-	if len(findings) != 2 || findings[0].Explains != "" || findings[1].Cause != "driver-unusable/secure-boot" || findings[1].RuledOut {
-		t.Errorf("got:\n%s", printed(findings))
+	const text = "modprobe: ERROR: could not insert 'amdgpu': Key was rejected by service"
+	findings := explainOn(t, m, text)
+	if len(findings) != 2 || findings[0].Cause != "driver-unusable/secure-boot" || findings[1].Explains != "" {
+		t.Errorf("where Secure Boot is unknown:\n%s", printed(findings))
+	}
+	writing("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", "\x06\x00\x00\x00\x01",
+		"/lib/modules/6.8.0-45-generic/updates/dkms/amdgpu.ko.zst", "")(m)
+	if first := explainOn(t, m, text)[0]; first.Cause != "driver-unusable/secure-boot" || first.Explains != Confirmed {
+		t.Errorf("where it is on:\n%s", first)
 	}
 }
 
@@ -83,8 +90,11 @@ func TestFixesSuitTheGPU(t *testing.T) {
 			want:    []string{"error gpu-unsupported"}, omits: []string{"sudo", "Linux", "rocmup install"},
 		},
 		{
-			name:    "Ubuntu's own packages are one ROCm",
-			machine: with(func(m machine) { dpkg(m, "rocm 7.1.0-0ubuntu6", "rocm-dev 7.1.0-0ubuntu6", "rocminfo 7.1.1-0ubuntu1") }),
+			name: "Ubuntu's own packages are one ROCm",
+			machine: with(func(m machine) {
+				dpkg(m, "rocm 7.1.0-0ubuntu6", "rocm-dev 7.1.0-0ubuntu6",
+					"rocminfo 7.1.1-0ubuntu1")
+			}),
 		},
 	})
 }

@@ -64,6 +64,9 @@ func TestPythonEnvironments(t *testing.T) {
 		{name: "bundled", machine: withPackages(radeon6800, bundled)},
 		{name: "bundled, with the override", machine: and(withPackages(rx6700, bundled), venvSite+python.OverrideFile,
 			python.OverrideCode("10.3.0"))},
+		{name: "hiding an integrated GPU by itself", machine: and(
+			withPackages(func(m machine) { m.GPU(0x164e, 100306); radeon7900(m) }, split),
+			venvSite+python.OverrideFile, `import os; os.environ["HIP_VISIBLE_DEVICES"] = "1"`)},
 		{name: "one family", machine: withPackages(radeon7900, family)},
 		{name: "JAX", machine: withPackages(radeon7900, jax)},
 		{name: "CUDA beside NVIDIA's driver", machine: and(withPackages(radeon7900, cuda), "/proc/driver/nvidia/version", "")},

@@ -101,7 +101,8 @@ const unknown = "unknown"
 func describe(f *facts.Facts) Report {
 	r := Report{
 		Toolchain: Subject{Name: rocm.System},
-		Driver:    Driver{State: string(f.Driver.State), Version: f.Driver.Version, Kernel: cmp.Or(f.Driver.Kernel, unknown)},
+		Driver: Driver{State: string(f.Driver.State), Version: f.Driver.Version,
+			Kernel: cmp.Or(f.Driver.Kernel, unknown)},
 	}
 	if f.WSL && f.Driver.State != host.DriverLoaded {
 		r.Driver.State = "provided by Windows (WSL)"
@@ -111,7 +112,8 @@ func describe(f *facts.Facts) Report {
 	}
 	for _, g := range f.Cards {
 		r.GPUs = append(r.GPUs, GPU{
-			GFX: cmp.Or(g.Spec.Target, unknown), PCIID: cmp.Or(g.PCIID(), unknown), Name: cmp.Or(g.Name, g.Spec.Name, unknown),
+			GFX: cmp.Or(g.Spec.Target, unknown), PCIID: cmp.Or(g.PCIID(), unknown),
+			Name:    cmp.Or(g.Name, g.Spec.Name, unknown),
 			Address: g.Address, Nodes: len(g.Nodes),
 		})
 	}
@@ -125,7 +127,8 @@ func describe(f *facts.Facts) Report {
 		}
 	}
 	for _, each := range f.Python.Frameworks {
-		framework := Framework{Name: string(each.Framework), Version: each.Version, Build: string(each.Build), Environment: f.Python.Dir}
+		framework := Framework{Name: string(each.Framework), Version: each.Version, Build: string(each.Build),
+			Environment: f.Python.Dir}
 		if framework.NotRun = f.Python.Nearby && each.Probe != nil; !each.ROCm.IsZero() {
 			framework.ROCm = each.ROCm.String()
 		}

@@ -17,7 +17,8 @@ import (
 func withTorch(w *testkit.World, gpu string) string {
 	testkit.NeedTools(w.T, "/usr/bin/python3")
 	site := strings.TrimSpace(w.Sh("/usr/bin/python3 -m venv --without-pip .venv; echo .venv/lib/*/site-packages").OK().Stdout)
-	for _, p := range slices.Concat(wheelindex.SplitTorch("10.2.0", "2.14.0", "0.29.0", "2.11.0.3", gpu), wheelindex.SDK("10.2.0", gpu)) {
+	for _, p := range slices.Concat(wheelindex.SplitTorch("10.2.0", "2.14.0", "0.29.0", "2.11.0.3", gpu),
+		wheelindex.SDK("10.2.0", gpu)) {
 		for path, content := range p.Installed() {
 			w.Write(site+"/"+path, content)
 		}

@@ -182,7 +182,9 @@ func (c *Checker) installFor(spec manifest.GPU) finding.Fix {
 		return c.releasesWhere("releases in which an override helps",
 			func(r manifest.Release) bool { return spec.DrivenBy(r.Version) && spec.StandIns(r.Version) != nil })
 	}
-	return c.releasesWhere("releases for "+string(spec.Target), func(r manifest.Release) bool { return spec.WorksWith(r.Version) })
+	return c.releasesWhere("releases for "+string(spec.Target), func(r manifest.Release) bool {
+		return spec.WorksWith(r.Version)
+	})
 }
 
 // tryOverride is for a program of unknown code, on a GPU for which few are built.
@@ -191,7 +193,8 @@ func (c *Checker) tryOverride(g gpus.Card) finding.Fix {
 	if !known || c.OverrideOf(g) != "" {
 		return nil
 	}
-	return c.Set(gpus.Override, value).Noting("few programs are built for {1}, which can pass for {2}", g, gpus.ParseOverride(value))
+	return c.Set(gpus.Override, value).Noting("few programs are built for {1}, which can pass for {2}", g,
+		gpus.ParseOverride(value))
 }
 
 // Set is Apply for one value.

@@ -47,7 +47,8 @@ func devices(c *Checker) {
 		case host.NoPermission:
 			group := cmp.Or(device.Group, strconv.Itoa(device.GID))
 			c.Found(c.whyForbidden(device), group, path, "SupplementaryGroups="+group).
-				Because("%s has mode %04o and group %s (%d); the process has the groups %v", path, uint32(device.Mode), group,
+				Because("%s has mode %04o and group %s (%d); the process has the groups %v", path,
+					uint32(device.Mode), group,
 					device.GID, set.Union(c.User.Groups))
 		default:
 			c.Found("driver-unusable/bad-state/open", path, device.Open)
@@ -104,9 +105,11 @@ func (c *Checker) containerFlags() finding.Fix {
 		}
 	}
 	const devices = "--device /dev/kfd --device /dev/dri "
-	docker := finding.Shell("docker run " + devices + cmp.Or(strings.Join(groups, " "), `--group-add "$(stat -c %g /dev/kfd)"`) + " ...")
+	docker := finding.Shell("docker run " + devices + cmp.Or(strings.Join(groups, " "),
+		`--group-add "$(stat -c %g /dev/kfd)"`) + " ...")
 	if rootless {
-		return finding.Shell("podman run " + devices + "--group-add keep-groups ...").Then(c.remedy("rootless-host", "")).Or(docker)
+		return finding.Shell("podman run " + devices + "--group-add keep-groups ...").
+			Then(c.remedy("rootless-host", "")).Or(docker)
 	}
 	return docker
 }
@@ -151,7 +154,8 @@ func (c *Checker) dxg(runtime facts.HSARuntime) {
 	const variable = "HSA_ENABLE_DXG_DETECTION"
 	switch dir := filepath.Dir(runtime.Path); {
 	case runtime.VersionedDXG != "" && filepath.Dir(runtime.DXG) != dir:
-		f := c.Found("missing-component/wsl/versioned", runtime.Path, runtime.VersionedDXG, filepath.Join(dir, facts.DXGLibrary))
+		f := c.Found("missing-component/wsl/versioned", runtime.Path, runtime.VersionedDXG,
+			filepath.Join(dir, facts.DXGLibrary))
 		if f.ErrorIf(runtime.DXG == ""); runtime.DXG != "" {
 			f.Because("it gets %s, which belongs to another ROCm", runtime.DXG)
 		}

@@ -53,38 +53,56 @@ func driver(c *Checker) {
 func (c *Checker) whyNoNode(g gpus.Card) *finding.Finding {
 	d, known := c.Driver, c.Topology.Present || c.Known.Classes
 	// Neither of these can be so while amdgpu has the card, whatever a copied link says.
-	if g.Driver == "amdgpu" && (d.State == host.DriverAbsent && !c.Topology.Present || slices.Contains(d.BlockingArguments, "nomodeset")) {
+	absent := d.State == host.DriverAbsent && !c.Topology.Present
+	if g.Driver == "amdgpu" && (absent || slices.Contains(d.BlockingArguments, "nomodeset")) {
 		g.Driver = ""
 	}
-	unloaded := g.Driver == "" && (d.State == host.DriverAbsent || d.State == host.DriverUnknown && !c.Topology.Present)
-	// In a container, /etc is not the host's. A blacklist does not stop a driver that was loaded by hand.
-	blacklists := set.Filter(d.Blacklists, func(b host.Blacklist) bool {
-		return c.Container == "" && (unloaded || known && strings.HasPrefix(b.Line, "options"))
-	})
-	switch {
-	case g.Driver == "radeon":
+	if g.Driver == "radeon" {
 		return c.foundOn(g, "driver-unusable/bound-elsewhere", g.Driver, g.Address).
 			FixedBy(c.remedy("add-argument", []string{"radeon.cik_support=0", "amdgpu.cik_support=1"}))
-	case g.Driver != "" && g.Driver != "amdgpu":
+	} else if g.Driver != "" && g.Driver != "amdgpu" {
 		return c.foundOn(g, "driver-unusable/bound-elsewhere", g.Driver, g.Address)
-	case g.Driver == "" && len(d.BlockingArguments) > 0:
-		return c.Found("driver-unusable/argument", d.BlockingArguments[0])
-	case g.Driver == "" && len(blacklists) > 0:
-		return c.blacklisted(blacklists)
-	case unloaded && d.FailedBuild != "":
-		return c.failedBuild()
-	case unloaded && d.SecureBoot && d.DKMSModule != "":
-		return c.Found("driver-unusable/secure-boot").Because("Secure Boot is on, and the module is %s", d.DKMSModule)
-	case unloaded && c.logged("Unknown symbol") != "":
-		return c.Found("driver-unusable/extra-modules", c.logged("Unknown symbol"))
-	case unloaded && (known || d.State == host.DriverAbsent):
-		return c.Found("driver-unusable/not-loaded")
+	} else if g.Driver == "" {
+		if f := c.whyNotLoaded(known); f != nil {
+			return f
+		}
+	}
+	switch {
 	case !known || c.lacksCRAT(g):
 		return nil
 	case g.Driver == "":
 		return c.whyUnbound(g)
 	}
 	return c.whyRejected(g)
+}
+
+// whyNotLoaded is nil if nothing keeps the module from loading and from taking a GPU.
+func (c *Checker) whyNotLoaded(known bool) *finding.Finding {
+	const secureBoot = "driver-unusable/secure-boot"
+	d := c.Driver
+	unloaded := d.State == host.DriverAbsent || d.State == host.DriverUnknown && !c.Topology.Present
+	// In a container, /etc is not the host's. A blacklist does not stop a driver that was loaded by hand.
+	blacklists := set.Filter(d.Blacklists, func(b host.Blacklist) bool {
+		return c.Container == "" && (unloaded || known && strings.HasPrefix(b.Line, "options"))
+	})
+	// The module may be signed, so any other break comes first, unless the text says that it was refused.
+	mayBeRefused := unloaded && d.SecureBoot && d.DKMSModule != ""
+	switch unblocked := len(d.BlockingArguments)+len(blacklists) == 0; {
+	case mayBeRefused && (unblocked || c.Text.Names(secureBoot)):
+		return c.Found(secureBoot).Because("Secure Boot is on, and the module is %s", d.DKMSModule)
+	case len(d.BlockingArguments) > 0:
+		return c.Found("driver-unusable/argument", d.BlockingArguments[0])
+	case len(blacklists) > 0:
+		return c.blacklisted(blacklists)
+	case !unloaded:
+	case d.FailedBuild != "":
+		return c.failedBuild()
+	case c.logged("Unknown symbol") != "":
+		return c.Found("driver-unusable/extra-modules", c.logged("Unknown symbol"))
+	case known || d.State == host.DriverAbsent:
+		return c.Found("driver-unusable/not-loaded")
+	}
+	return nil
 }
 
 // logged returns the driver's first message that contains any of the texts, or nothing.
@@ -102,7 +120,8 @@ func (c *Checker) blacklisted(entries []host.Blacklist) *finding.Finding {
 	var edits finding.Fix
 	for _, entry := range entries {
 		f.Because("%s: %s", entry.File, entry.Line)
-		edits = edits.Then(finding.Shell(`sudo sed -i '/^\s*{1}\s\+amdgpu\b/d' {2}`, strings.Fields(entry.Line)[0], entry.File))
+		edits = edits.Then(finding.Shell(`sudo sed -i '/^\s*{1}\s\+amdgpu\b/d' {2}`, strings.Fields(entry.Line)[0],
+			entry.File))
 	}
 	return f.FixedBy(edits.Then(f.Steps))
 }
@@ -125,7 +144,8 @@ func (c *Checker) whyUnbound(g gpus.Card) *finding.Finding {
 	case line != "":
 		return c.foundOn(g, "driver-unusable/firmware", firmwareFile.FindString(line)).Because("%s", line)
 	case len(g.LacksFirmware) > 0 && c.Container == "":
-		return c.foundOn(g, "driver-unusable/firmware", "amdgpu/"+g.LacksFirmware[0]).Because("it is not under /lib/firmware")
+		return c.foundOn(g, "driver-unusable/firmware", "amdgpu/"+g.LacksFirmware[0]).
+			Because("it is not under /lib/firmware")
 	case c.isOlderThan(g.Spec.Kernel):
 		return c.kernelTooOld(g)
 	}
@@ -149,9 +169,11 @@ func (c *Checker) whyRejected(g gpus.Card) *finding.Finding {
 	case rejection == "" && c.isOlderThan(g.Spec.Kernel):
 		return c.kernelTooOld(g)
 	case rejection != "" || g.Spec.NeedsAtomics && g.Spec.AtomicsFirmware == 0 && c.logged("not supported in kfd") == "":
-		f := c.foundOn(g, "platform/atomics/rejected", cmp.Or(rejection, "amdgpu drives it, and KFD skips such a card without atomics"))
+		f := c.foundOn(g, "platform/atomics/rejected",
+			cmp.Or(rejection, "amdgpu drives it, and KFD skips such a card without atomics"))
 		if g.Spec.AtomicsFirmware != 0 {
-			f.Steps = f.Steps.Or(finding.Note("get MEC firmware {1}, which does without:", g.Spec.AtomicsFirmware).Then(c.firmware()))
+			f.Steps = f.Steps.Or(finding.Note("get MEC firmware {1}, which does without:", g.Spec.AtomicsFirmware).
+				Then(c.firmware()))
 		}
 		return f
 	case g.Spec.DriverOption != "" && !slices.Contains(c.Driver.Arguments, g.Spec.DriverOption):
@@ -176,7 +198,9 @@ func driverVersion(c *Checker) {
 	window, listed := set.Find(c.Hardware.Drivers, func(w manifest.DriverWindow) bool { return w.Module.Matches(module) })
 	if listed && !c.Release().IsZero() && !window.Releases.Matches(c.Release()) {
 		card, _ := set.First(c.InUse())
-		releases := c.releasesWhere("releases for this driver", func(r manifest.Release) bool { return window.Releases.Matches(r.Version) })
+		releases := c.releasesWhere("releases for this driver", func(r manifest.Release) bool {
+			return window.Releases.Matches(r.Version)
+		})
 		f := c.Found("driver-mismatch/release/window", window.Name, c.Driver.Version).FixedBy(c.dkms(card))
 		f.Steps = f.Steps.Or(releases)
 	}
@@ -197,7 +221,8 @@ var restart = finding.Shell("sudo reboot")
 
 // firmware installs or upgrades the GPU's firmware files.
 func (c *Checker) firmware() (fix finding.Fix) {
-	if area := c.Hardware.Remedy("firmware-area", c.Distro, c.Driver.Kernel); area != "" && !slices.Contains(c.distroSource().Components, area) {
+	if area := c.Hardware.Remedy("firmware-area", c.Distro, c.Driver.Kernel); area != "" &&
+		!slices.Contains(c.distroSource().Components, area) {
 		fix = c.remedy("enable-area", area)
 	}
 	return fix.Then(c.remedy("firmware", c.Driver.Kernel), c.remedy("initramfs", ""), restart)
@@ -225,7 +250,9 @@ func (c *Checker) newerDriver(g gpus.Card, kernel rocm.Version) finding.Fix {
 // dkms installs the newest of AMD's drivers that suits the release. It is empty where AMD has none: for integrated
 // GPUs, and on some distros.
 func (c *Checker) dkms(g gpus.Card) finding.Fix {
-	windows := set.Filter(c.Hardware.Drivers, func(w manifest.DriverWindow) bool { return c.Release().IsZero() || w.Releases.Matches(c.Release()) })
+	windows := set.Filter(c.Hardware.Drivers, func(w manifest.DriverWindow) bool {
+		return c.Release().IsZero() || w.Releases.Matches(c.Release())
+	})
 	if g.Spec.Integrated || len(windows) == 0 {
 		return nil
 	}

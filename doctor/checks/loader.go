@@ -116,20 +116,28 @@ func step(parent *loader.Object, opened bool, what string) string {
 func (c *Checker) diagnose(l facts.Load, p loader.Problem) *finding.Finding {
 	switch {
 	case p.Damaged != nil:
-		f := c.Found("missing-library/damaged", filepath.Base(p.Library), step(p.NeededBy, p.Opened, p.Found.Path), p.Found.Path)
+		f := c.Found("missing-library/damaged", filepath.Base(p.Library), step(p.NeededBy, p.Opened, p.Found.Path),
+			p.Found.Path)
 		if c.ROCm.Holds(p.Found) {
 			f.FixedBy(c.Restore())
 		}
 		return f
 	case p.Versions != nil:
 		// glibc's version is checked apart, where it is known.
-		lacking := set.Filter(p.Versions, func(name string) bool { return !strings.HasPrefix(name, glibcPrefix) || c.Distro.Glibc.IsZero() })
+		lacking := set.Filter(p.Versions, func(name string) bool {
+			return !strings.HasPrefix(name, glibcPrefix) || c.Distro.Glibc.IsZero()
+		})
 		if len(lacking) == 0 {
 			return nil
 		}
-		return c.Found("missing-library/too-old/copy", p.Library, p.NeededBy.Name, lacking, step(p.NeededBy, p.Opened, p.Found.Path)).
+		return c.Found("missing-library/too-old/copy", p.Library, p.NeededBy.Name, lacking,
+			step(p.NeededBy, p.Opened, p.Found.Path)).
 			FixedBy(c.newerLibrary(p))
 	}
+	return c.diagnoseAbsent(l, p)
+}
+
+func (c *Checker) diagnoseAbsent(l facts.Load, p loader.Problem) *finding.Finding {
 	trail, copies := step(p.NeededBy, p.Opened, p.Library+": not found"), c.Copies[p.Library]
 	notFound := func() *finding.Finding {
 		if p.NeededBy == nil {
@@ -147,15 +155,10 @@ func (c *Checker) diagnose(l facts.Load, p loader.Problem) *finding.Finding {
 	// A tree made by hand without the whole C library says nothing of those that always come with one.
 	case !isROCm && (!c.Known.Libraries || entry.HostOnly && !c.Known.BaseLibraries):
 		return nil
+	case !isROCm && l.Component == "":
+		return notFound()
 	case !isROCm:
-		f := notFound()
-		// A repair brings what the toolchain's own files need.
-		if note := c.retirement(p.Library); l.Component != "" && note != "" {
-			f.FixedBy(c.Restore().Noting(note))
-		} else if l.Component != "" && c.isChangeable() && !entry.HostOnly && c.Distro.Distro.Format != "" {
-			f.Steps = f.Steps.WithoutRoot(finding.Repair{Toolchain: c.ROCm.Name})
-		}
-		return f
+		return c.offerRepair(notFound(), p.Library, entry.HostOnly)
 	case copies.Toolchain != "":
 		return notFound().Because("the toolchain %s has it", copies.Toolchain).
 			FixedBy(finding.Shell("rocmup run {1} -- COMMAND  # or, to switch: rocmup use {1}", copies.Toolchain))
@@ -170,6 +173,16 @@ func (c *Checker) diagnose(l facts.Load, p loader.Problem) *finding.Finding {
 	}
 	return c.otherVersion(part, p.Library, trail, notFound).
 		Because("%s has %s instead", c.ReleaseName(), filepath.Base(c.ROCm.Main(part.Component).RealPath))
+}
+
+// offerRepair is for a library that the toolchain's own files need, which a repair brings.
+func (c *Checker) offerRepair(f *finding.Finding, soname string, hostOnly bool) *finding.Finding {
+	if note := c.retirement(soname); note != "" {
+		f.FixedBy(c.Restore().Noting(note))
+	} else if c.isChangeable() && !hostOnly && c.Distro.Distro.Format != "" {
+		f.Steps = f.Steps.WithoutRoot(finding.Repair{Toolchain: c.ROCm.Name})
+	}
+	return f
 }
 
 // otherVersion explains a library of a component that is installed under another name.
@@ -239,11 +252,13 @@ func executableStack(c *Checker) {
 	for _, l := range c.Loads {
 		for _, object := range l.Objects {
 			isProgram := l.Objects[0].ELF.Interpreter != "" && !strings.Contains(l.Objects[0].Name, ".so")
-			opened := !isProgram && l.Imported || slices.ContainsFunc(object.Chain(), func(link *loader.Object) bool { return link.Opened })
+			opened := !isProgram && l.Imported ||
+				slices.ContainsFunc(object.Chain(), func(link *loader.Object) bool { return link.Opened })
 			if !object.ELF.ExecutableStack || isProgram && (!opened || l.Objects[0].ELF.ExecutableStack) {
 				continue
 			}
-			f := c.Found("host-incompatible/execstack/file", filepath.Base(object.RealPath), object.Path, c.Distro.Glibc.Series())
+			f := c.Found("host-incompatible/execstack/file", filepath.Base(object.RealPath), object.Path,
+				c.Distro.Glibc.Series())
 			if f.ErrorIf(opened && l.Severity == finding.Error); c.ROCm.IsUnpacked() && c.ROCm.Holds(object.Location) {
 				f.FixedBy(finding.Shell("export GLIBC_TUNABLES=" + tunable))
 			}
@@ -269,7 +284,9 @@ func icds(c *Checker) {
 		for _, icd := range shown {
 			f.Because("%s names %s", icd.Path, icd.Library)
 		}
-		f.Steps = slices.Concat(set.Map(unwanted, func(icd host.ICD) finding.Fix { return finding.Shell("sudo mv {1} {1}.disabled", icd.Path) })...)
+		f.Steps = slices.Concat(set.Map(unwanted, func(icd host.ICD) finding.Fix {
+			return finding.Shell("sudo mv {1} {1}.disabled", icd.Path)
+		})...)
 	}
 	if len(amd) > 1 {
 		disable("opencl-icd/two-llvms/doubled", amd, amd[:len(amd)-1])

@@ -30,7 +30,9 @@ func loadedTogether(c *Checker) {
 			own, exists := l.Bundled[object.Name]
 			return exists && c.ROCm.Holds(object.Location) && !c.ROCm.Holds(own) && !c.ROCm.Holds(l.Objects[0].Location)
 		})
-		stranger, mixed := set.Find(objects, func(object *loader.Object) bool { return c.OriginOf(object.Location) != c.OriginOf(lead) })
+		stranger, mixed := set.Find(objects, func(object *loader.Object) bool {
+			return c.OriginOf(object.Location) != c.OriginOf(lead)
+		})
 		switch {
 		case displaces:
 			c.Found("mixed-installs/bundle/displaced", displacing.Name, chain(displacing), l.Bundled[displacing.Name].Path)
@@ -77,17 +79,21 @@ func searchPaths(c *Checker) {
 		}
 		for _, dir := range facts.Dirs(c.Env, variable) {
 			named := c.Paths[dir]
-			isROCm := strings.HasPrefix(dir, facts.OptROCm) && !named.Absent || variable == facts.LibraryPath && named.HasRuntime
+			isROCm := strings.HasPrefix(dir, facts.OptROCm) && !named.Absent ||
+				variable == facts.LibraryPath && named.HasRuntime
 			if !isROCm || c.SetByRocmup(dir) || c.ROCm.Holds(named.Location) || host.IsDefaultLibraryDir(dir) {
 				continue
 			}
 			// Without an installation to compare with, only two numbered releases are surely two.
-			if one, other := facts.VersionInPath(inUse), facts.VersionInPath(dir); c.ROCm == nil && (one == other || one.IsZero() || other.IsZero()) {
+			if one, other := facts.VersionInPath(inUse), facts.VersionInPath(dir); c.ROCm == nil &&
+				(one == other || one.IsZero() || other.IsZero()) {
 				inUse = dir
 				continue
 			}
 			f := c.Found("mixed-installs/search-path", variable, originOf(dir), dir, inUse)
-			if kept := set.Filter(c.Given.List(variable), func(entry string) bool { return originOf(entry) != originOf(dir) }); len(kept) > 0 {
+			if kept := set.Filter(c.Given.List(variable), func(entry string) bool {
+				return originOf(entry) != originOf(dir)
+			}); len(kept) > 0 {
 				f.FixedBy(finding.Shell("export {1}={2}", variable, strings.Join(kept, ":")))
 			}
 		}
@@ -124,16 +130,21 @@ func (c *Checker) isInTree(dir string) bool {
 // findable warns of a ROCm that builds cannot find: they try ROCM_PATH, PATH and /opt/rocm.
 func findable(c *Checker) {
 	c.RuleOut(c.ROCm != nil, "rocm-not-found")
-	if !c.ROCm.IsSystem() || !c.ROCm.HasCMake || c.ROCm.Prefix == facts.DistroPrefix || c.HasOptROCm || c.Given["ROCM_PATH"] != "" {
+	if !c.ROCm.IsSystem() || !c.ROCm.HasCMake || c.ROCm.Prefix == facts.DistroPrefix || c.HasOptROCm ||
+		c.Given["ROCM_PATH"] != "" {
 		return
 	}
 	// An application's finding has the same fix, and says more.
 	reported := slices.ContainsFunc(c.Applications, func(app facts.Application) bool {
-		return app.InText && slices.ContainsFunc(app.FailedLookups, func(l facts.Lookup) bool { return l.Variable == "ROCM_PATH" })
+		return app.InText && slices.ContainsFunc(app.FailedLookups, func(l facts.Lookup) bool {
+			return l.Variable == "ROCM_PATH"
+		})
 	})
-	if !reported && !slices.ContainsFunc(slices.Concat(facts.Dirs(c.Given, "PATH"), facts.Dirs(c.Given, "CMAKE_PREFIX_PATH")), c.isInTree) {
+	if !reported && !slices.ContainsFunc(slices.Concat(facts.Dirs(c.Given, "PATH"),
+		facts.Dirs(c.Given, "CMAKE_PREFIX_PATH")), c.isInTree) {
 		c.Found("rocm-not-found/builds").
-			FixedBy(c.Apply(gpus.Setting{Name: "ROCM_PATH", Value: c.ROCm.Prefix}, gpus.Setting{Name: "CMAKE_PREFIX_PATH", Value: c.ROCm.Prefix}))
+			FixedBy(c.Apply(gpus.Setting{Name: "ROCM_PATH", Value: c.ROCm.Prefix},
+				gpus.Setting{Name: "CMAKE_PREFIX_PATH", Value: c.ROCm.Prefix}))
 	}
 }
 
@@ -142,7 +153,8 @@ func variables(c *Checker) {
 	c.RuleOut(c.ROCm != nil || c.Known.Etc && !slices.ContainsFunc(names, c.IsSet), "stale-variable")
 	for _, name := range names {
 		value := c.Given[name]
-		if value == "" || c.SetByRocmup(value) && (c.ROCm == nil || c.Current.Name != c.ROCm.Name) || c.staleness(name) == "" {
+		if value == "" || c.SetByRocmup(value) && (c.ROCm == nil || c.Current.Name != c.ROCm.Name) ||
+			c.staleness(name) == "" {
 			continue
 		}
 		f := c.Found("stale-variable/path", name, c.staleness(name), show(c.Given, name))

@@ -127,7 +127,9 @@ func repositories(c *Checker) {
 func sources(c *Checker) {
 	for _, r := range set.Filter(c.Repositories, isAMDs) {
 		var f *finding.Finding
-		address, failed := set.Find(c.Text.Subjects(explain.Source), func(address string) bool { return belongsTo(address, r) })
+		address, failed := set.Find(c.Text.Subjects(explain.Source), func(address string) bool {
+			return belongsTo(address, r)
+		})
 		switch suites := c.suitesOf(releaseOf(r)); {
 		case r.Suite != "" && !repositoryPath.MatchString(r.URL):
 			f = c.Found("package-manager/source/no-repository")
@@ -155,7 +157,9 @@ func belongsTo(address string, r facts.Repository) bool {
 }
 
 func (c *Checker) disable(r facts.Repository) finding.Fix {
-	shared := slices.ContainsFunc(c.Repositories, func(other facts.Repository) bool { return other.File == r.File && other.URL != r.URL })
+	shared := slices.ContainsFunc(c.Repositories, func(other facts.Repository) bool {
+		return other.File == r.File && other.URL != r.URL
+	})
 	switch {
 	case shared && r.ID != "":
 		return finding.Shell("sudoedit {1}  # set enabled=0 under [{2}]", r.File, r.ID)
@@ -168,7 +172,9 @@ func (c *Checker) disable(r facts.Repository) finding.Fix {
 // suitesOf lists the apt suites in which the manifest knows one of AMD's releases.
 func (c *Checker) suitesOf(name string) (suites []string) {
 	v, err := rocm.ParseVersion(name)
-	if release, known := set.Find(c.Manifest.Releases, func(r manifest.Release) bool { return r.Version == v && !r.Inferred }); err == nil && known {
+	if release, known := set.Find(c.Manifest.Releases, func(r manifest.Release) bool {
+		return r.Version == v && !r.Inferred
+	}); err == nil && known {
 		for _, build := range c.Manifest.Builds(release) {
 			if build.Source == rocm.AMD && build.Format == manifest.Deb {
 				suites = set.Add(suites, build.Platform)
@@ -185,7 +191,8 @@ func dependencies(c *Checker) {
 	c.RuleOut(len(others) > 0, "package-manager/dependency", "package-manager/updates")
 	for _, r := range c.Repositories {
 		// Some of those for another distro or release do install.
-		if platform := c.foreignPlatform(r); platform != "" && releaseOf(r) != "" && c.isAboutPackages() && c.Distro.Distro.Name != "" {
+		if platform := c.foreignPlatform(r); platform != "" && releaseOf(r) != "" && c.isAboutPackages() &&
+			c.Distro.Distro.Name != "" {
 			c.Found("package-manager/other-distro/source", platform, c.Distro.Name(), describe(r))
 		}
 	}
@@ -197,7 +204,8 @@ func dependencies(c *Checker) {
 			return slices.ContainsFunc(append([]string{r.ID, r.Suite}, r.Components...), needed.IDs.Match)
 		})
 		if needed.Hosts.Match(c.Distro.Name()) && !enabled {
-			if f := c.Found("package-manager/dependency/repository", needed.Name, describe(amd)).FixedBy(finding.Shell(needed.Fix)); !c.isAboutPackages() {
+			if f := c.Found("package-manager/dependency/repository", needed.Name, describe(amd)).
+				FixedBy(finding.Shell(needed.Fix)); !c.isAboutPackages() {
 				f.Severity = finding.Info
 			}
 		}
@@ -223,7 +231,8 @@ func unfinished(c *Checker) {
 	d := c.Driver
 	c.RuleOut(len(c.Repositories) > 0, "package-manager/dkms")
 	pending := set.Filter(c.Packages, func(p host.DpkgPackage) bool {
-		return !p.Configured && (rocmPackage.MatchString(p.Name) || p.Name == c.dkmsPackage() || strings.HasPrefix(p.Name, "amdgpu"))
+		return !p.Configured && (rocmPackage.MatchString(p.Name) || p.Name == c.dkmsPackage() ||
+			strings.HasPrefix(p.Name, "amdgpu"))
 	})
 	halfConfigured := slices.ContainsFunc(pending, func(p host.DpkgPackage) bool { return p.Name == c.dkmsPackage() })
 	if !halfConfigured && len(pending) > 0 {

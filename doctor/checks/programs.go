@@ -24,7 +24,8 @@ func process(c *Checker) {
 	}
 	lostVariables(c.Shell)(c)
 	if len(p.ROCm) == 0 {
-		bundles := len(c.Python.Frameworks) > 0 || slices.ContainsFunc(c.Loads, func(l facts.Load) bool { return l.BundlesROCm })
+		bundles := len(c.Python.Frameworks) > 0 ||
+			slices.ContainsFunc(c.Loads, func(l facts.Load) bool { return l.BundlesROCm })
 		if p.Outside != "" && !bundles {
 			c.Found("container-devices/sandbox/no-rocm", p.Outside)
 		} else {
@@ -32,7 +33,9 @@ func process(c *Checker) {
 		}
 		return
 	}
-	if other, mixed := set.Find(p.ROCm, func(file loader.Location) bool { return c.OriginOf(file) != c.OriginOf(p.ROCm[0]) }); mixed {
+	if other, mixed := set.Find(p.ROCm, func(file loader.Location) bool {
+		return c.OriginOf(file) != c.OriginOf(p.ROCm[0])
+	}); mixed {
 		c.mixture(p.ROCm[0], other).Because("the process has mapped %s and %s", p.ROCm[0].Path, other.Path)
 	}
 	if path, found := set.Find(p.Deleted, c.IsROCmLibrary); found {
@@ -52,7 +55,9 @@ func lostVariables(shell map[string]string) Check {
 			}
 		}
 		changed := c.With(lost...)
-		overridden := slices.ContainsFunc(changed.InUse(), func(g gpus.Card) bool { return changed.Target(g) != c.Target(g) })
+		overridden := slices.ContainsFunc(changed.InUse(), func(g gpus.Card) bool {
+			return changed.Target(g) != c.Target(g)
+		})
 		if lost != nil && changed.IsSetUpWell() && (overridden || !c.IsSetUpWell()) {
 			c.Found("service-environment/lost", lost[0].Name, show(shell, lost[0].Name)).FixedBy(c.Apply(lost...))
 		}
@@ -68,7 +73,8 @@ func text(c *Checker) {
 		}
 	}
 	for _, file := range c.Text.Misplaced {
-		c.Found("rocm-not-found/path/elsewhere", file.Named, file.Actual).FixedBy(c.provide(file)).Explains = finding.Confirmed
+		c.Found("rocm-not-found/path/elsewhere", file.Named, file.Actual).
+			FixedBy(c.provide(file)).Explains = finding.Confirmed
 	}
 	for _, command := range c.Text.OffPath {
 		c.Found("rocm-not-found/command/off-path", filepath.Base(command.Path), command.Path).FixedBy(c.reach(command.Path))
@@ -89,7 +95,8 @@ func (c *Checker) provide(file facts.Misplaced) finding.Fix {
 		return finding.Shell("rocmup link site {1}\nrocmup run site --opt-rocm -- COMMAND  # shows it as /opt/rocm, without root",
 			c.ROCm.Prefix).Or(link)
 	}
-	return finding.Shell("rocmup run {1} --opt-rocm -- COMMAND  # shows the toolchain as /opt/rocm, without root", c.ROCm.Name)
+	return finding.Shell("rocmup run {1} --opt-rocm -- COMMAND  # shows the toolchain as /opt/rocm, without root",
+		c.ROCm.Name)
 }
 
 func applications(c *Checker) {
@@ -129,7 +136,8 @@ func (c *Checker) application(app facts.Application) {
 		c.Found("container-devices/sandbox/application", app.Name, app.Sandbox)
 	}
 	for _, l := range app.FailedLookups {
-		f := c.Found("rocm-not-found/lookup", app.Name, filepath.Base(l.File), l.Variable).FixedBy(c.Set(l.Variable, c.ROCm.Path(l.Dir)))
+		f := c.Found("rocm-not-found/lookup", app.Name, filepath.Base(l.File), l.Variable).
+			FixedBy(c.Set(l.Variable, c.ROCm.Path(l.Dir)))
 		if c.Env[l.Variable] == "" {
 			f.Because("%s is not set, and it is not in %s", l.Variable, strings.Join(l.Defaults, " or "))
 		} else {
@@ -148,13 +156,19 @@ func (c *Checker) application(app facts.Application) {
 	}
 	profile := "ml"
 	if app.Needs == facts.OpenCL {
-		if profile = "opencl"; !c.ROCm.Has(app.Needs) && c.Known.Etc && !slices.ContainsFunc(c.OpenCL.Active, host.ICD.IsAMD) {
+		if profile = "opencl"; !c.ROCm.Has(app.Needs) && c.Known.Etc &&
+			!slices.ContainsFunc(c.OpenCL.Active, host.ICD.IsAMD) {
 			c.Found("missing-component/part/application", app.Needs, app.Name, "no ICD file registers it")
 		}
 	}
+	c.knownFailures(app, profile)
+}
+
+func (c *Checker) knownFailures(app facts.Application, profile string) {
 	for _, failure := range app.Broken {
 		affected := func(g gpus.Card) bool { return failure.GPUs.Match(string(g.Spec.Target)) }
-		if !c.Release().IsZero() && failure.With.Matches(c.Release()) && (failure.GPUs == nil || slices.ContainsFunc(c.InUse(), affected)) &&
+		if !c.Release().IsZero() && failure.With.Matches(c.Release()) &&
+			(failure.GPUs == nil || slices.ContainsFunc(c.InUse(), affected)) &&
 			(failure.Hosts == nil || c.ROCm.IsSystem() && failure.Hosts.Match(c.Distro.Name())) {
 			c.Found("application/known-failure", app.Name, failure.WorksWith).
 				FixedBy(c.installIfItWorks(failure.WorksWith, "--profile", profile))

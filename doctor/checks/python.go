@@ -26,11 +26,6 @@ func frameworks(c *Checker) {
 	if p.Named && len(p.Frameworks) == 0 {
 		c.Found("missing-component/framework", p.Dir).FixedBy(c.MendWheels(c.wheelsFramework()))
 	}
-	for _, pin := range c.Text.Subjects(explain.Pin) {
-		if p.Guarded {
-			c.Found("wrong-wheel/guard/pinned", pin, p.Dir)
-		}
-	}
 	hasROCmBuild := slices.ContainsFunc(p.Frameworks, func(f facts.Framework) bool { return f.Build.IsROCm() })
 	for _, each := range p.Frameworks {
 		for _, fault := range each.Faults {
@@ -56,6 +51,14 @@ func frameworks(c *Checker) {
 	}
 }
 
+func pins(c *Checker) {
+	for _, pin := range c.Text.Subjects(explain.Pin) {
+		if c.Python.Guarded {
+			c.Found("wrong-wheel/guard/pinned", pin, c.Python.Dir)
+		}
+	}
+}
+
 var localLabel = regexp.MustCompile(`\+[\w.]+`)
 
 // repin gets the ROCm build of the version that the text's project asks for, in place of a pin such as torch==2.14.0.
@@ -69,7 +72,8 @@ func (c *Checker) repin(pin string) finding.Fix {
 	pinned, _ := rocm.ParseVersion(version) // Zero meets no requirement.
 	for _, requirement := range c.Text.Subjects(explain.Requirement) {
 		requirement = localLabel.ReplaceAllString(spell(requirement), "")
-		if r, err := wheels.ParseRequest(requirement); err == nil && string(r.Framework) == name && !r.Version.Matches(pinned) {
+		if r, err := wheels.ParseRequest(requirement); err == nil && string(r.Framework) == name &&
+			!r.Version.Matches(pinned) {
 			return finding.Shell("rocmup wheels {1}  # installs that version for ROCm, and pins it instead",
 				append([]string{requirement}, where...))
 		}
@@ -121,7 +125,8 @@ func (c *Checker) chooseWheels(name python.Framework, interpreter rocm.Version) 
 	if len(c.computeTargets()) == 0 {
 		return wheels.Plan{}, nil
 	}
-	return wheels.Choose(c.Manifest, wheels.Request{Framework: name, GPUs: c.computeTargets(), Python: interpreter, Glibc: c.Distro.Glibc})
+	return wheels.Choose(c.Manifest, wheels.Request{Framework: name, GPUs: c.computeTargets(), Python: interpreter,
+		Glibc: c.Distro.Glibc})
 }
 
 // FirstSteps is for a machine that has a GPU and no ROCm yet, not even inside an application.
@@ -134,7 +139,8 @@ func (c *Checker) FirstSteps() finding.Fix {
 	if release.Version.IsZero() {
 		return finding.Shell("rocmup list --available  # {1}", reason)
 	}
-	steps := finding.Shell("rocmup install {1} --gpu auto  # {2}\nrocmup doctor  # runs a test kernel on the GPU", release.Version.Series(), reason)
+	steps := finding.Shell("rocmup install {1} --gpu auto  # {2}\nrocmup doctor  # runs a test kernel on the GPU",
+		release.Version.Series(), reason)
 	if plan, err := c.chooseWheels(python.PyTorch, rocm.Version{}); err == nil {
 		return steps.Then(finding.Shell("rocmup wheels torch  # for PyTorch, this alone will do: it brings its own ROCm {1}", plan.Set.ROCm.Series()))
 	}

@@ -70,7 +70,8 @@ func (c *Checker) conditions(fault manifest.Fault, g gpus.Card) (evidence []stri
 	condition(fault.MESFirmware != 0 && g.MESFirmware != 0, g.MESFirmware&mesVersionMask == fault.MESFirmware,
 		"its MES firmware is %#x", g.MESFirmware)
 	condition(fault.MESFirmware != 0 && g.MESFirmware == 0, slices.ContainsFunc(c.Packages, func(p host.DpkgPackage) bool {
-		return fault.FirmwarePackage != "" && strings.Contains(p.Name, "firmware") && strings.Contains(p.Version, fault.FirmwarePackage)
+		return fault.FirmwarePackage != "" && strings.Contains(p.Name, "firmware") &&
+			strings.Contains(p.Version, fault.FirmwarePackage)
 	}), "the firmware package is that of %s", fault.FirmwarePackage)
 	condition(fault.LacksProperty != "", slices.ContainsFunc(g.Nodes, func(n host.Node) bool {
 		_, has := n.Properties[fault.LacksProperty]
@@ -115,7 +116,8 @@ func crat(c *Checker) {
 		case c.lacksCRAT(g) && c.Driver.LacksCRAT:
 			c.foundOn(g, "platform/crat/absent").ErrorIf(fatal)
 		case c.lacksCRAT(g):
-			c.foundOn(g, "platform/crat/refused").ErrorIf(fatal).Because("%s", c.logged("error getting iommu info", "NOT added"))
+			c.foundOn(g, "platform/crat/refused").ErrorIf(fatal).
+				Because("%s", c.logged("error getting iommu info", "NOT added"))
 		// That newer kernels do without the table is only inferred.
 		case !g.HasNode() && !c.Driver.HasCRAT:
 			c.foundOn(g, "platform/crat/uncertain")

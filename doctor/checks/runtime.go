@@ -26,7 +26,8 @@ func hidden(c *Checker) {
 		return
 	case len(c.AfterROCR()) == 0:
 		variable, among, what = gpus.ROCRVisible, c.Reachable, "every GPU"
-	case len(among) == 0 && c.IsSet(gpus.ROCRVisible) && slices.ContainsFunc(c.Reachable, func(n gpus.Node) bool { return c.Drives(n.Card) }):
+	case len(among) == 0 && c.IsSet(gpus.ROCRVisible) &&
+		slices.ContainsFunc(c.Reachable, func(n gpus.Node) bool { return c.Drives(n.Card) }):
 		variable, among, what = gpus.ROCRVisible, c.Reachable, "every GPU that "+c.ReleaseName()+" can drive"
 	case len(among) == 0:
 		return // The release or an override is the cause.
@@ -40,7 +41,8 @@ func hidden(c *Checker) {
 	for i, n := range among {
 		numbered = append(numbered, fmt.Sprintf("%d is %s", i, n.Card.Spec.Target))
 	}
-	f := c.Found("gpus-hidden/list", variable, what, show(c.Env, variable), numbered).FixedBy(c.Apply(c.Unsetting(variable)...))
+	f := c.Found("gpus-hidden/list", variable, what, show(c.Env, variable), numbered).
+		FixedBy(c.Apply(c.Unsetting(variable)...))
 	if f.ErrorIf(variable != gpus.OpenCLVisible); variable != gpus.OpenCLVisible {
 		f.FixedBy(c.Apply(c.Search(nil)...))
 	}
@@ -55,7 +57,9 @@ func hidden(c *Checker) {
 // aborting finds a GPU that takes the others with it. If there is no other, the release or an override is the cause.
 func aborting(c *Checker) {
 	if culprit, found := c.Aborting(); found {
-		if settings := c.Search(func(r *gpus.Runtime) bool { return slices.ContainsFunc(r.InView(), r.Drives) }); settings != nil {
+		if settings := c.Search(func(r *gpus.Runtime) bool {
+			return slices.ContainsFunc(r.InView(), r.Drives)
+		}); settings != nil {
 			c.foundOn(culprit.Card, "gpu-unsupported/undriven/aborts", c.Indices(culprit)).FixedBy(c.Apply(settings...))
 		}
 	}
@@ -65,7 +69,7 @@ func integrated(c *Checker) {
 	c.RuleOut(len(c.Cards) > 0, "integrated-gpu")
 	spare, found := set.Find(c.Visible(), func(n gpus.Node) bool { return n.Card.Spec.Integrated })
 	cards := set.Filter(c.Visible(), func(n gpus.Node) bool { return n.Card.IsUsableCard() })
-	if !found || len(cards) == 0 {
+	if !found || len(cards) == 0 || c.ROCm == nil && c.Python.HidesAPU {
 		return
 	}
 	cause := finding.Key("integrated-gpu/beside")
@@ -109,43 +113,52 @@ const UnknownGPU finding.Key = "gpu-unsupported/unknown"
 func support(c *Checker) {
 	unknown := slices.ContainsFunc(c.Cards, func(g gpus.Card) bool { return !g.Known })
 	c.RuleOut(!c.Release().IsZero() && len(c.Cards) > 0 && !unknown, "gpu-unsupported", "gpu-unsupported/undriven")
-	// With an override in force, the check of the override says whether it is a good one.
-	unserved := func(g gpus.Card) bool { return g.Known && !c.IsOverridden(g) && !c.Serves(g.Spec.Target) }
-	isLost := func(g gpus.Card) bool { return g.NeverSupported() || unserved(g) && !c.Drives(g) }
 	// The toolchain still works if it serves another card, and the examined program if it has any GPU.
 	hasOther := slices.ContainsFunc(c.InView(), func(g gpus.Card) bool {
-		return g.Spec.Target != "" && !isLost(g) && (!c.IsSpareAPU(g) || c.LaunchesProgram())
+		return g.Spec.Target != "" && !c.isLost(g) && (!c.IsSpareAPU(g) || c.LaunchesProgram())
 	})
 	for _, g := range c.InView() {
-		var f *finding.Finding
-		enable := g.Spec.Enable
-		canEnable := enable.Variable != "" && enable.Releases.Matches(c.Release())
-		switch {
-		// A chip from before ROCm beside a newer GPU only drives a display.
-		case g.Obsolete && slices.ContainsFunc(c.Cards, func(other gpus.Card) bool { return !other.Obsolete }):
-			continue
-		case g.NeverSupported():
-			f = c.foundOn(g, "gpu-unsupported/undriven/never").Because("%s", cmp.Or(g.Spec.Hazard, g.Spec.Caveat))
-		case !g.Known && g.Spec.Target != "" && !c.Release().IsZero() && !c.IsOverridden(g):
-			c.foundOn(g, UnknownGPU)
-			continue
-		// An integrated GPU beside a card is better hidden.
-		case !unserved(g) || c.IsSpareAPU(g) || canEnable && c.Env[enable.Variable] == enable.Value:
-			continue
-		case isLost(g):
-			f = c.foundOn(g, "gpu-unsupported/undriven/release", g.Spec.Runtime)
-		default:
-			f = c.foundOn(g, "gpu-unsupported/libraries", cmp.Or(g.Spec.Caveat, "its libraries have no code for it"))
-		}
-		if f.ErrorIf(isLost(g) && !hasOther); isLost(g) {
-			f.Loses = []string{g.Address}
-		}
-		if canEnable {
-			f.Steps = c.Set(enable.Variable, enable.Value).Then(finding.Note("that is for OpenCL")).Or(c.installFor(g.Spec))
-		} else if !g.NeverSupported() {
-			f.FixedBy(c.standIn(g))
+		if f := c.unsupported(g); f != nil && c.isLost(g) {
+			f.ErrorIf(!hasOther).Loses = []string{g.Address}
+		} else if f != nil {
+			f.ErrorIf(false)
 		}
 	}
+}
+
+// isUnserved is false with an override in force: the check of the override says whether it is a good one.
+func (c *Checker) isUnserved(g gpus.Card) bool {
+	return g.Known && !c.IsOverridden(g) && !c.Serves(g.Spec.Target)
+}
+
+func (c *Checker) isLost(g gpus.Card) bool {
+	return g.NeverSupported() || c.isUnserved(g) && !c.Drives(g)
+}
+
+// unsupported is nil for a card that needs no finding.
+func (c *Checker) unsupported(g gpus.Card) (f *finding.Finding) {
+	enable := g.Spec.Enable
+	canEnable := enable.Variable != "" && enable.Releases.Matches(c.Release())
+	switch {
+	// A chip from before ROCm beside a newer GPU only drives a display.
+	case g.Obsolete && slices.ContainsFunc(c.Cards, func(other gpus.Card) bool { return !other.Obsolete }):
+		return nil
+	case g.NeverSupported():
+		return c.foundOn(g, "gpu-unsupported/undriven/never").Because("%s", cmp.Or(g.Spec.Hazard, g.Spec.Caveat))
+	case !g.Known && g.Spec.Target != "" && !c.Release().IsZero() && !c.IsOverridden(g):
+		return c.foundOn(g, UnknownGPU)
+	// An integrated GPU beside a card is better hidden.
+	case !c.isUnserved(g) || c.IsSpareAPU(g) || canEnable && c.Env[enable.Variable] == enable.Value:
+		return nil
+	case c.isLost(g):
+		f = c.foundOn(g, "gpu-unsupported/undriven/release", g.Spec.Runtime)
+	default:
+		f = c.foundOn(g, "gpu-unsupported/libraries", cmp.Or(g.Spec.Caveat, "its libraries have no code for it"))
+	}
+	if canEnable {
+		return f.FixedBy(c.Set(enable.Variable, enable.Value).Then(finding.Note("that is for OpenCL")).Or(c.installFor(g.Spec)))
+	}
+	return f.FixedBy(c.standIn(g))
 }
 
 // standIn lets a GPU pass for one that the release serves, or else names the releases that serve it.
@@ -228,7 +241,9 @@ func kernelFiles(c *Checker) {
 		return
 	}
 	unused := c.Binary != nil && len(c.Program.Targets) > 0 &&
-		!slices.ContainsFunc(c.Binary.Objects, func(object *loader.Object) bool { return strings.HasPrefix(object.Name, "librocblas") })
+		!slices.ContainsFunc(c.Binary.Objects, func(object *loader.Object) bool {
+			return strings.HasPrefix(object.Name, "librocblas")
+		})
 	for i, g := range c.InUse() {
 		if !c.isLeftOut(g) && !c.Runs(g, c.ROCm.KernelTargets) {
 			// rocBLAS reads its files only for the GPU in use.

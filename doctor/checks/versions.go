@@ -88,7 +88,9 @@ func bitcode(c *Checker) {
 // BuildTargets lists what code will be built for: the GPUs, and those that are asked for by name.
 func (c *Checker) BuildTargets() []rocm.Target {
 	targets := c.Targets(c.InUse())
-	for _, name := range strings.FieldsFunc(c.Env[BuildTargetVariable], func(r rune) bool { return strings.ContainsRune(",; ", r) }) {
+	for _, name := range strings.FieldsFunc(c.Env[BuildTargetVariable], func(r rune) bool {
+		return strings.ContainsRune(",; ", r)
+	}) {
 		processor, _, _ := strings.Cut(name, ":")
 		targets = set.Add(targets, rocm.Target(processor))
 	}
@@ -161,9 +163,11 @@ func buildTarget(c *Checker) {
 	if !c.ROCm.Compiles() || len(c.AfterROCR()) > 0 || c.WSL || c.Topology.Unreadable > 0 || !c.Known.GPUs {
 		return
 	}
-	named := slices.ContainsFunc([]string{BuildTargetVariable, "AMDGPU_TARGETS", "GPU_TARGETS", "PYTORCH_ROCM_ARCH", "ROCM_TARGET_LST"},
+	named := slices.ContainsFunc([]string{BuildTargetVariable, "AMDGPU_TARGETS", "GPU_TARGETS", "PYTORCH_ROCM_ARCH",
+		"ROCM_TARGET_LST"},
 		func(name string) bool { return c.Env[name] != "" })
-	if !named && len(c.ROCm.Selection.GPUs) == 0 && !c.ROCm.HasTargetList && !strings.Contains(c.Env["HIPCC_COMPILE_FLAGS_APPEND"], "gfx") {
+	if !named && len(c.ROCm.Selection.GPUs) == 0 && !c.ROCm.HasTargetList &&
+		!strings.Contains(c.Env["HIPCC_COMPILE_FLAGS_APPEND"], "gfx") {
 		c.Found("no-build-target/unset")
 	}
 }

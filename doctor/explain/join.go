@@ -44,13 +44,16 @@ func (t Text) Join(m Machine) []finding.Finding {
 		return taken
 	}
 	named := take(func(f finding.Finding) bool {
-		return f.Explains == finding.Confirmed || !f.Aside && f.Severity != finding.Info && slices.ContainsFunc(f.Names, t.mentions)
+		return f.Explains == finding.Confirmed ||
+			!f.Aside && f.Severity != finding.Info && slices.ContainsFunc(f.Names, t.mentions)
 	})
 	for _, s := range t.Sightings {
 		subject := cmp.Or(s.Subject, string(s.Needs))
 		for _, cause := range s.Causes {
 			answer := m.Answer(cause, subject)
-			if answer == Present {
+			if t.narrows(cause) {
+				continue
+			} else if answer == Present {
 				confirmed = append(confirmed, take(func(f finding.Finding) bool { return Fits(f, cause, subject) })...)
 				continue
 			}
@@ -61,7 +64,7 @@ func (t Text) Join(m Machine) []finding.Finding {
 			case slices.ContainsFunc(slices.Concat(spelled, fitting, ruledOut), repeated):
 			case guess.RuledOut:
 				ruledOut = append(ruledOut, guess.Because("this machine rules it out").Finished())
-			case len(s.Causes) == 1 || s.Subject != "":
+			case s.spellsOut(cause):
 				spelled = append(spelled, guess.Because("this machine does not confirm it").Finished())
 			default:
 				fitting = append(fitting, guess.Because("this machine does not confirm it").Finished())
@@ -73,9 +76,30 @@ func (t Text) Join(m Machine) []finding.Finding {
 	for i := range confirmed {
 		confirmed[i].Explains = finding.Confirmed
 	}
-	errors := take(func(f finding.Finding) bool { return f.Severity == finding.Error })
-	warnings := take(func(f finding.Finding) bool { return f.Severity == finding.Warning && !f.Aside })
+	errors := take(func(f finding.Finding) bool {
+		isRival := func(guess finding.Finding) bool { return guess.ID == f.ID }
+		return f.Severity == finding.Error && !slices.ContainsFunc(spelled, isRival)
+	})
+	warnings := take(func(f finding.Finding) bool { return f.Severity != finding.Info && !f.Aside })
 	return slices.Concat(confirmed, errors, spelled, warnings, fitting, rest, ruledOut)
+}
+
+// Names reports whether the text has a symptom of only this cause.
+func (t Text) Names(cause finding.Key) bool {
+	return slices.ContainsFunc(t.Sightings, func(s Sighting) bool { return slices.Equal(s.Causes, []finding.Key{cause}) })
+}
+
+// narrows reports whether the text names one case of a cause, so that its other cases do not explain it.
+func (t Text) narrows(general finding.Key) bool {
+	return slices.ContainsFunc(t.Sightings, func(s Sighting) bool {
+		return len(s.Causes) == 1 && s.Causes[0] != general && s.Causes[0].Is(general)
+	})
+}
+
+// spellsOut reports whether a sighting names a cause or its subject, or has few others beside one that only texts show.
+func (s Sighting) spellsOut(cause finding.Key) bool {
+	const few = 3
+	return len(s.Causes) == 1 || s.Subject != "" || len(s.Causes) <= few && finding.Catalogue()[cause].TextOnly
 }
 
 func (t Text) mentions(name string) bool { return strings.Contains(t.whole, name) }

@@ -101,11 +101,14 @@ func (r reader) readApplications() {
 		packages = r.onMachine("/usr/local").Glob("lib/python3*/dist-packages", "lib*/python3*/site-packages")
 	}
 	for _, app := range applications() {
-		app.InText = slices.ContainsFunc(r.Text.Sightings, func(s explain.Sighting) bool { return s.Application == app.Name })
+		app.InText = slices.ContainsFunc(r.Text.Sightings, func(s explain.Sighting) bool {
+			return s.Application == app.Name
+		})
 		command := r.commandOf(&app)
 		sites := set.Filter(packages, func(site loader.File) bool { return len(site.Glob(app.Wheels...)) > 0 })
 		app.Sandbox = r.firstExisting(app.Sandboxed)
-		if !app.InText && !app.Named && !command.Exists() && len(sites) == 0 && app.Sandbox == "" && r.firstExisting(app.Files) == "" {
+		if !app.InText && !app.Named && !command.Exists() && len(sites) == 0 && app.Sandbox == "" &&
+			r.firstExisting(app.Files) == "" {
 			continue
 		}
 		if command.Exists() {
@@ -115,9 +118,10 @@ func (r reader) readApplications() {
 		if !slices.ContainsFunc(sites, func(site loader.File) bool { return site.Join("_rocm_sdk_core").Exists() }) {
 			app.FailedLookups = set.Filter(app.Lookups, r.fails)
 		}
-		app.OpensNothing = len(app.Opens) > 0 && r.Known.Libraries && !slices.ContainsFunc(app.Opens, func(name string) bool {
-			return loader.New(r.machine, r.usersLibraryPath()).CanOpen(nil, name) || r.machine.Exists(OptROCm+"/lib/"+name)
-		})
+		app.OpensNothing = len(app.Opens) > 0 && r.Known.Libraries &&
+			!slices.ContainsFunc(app.Opens, func(name string) bool {
+				return loader.New(r.machine, r.usersLibraryPath()).CanOpen(nil, name) || r.machine.Exists(OptROCm+"/lib/"+name)
+			})
 		for _, site := range sites {
 			for _, text := range r.machine.Mentions(site.Join(app.NamesPaths).Path, OptROCm) {
 				app.Misplaced = append(app.Misplaced, r.misplacedAt(pathInText.FindString(text))...)
@@ -169,7 +173,8 @@ func (r reader) readBackend(app *Application, bin loader.File) {
 	if dir, found := having(app.Backend.Libraries...); found {
 		backend := dir.Glob(app.Backend.Libraries...)[0]
 		l := Load{Severity: finding.Warning, Imported: true, BundlesROCm: app.Backend.BundlesROCm}
-		r.Loads = append(r.Loads, r.load(l, append([]loader.File{backend.Join(".."), dir}, r.usersLibraryPath()...), backend))
+		r.Loads = append(r.Loads, r.load(l,
+			append([]loader.File{backend.Join(".."), dir}, r.usersLibraryPath()...), backend))
 		if app.Backend.BundlesROCm {
 			app.KernelTargets = kernelTargetsIn(backend.Join(".."))
 		}
@@ -188,15 +193,20 @@ func (r reader) fails(l Lookup) bool {
 	if dirs == nil {
 		dirs = set.Map(l.Defaults, strings.NewReplacer("$ROCM_PATH", cmp.Or(r.Env["ROCM_PATH"], "unset")).Replace)
 	}
-	return !slices.ContainsFunc(dirs, func(dir string) bool { return filepath.IsAbs(dir) && len(r.locate(dir).Glob(l.File)) > 0 })
+	return !slices.ContainsFunc(dirs, func(dir string) bool {
+		return filepath.IsAbs(dir) && len(r.locate(dir).Glob(l.File)) > 0
+	})
 }
 
 // misplacedAt finds the installation's counterpart of an absolute path that does not exist.
 func (r reader) misplacedAt(path string) []Misplaced {
-	if r.ROCm == nil || !filepath.IsAbs(path) || !isAbsent(r.locate(path)) || Within(path, r.ROCm.Prefix) && r.ROCm.IsUnpacked() {
+	if r.ROCm == nil || !filepath.IsAbs(path) || !isAbsent(r.locate(path)) ||
+		Within(path, r.ROCm.Prefix) && r.ROCm.IsUnpacked() {
 		return nil
 	}
-	candidates := set.Map(r.ROCm.Layout.Libraries, func(dir string) string { return filepath.Join(dir, filepath.Base(path)) })
+	candidates := set.Map(r.ROCm.Layout.Libraries, func(dir string) string {
+		return filepath.Join(dir, filepath.Base(path))
+	})
 	// The longest end of the path that the tree has: /opt/rocm-5.7.1/hip/bin/hipcc may be its bin/hipcc.
 	for _, rest, _ := strings.Cut(path[1:], "/"); strings.Contains(rest, "/"); _, rest, _ = strings.Cut(rest, "/") {
 		candidates = append(candidates, rest)

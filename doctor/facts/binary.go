@@ -47,7 +47,8 @@ func (r reader) readBinary() error {
 		err = cause.Err
 	}
 	if err != nil {
-		return fault.Errorf("cannot examine %q: %w", r.request.Binary, err).Next("give --binary the path of a program or library")
+		return fault.Errorf("cannot examine %q: %w", r.request.Binary, err).
+			Next("give --binary the path of a program or library")
 	}
 	file := loader.File{Machine: r.here, Path: path}
 	code, err := gpucode.Read(path)
@@ -91,7 +92,9 @@ func (r reader) llvmLibraries(program loader.File, objects []*loader.Object) (fi
 		return nil
 	}
 	for _, object := range objects[1:] {
-		throughROCm := slices.ContainsFunc(object.Chain()[1:], func(link *loader.Object) bool { return r.IsROCmLibrary(link.Name) })
+		throughROCm := slices.ContainsFunc(object.Chain()[1:], func(link *loader.Object) bool {
+			return r.IsROCmLibrary(link.Name)
+		})
 		if strings.HasPrefix(object.Name, "libLLVM") && !throughROCm {
 			files = append(files, r.fileAt(object.Location))
 		}

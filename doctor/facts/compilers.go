@@ -60,7 +60,8 @@ func (r reader) clang() Compiler {
 	const variable = "HIP_CLANG_PATH"
 	for _, dir := range Dirs(r.Env, variable) {
 		if clang := r.locate(dir).Join("clang"); clang.Exists() && llvmOf(clang) != 0 && !r.ROCm.Holds(clang.Locate()) {
-			return Compiler{LLVM: llvmOf(clang), Name: "the clang in " + variable, Source: variable + "=" + plain.Command(dir)}
+			return Compiler{LLVM: llvmOf(clang), Name: "the clang in " + variable,
+				Source: variable + "=" + plain.Command(dir)}
 		}
 	}
 	c := Compiler{Name: "the toolchain's clang", Bundled: true}
@@ -78,7 +79,9 @@ func (r reader) listedLLVM() (major int, source string) {
 		return 0, ""
 	}
 	builds := r.Builds()
-	if build, found := set.Find(builds, func(b manifest.Build) bool { return r.ROCm != nil && b.Platform == r.ROCm.Build }); found {
+	if build, found := set.Find(builds, func(b manifest.Build) bool {
+		return r.ROCm != nil && b.Platform == r.ROCm.Build
+	}); found {
 		major = build.LLVM
 	} else if len(builds) > 0 {
 		major = builds[0].Release.LLVM

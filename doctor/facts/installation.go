@@ -130,7 +130,8 @@ func (r reader) readInstallation() {
 	in.KernelTargets = kernelTargetsIn(append(set.Map(in.Layout.Libraries, root.Join), root.Join("rocblas/lib"))...)
 	// Clang prefers a GCC in its prefix. Conda's has one, and so does a toolchain whose host had no headers.
 	in.HasGCC = in.Prefix != DistroPrefix && len(r.inTree("lib/gcc", "llvm/lib/gcc")) > 0
-	in.HasTargetList, in.HasTopBitcode = mentionsAny(root.Join("bin/target.lst"), "gfx"), root.Join("amdgcn/bitcode").Exists()
+	in.HasTargetList, in.HasTopBitcode = mentionsAny(root.Join("bin/target.lst"),
+		"gfx"), root.Join("amdgcn/bitcode").Exists()
 	in.HasCMake = len(r.inTree("lib*/cmake/hip/hip-config.cmake", "lib/*/cmake/hip/hip-config.cmake")) > 0
 	if len(in.Selection.GPUs) > 0 {
 		receipt, _ := rocm.ReadReceipt(in.Prefix) // A receipt that cannot be read omits nothing.
@@ -165,7 +166,9 @@ func (r reader) inspect(t rocm.Toolchain, machine *host.Machine) *Installation {
 		in.Parts[DeviceLibs], in.Producer = PartFiles{Libraries: []loader.Location{file.Locate()}}, producerOf(file)
 	}
 	// /usr may have several clangs, and any of them may be the one behind hipcc.
-	found, has := set.Find(in.Parts[HIPCC].Helpers, func(file loader.Location) bool { return filepath.Base(file.Path) == "clang" })
+	found, has := set.Find(in.Parts[HIPCC].Helpers, func(file loader.Location) bool {
+		return filepath.Base(file.Path) == "clang"
+	})
 	if clang := (loader.File{Machine: machine, Path: found.Path}); has && t.Prefix != DistroPrefix {
 		// hcc looks in its rocdl before any other place.
 		in.Clang, in.LLVM, in.OwnBitcode = found, llvmOf(clang), clang.Join("../../rocdl").Exists()
@@ -242,7 +245,8 @@ func (r reader) unopenableParts() (missing []Dlopen) {
 		for _, open := range part.Opens {
 			opener := r.fileAt(location)
 			opened, _ := r.Hardware.PartOf(open.Library)
-			if !present || r.ROCm.CameAlong(part.Component) || !r.presumes(open) || r.ROCm.Has(opened.Component) || mentionsAny(opener, open.Library) {
+			if !present || r.ROCm.CameAlong(part.Component) || !r.presumes(open) || r.ROCm.Has(opened.Component) ||
+				mentionsAny(opener, open.Library) {
 				continue
 			}
 			// A file that is not ELF opens nothing, but a recorded machine may hold only the names of files.

@@ -56,7 +56,8 @@ func (r reader) loadWhatTheTextMisses() {
 	for _, name := range set.Filter(r.Text.Subjects(explain.Library), r.IsROCmLibrary) {
 		// A library that was opened by its whole path was never searched for.
 		byPath := slices.Contains(set.Map(r.Text.Subjects(explain.Path), filepath.Base), name)
-		if !byPath && (r.ROCm != nil || len(r.request.Installed.State.Toolchains) > 0 || len(r.inWheels(sdkLibraryDirs...)) > 0) {
+		if !byPath && (r.ROCm != nil || len(r.request.Installed.State.Toolchains) > 0 ||
+			len(r.inWheels(sdkLibraryDirs...)) > 0) {
 			process := loader.New(r.machine, r.libraryPath(r.Env))
 			process.Open(nil, name)
 			r.Loads = append(r.Loads, Load{Severity: finding.Error, Objects: process.Objects, Problems: process.Problems})
@@ -75,7 +76,8 @@ func (r reader) loadParts() {
 		for _, file := range slices.Concat(files.Libraries, files.Commands, files.Helpers) {
 			// A library that only amd-smi needs is no reason to refuse the rest.
 			secondary := len(files.Commands) > 1 && file == files.Commands[1]
-			l := Load{Component: part.Component, Severity: finding.ErrorIf(vital && !secondary), Imported: part.Component == OpenCL}
+			l := Load{Component: part.Component, Severity: finding.ErrorIf(vital && !secondary),
+				Imported: part.Component == OpenCL}
 			if r.ROCm.CameAlong(part.Component) {
 				l.Severity = finding.Info
 			}
@@ -98,7 +100,9 @@ func (r reader) loadOtherCommands() {
 	for _, name := range slices.Sorted(maps.Keys(layout.Commands)) {
 		file := commandOf(root, layout, name)
 		resolved := file.Real().Path
-		if slices.ContainsFunc(r.Loads, func(l Load) bool { return len(l.Objects) > 0 && l.Objects[0].RealPath == resolved }) {
+		if slices.ContainsFunc(r.Loads, func(l Load) bool {
+			return len(l.Objects) > 0 && l.Objects[0].RealPath == resolved
+		}) {
 			continue
 		}
 		l := r.load(Load{Component: rocm.Component(name), Severity: finding.Warning}, r.libraryPath(r.Env), file)
@@ -110,7 +114,9 @@ func (r reader) loadOtherCommands() {
 		}
 	}
 	for _, script := range slices.Sorted(maps.Keys(choices)) {
-		r.Loads = append(r.Loads, slices.MinFunc(choices[script], func(a, b Load) int { return len(a.Problems) - len(b.Problems) }))
+		r.Loads = append(r.Loads, slices.MinFunc(choices[script], func(a, b Load) int {
+			return len(a.Problems) - len(b.Problems)
+		}))
 	}
 }
 
@@ -199,7 +205,8 @@ func (r reader) findShadowed() (names []string) {
 		if part, _ := r.Hardware.PartOf(name); !part.Core || strings.HasSuffix(name, ".so") {
 			continue
 		}
-		if taken := loader.New(r.machine, r.libraryPath(r.Env)).Open(nil, name); taken != nil && !r.ROCm.Holds(taken.Location) {
+		if taken := loader.New(r.machine, r.libraryPath(r.Env)).Open(nil, name); taken != nil &&
+			!r.ROCm.Holds(taken.Location) {
 			r.ROCm.Shadowed = append(r.ROCm.Shadowed, [2]loader.Location{library.Locate(), taken.Location})
 			names = append(names, name)
 		}
@@ -294,7 +301,8 @@ func (r reader) describeRuntime(file loader.File) HSARuntime {
 	if library := process.Open(process.Load(file), DXGLibrary); library != nil {
 		runtime.DXG = library.Path
 	}
-	if versioned, found := set.First(file.Join("..").Find(DXGLibrary + ".*")); found && !file.Join("../"+DXGLibrary).Exists() {
+	if versioned, found := set.First(file.Join("..").Find(DXGLibrary + ".*")); found &&
+		!file.Join("../"+DXGLibrary).Exists() {
 		runtime.VersionedDXG = filepath.Base(versioned.Path)
 	}
 	return runtime

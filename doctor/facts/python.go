@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"rocmup/doctor/finding"
 	"rocmup/doctor/gpucode"
@@ -26,6 +27,8 @@ type Python struct {
 	Named, Nearby bool
 	// Guarded says that `rocmup wheels` has set it up.
 	Guarded bool
+	// HidesAPU says that its Python hides an integrated GPU as it starts.
+	HidesAPU bool
 	// HasNVIDIA says that a CUDA build has a GPU of its own here.
 	HasNVIDIA  bool
 	Frameworks []Framework
@@ -55,7 +58,12 @@ func (r reader) readPython() error {
 	p := &r.Python
 	p.Dir, p.Kind, p.Version, p.Named = env.Dir, env.Kind, env.Version, r.request.Python != ""
 	p.HasNVIDIA, p.Guarded = r.machine.Exists("/proc/driver/nvidia"), env.IsGuarded()
-	p.sites = set.Map(env.Sites, func(site string) loader.Location { return loader.File{Machine: machine, Path: site}.Locate() })
+	p.sites = set.Map(env.Sites, func(site string) loader.Location {
+		return loader.File{Machine: machine, Path: site}.Locate()
+	})
+	p.HidesAPU = slices.ContainsFunc(env.Find(python.OverrideFile), func(path string) bool {
+		return strings.Contains(machine.Value(path), gpus.HIPVisible)
+	})
 	var readCode python.CodeReader
 	if machine.IsLocal() {
 		readCode = r.codeTargets
@@ -71,7 +79,9 @@ func (r reader) readPython() error {
 		if !slices.Equal(targets, actual) {
 			unaided = env.Faults(installed.Framework, actual, readCode)
 		}
-		f.Native = bringsROCm && !slices.ContainsFunc(unaided, func(f python.Fault) bool { return f.Kind == python.NoCode && !f.Partial })
+		f.Native = bringsROCm && !slices.ContainsFunc(unaided, func(f python.Fault) bool {
+			return f.Kind == python.NoCode && !f.Partial
+		})
 		if installed.Build.IsROCm() {
 			f.Probe = wheels.ProbeCommand(env, installed.Framework, set.Union(targets, actual))
 		}

@@ -37,7 +37,8 @@ func (r reader) readSurroundings() {
 	context := m.Mentions(filepath.Join(r.Given["HOME"], ".docker/config.json"), `"currentContext": "desktop`)
 	r.DockerDesktop = r.Given["DOCKER_HOST"] == "" && (strings.HasPrefix(r.Given["DOCKER_CONTEXT"], "desktop") ||
 		r.Given["DOCKER_CONTEXT"] == "" && len(context) > 0)
-	for _, name := range []string{"docker", "podman", "apptainer", "singularity", "lxc-start", "kubelet", "flatpak", "snap"} {
+	for _, name := range []string{"docker", "podman", "apptainer", "singularity", "lxc-start", "kubelet",
+		"flatpak", "snap"} {
 		_, found := r.lookPath(name)
 		r.HasSandboxes = r.HasSandboxes || found
 	}
@@ -49,8 +50,10 @@ func (r reader) readSurroundings() {
 	series := func(file loader.File) string {
 		return hipVersionMacro.ReplaceAllString(hipVersionMacro.FindString(file.Machine.Value(file.Path)), "$1.$2")
 	}
-	if header := r.onMachine(DistroPrefix).Join(versionHeader); r.ROCm != nil && header.Exists() && !r.ROCm.Holds(header.Locate()) {
-		if theirs := series(header); theirs != cmp.Or(series(r.fileAt(r.ROCm.Root).Join(versionHeader)), r.Release().Series()) {
+	if header := r.onMachine(DistroPrefix).Join(versionHeader); r.ROCm != nil && header.Exists() &&
+		!r.ROCm.Holds(header.Locate()) {
+		if theirs := series(header); theirs != cmp.Or(series(r.fileAt(r.ROCm.Root).Join(versionHeader)),
+			r.Release().Series()) {
 			r.ForeignHeaders = cmp.Or(theirs, "unknown")
 		}
 	}
@@ -67,15 +70,19 @@ type Repository struct {
 func (r reader) readPackages() {
 	r.Packages, r.AMDPinned = r.machine.DpkgPackages(), aptconf.Pins(r.machine, "radeon")
 	for _, source := range aptconf.Sources(r.machine) {
-		lost, _ := set.Find(source.SignedBy, func(path string) bool { return filepath.IsAbs(path) && isAbsent(r.onMachine(path)) })
+		lost, _ := set.Find(source.SignedBy, func(path string) bool {
+			return filepath.IsAbs(path) && isAbsent(r.onMachine(path))
+		})
 		r.Repositories = append(r.Repositories, Repository{
-			File: source.File, URL: fetch.Redact(source.URI), Suite: source.Suite, Components: source.Components, LostKeyring: lost,
+			File: source.File, URL: fetch.Redact(source.URI), Suite: source.Suite, Components: source.Components,
+			LostKeyring: lost,
 		})
 	}
 	for _, source := range rpmconf.Repositories(r.machine) {
 		for _, address := range append(source.BaseURLs, source.MirrorList) {
 			if source.Enabled && address != "" {
-				r.Repositories = append(r.Repositories, Repository{File: source.File, URL: fetch.Redact(address), ID: source.ID})
+				r.Repositories = append(r.Repositories,
+					Repository{File: source.File, URL: fetch.Redact(address), ID: source.ID})
 			}
 		}
 	}

@@ -54,7 +54,8 @@ func (r reader) findSystemROCm() *Installation {
 
 // lookOutside finds the ROCm of the host, for a process that has another root and no ROCm.
 func (r reader) lookOutside() {
-	if r.Process == nil || len(r.Process.ROCm) > 0 || r.machine.IsLocal() == r.request.Machine.IsLocal() && r.Container == "" {
+	if r.Process == nil || len(r.Process.ROCm) > 0 ||
+		r.machine.IsLocal() == r.request.Machine.IsLocal() && r.Container == "" {
 		return
 	}
 	shell := Request{Machine: r.request.Machine, Manifest: r.Manifest, Toolchain: r.Current, Installed: r.request.Installed}
@@ -81,12 +82,16 @@ func DescribeTree(m *host.Machine, known *manifest.Manifest, prefix string) rocm
 	}
 	layout := known.LayoutOf(manifest.Build{Release: manifest.Release{Version: t.Version}, Source: rocm.Linked})
 	matches := func(patterns ...string) []string {
-		return set.Map(root.Glob(patterns...), func(file loader.File) string { return strings.TrimPrefix(file.Path, prefix+"/") })
+		return set.Map(root.Glob(patterns...), func(file loader.File) string {
+			return strings.TrimPrefix(file.Path, prefix+"/")
+		})
 	}
 	t.Layout.Libraries, t.Layout.Commands = matches(layout.Libraries...), map[string]string{}
 	t.Layout.OpenCL, _ = set.First(matches(layout.OpenCL...))
 	for _, name := range KnownCommands {
-		if dir, found := set.Find(matches(layout.Bin...), func(dir string) bool { return root.Join(dir).Join(name).Exists() }); found {
+		if dir, found := set.Find(matches(layout.Bin...), func(dir string) bool {
+			return root.Join(dir).Join(name).Exists()
+		}); found {
 			t.Layout.Commands[name] = filepath.Join(dir, name)
 		}
 	}

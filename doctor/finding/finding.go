@@ -142,5 +142,6 @@ func (f *Finding) absorb(other *Finding) {
 		f.Severity = other.Severity
 	}
 	f.MissingLibrary, f.Explains = cmp.Or(f.MissingLibrary, other.MissingLibrary), cmp.Or(f.Explains, other.Explains)
-	f.Breaks, f.Loses, f.Names = f.Breaks || other.Breaks, slices.Concat(f.Loses, other.Loses), set.Union(f.Names, other.Names)
+	f.Breaks, f.Loses, f.Names = f.Breaks ||
+		other.Breaks, slices.Concat(f.Loses, other.Loses), set.Union(f.Names, other.Names)
 }

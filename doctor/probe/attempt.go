@@ -44,7 +44,8 @@ func (p *prober) run(a attempt) (supervise.Outcome, time.Duration, error) {
 		a.env = p.Env
 	}
 	timeout := p.timeout * time.Duration(max(a.allowance, 1))
-	outcome, err := supervise.Run(p.ctx, supervise.Command{Path: a.argv[0], Args: a.argv[1:], Env: a.env.Entries(), Dir: p.dir, Timeout: timeout})
+	outcome, err := supervise.Run(p.ctx, supervise.Command{Path: a.argv[0], Args: a.argv[1:], Env: a.env.Entries(),
+		Dir: p.dir, Timeout: timeout})
 	return outcome, timeout, err
 }
 
@@ -75,14 +76,17 @@ func (p *prober) attempt(a attempt) bool {
 	case a.mayFindNoGPU && (outcome.Status != 0 || noGPU):
 		a.Result = "ran, and found no GPU"
 	case outcome.Status != 0:
-		cause, _ := set.Find(explain.Read(outcome.Output).Join(p), func(f finding.Finding) bool { return f.Explains != "" && !f.RuledOut })
+		cause, _ := set.Find(explain.Read(outcome.Output).Join(p), func(f finding.Finding) bool {
+			return f.Explains != "" && !f.RuledOut
+		})
 		if cause.Explains == finding.Confirmed || cause.Cause == "driver-unusable/misread" {
 			if !a.optional {
 				p.Proved(cause)
 			}
 			break
 		}
-		if f := report("probe-crashed/run", fmt.Sprint("failed with status ", outcome.Status)); a.explains && cause.Cause != "" {
+		if f := report("probe-crashed/run", fmt.Sprint("failed with status ", outcome.Status)); a.explains &&
+			cause.Cause != "" {
 			f.Cause, f.ID, f.Summary, f.Steps = cause.Cause, cause.ID, a.subject+" fails: "+cause.Summary, cause.Steps.Manual()
 		}
 	case noGPU:
@@ -107,5 +111,7 @@ func excerpt(output string) string {
 	if i >= 0 && i+1 < len(all) && strings.HasSuffix(all[i], ":") {
 		shown[1] = strings.TrimSpace(all[i+1])
 	}
-	return strings.Join(set.Map(slices.Compact(shown), func(line string) string { return "it printed: " + line[:min(len(line), maxLength)] }), "\n")
+	return strings.Join(set.Map(slices.Compact(shown), func(line string) string {
+		return "it printed: " + line[:min(len(line), maxLength)]
+	}), "\n")
 }

@@ -51,9 +51,12 @@ func (p *prober) askApt(path string, names []string) {
 	var outcome supervise.Outcome
 	asked, answered := names, false
 	for range maxDepth {
-		argv := []string{path, "--simulate", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=", "install", "--"}
+		argv := []string{path, "--simulate", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=",
+			"install", "--"}
 		outcome, answered = p.ask("apt", append(argv, asked...)...)
-		putOff := set.Map(aptPutsOff.FindAllStringSubmatch(outcome.Output, -1), func(match []string) string { return match[1] })
+		putOff := set.Map(aptPutsOff.FindAllStringSubmatch(outcome.Output, -1), func(match []string) string {
+			return match[1]
+		})
 		if len(set.Without(putOff, asked)) == 0 || aptLacks.MatchString(outcome.Output) {
 			break
 		}

@@ -96,7 +96,8 @@ func (p *prober) compileAll() map[rocm.Target]string {
 	}
 	targets := set.Filter(p.BuildTargets(), func(target rocm.Target) bool { return gpus.OverrideFor(target) != "" })
 	if oldest, found := set.Find(p.Hardware.GPUs, func(spec manifest.GPU) bool {
-		return !spec.Integrated && !spec.Official.IsZero() && spec.Official.Matches(cmp.Or(p.Release(), p.Manifest.Newest().Version))
+		return !spec.Integrated && !spec.Official.IsZero() &&
+			spec.Official.Matches(cmp.Or(p.Release(), p.Manifest.Newest().Version))
 	}); found && len(targets) == 0 {
 		targets = []rocm.Target{oldest.Target}
 	}
@@ -118,8 +119,9 @@ func (p *prober) compile(target rocm.Target) string {
 	}
 	program := filepath.Join(p.dir, "probe-"+string(target))
 	if !p.attempt(attempt{
-		Probe: Probe{Name: "compile", GPU: string(target)}, subject: "hipcc for " + string(target), allowance: compileAllowance,
-		argv: []string{p.ROCm.Commands["hipcc"].Path, flag + string(target), kernelFile, "-o", program}, explains: true,
+		Probe: Probe{Name: "compile", GPU: string(target)}, subject: "hipcc for " + string(target),
+		allowance: compileAllowance,
+		argv:      []string{p.ROCm.Commands["hipcc"].Path, flag + string(target), kernelFile, "-o", program}, explains: true,
 	}) {
 		return ""
 	}
@@ -143,8 +145,9 @@ func (p *prober) buildWithCMake(target rocm.Target) {
 	if cmake, installed := p.Commands["cmake"]; installed && p.ROCm.HasCMake {
 		p.attempt(attempt{
 			Probe: Probe{Name: "cmake", GPU: string(target)}, subject: "a CMake build for " + string(target), optional: true,
-			argv: []string{"/bin/sh", "-c", script, cmake.Path, string(target), p.ROCm.Prefix}, allowance: programs * compileAllowance,
-			fix: p.Restore().Then(finding.Note("if it still fails, try another version of CMake")),
+			argv:      []string{"/bin/sh", "-c", script, cmake.Path, string(target), p.ROCm.Prefix},
+			allowance: programs * compileAllowance,
+			fix:       p.Restore().Then(finding.Note("if it still fails, try another version of CMake")),
 		})
 	}
 }
@@ -167,7 +170,9 @@ func (p *prober) runOnEachGPU(programs map[rocm.Target]string) {
 		for _, run := range runs {
 			run.GPU, run.subject = string(n.Card.Spec.Target)+" at "+n.Card.Address, run.subject+" on "+n.Card.String()
 			run.env = p.With(append(p.Showing(n), p.Unsetting(gpus.OpenCLVisible)...)...).Env
-			if others := set.Filter(p.Visible(), func(other gpus.Node) bool { return !n.Card.Owns(other) }); len(others) > 0 {
+			if others := set.Filter(p.Visible(), func(other gpus.Node) bool {
+				return !n.Card.Owns(other)
+			}); len(others) > 0 {
 				run.fix = finding.Note("if the other GPUs pass, use only those:").Then(p.Apply(p.Showing(others...)...))
 			}
 			p.attempt(run)
@@ -187,7 +192,8 @@ func (p *prober) queries() (queries []attempt) {
 	}
 	for _, name := range []string{"rocminfo", "clinfo"} {
 		if commands[name] != "" {
-			queries = append(queries, attempt{Probe: Probe{Name: name}, subject: name, argv: []string{commands[name]}, usesGPU: listedGPU.MatchString})
+			queries = append(queries, attempt{Probe: Probe{Name: name}, subject: name, argv: []string{commands[name]},
+				usesGPU: listedGPU.MatchString})
 		}
 	}
 	return queries
@@ -211,7 +217,8 @@ func (p *prober) buildAndRunAsAUserWould() {
 		p.Found("no-build-target/wrong", plain.Strings(code.Targets), needed).FixedBy(fix)
 		return
 	}
-	p.attempt(attempt{Probe: Probe{Name: "kernel", GPU: "all visible"}, subject: "a test kernel with every visible GPU", argv: []string{program}})
+	p.attempt(attempt{Probe: Probe{Name: "kernel", GPU: "all visible"}, subject: "a test kernel with every visible GPU",
+		argv: []string{program}})
 }
 
 // multiply has a framework compute on the GPUs, or only imports it where it can have none.
@@ -225,8 +232,9 @@ func (p *prober) multiply(framework facts.Framework) {
 		return
 	}
 	run := attempt{
-		Probe: Probe{Name: name}, subject: "importing " + name, argv: []string{framework.Probe[0], "-I", "-c", "import " + name},
-		env: p.Given, allowance: importAllowance, explains: true, fix: p.MendWheels(framework).Manual(),
+		Probe: Probe{Name: name}, subject: "importing " + name,
+		argv: []string{framework.Probe[0], "-I", "-c", "import " + name},
+		env:  p.Given, allowance: importAllowance, explains: true, fix: p.MendWheels(framework).Manual(),
 	}
 	if framework.Build == python.OnSystem {
 		run.env = p.Env
