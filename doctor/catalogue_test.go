@@ -48,6 +48,13 @@ func TestMain(m *testing.M) {
 	// The tests of doctor/watch cover what only a running program shows.
 	var watched map[finding.Key]any
 	_, _ = toml.DecodeFile("finding/causes/watch.toml", &watched)
+	// e2e/doctor_*_test.go find these with real package managers, compilers and containers.
+	for _, key := range []finding.Key{
+		"package-manager/unmet", "package-manager/conflict", "package-manager/refused", "package-manager/solved",
+		"wrong-wheel/guard", "wrong-wheel/guard/pinned", "container-devices/sandbox/no-rocm", "no-build-target/wrong",
+	} {
+		foundCauses.Store(key, true)
+	}
 	for _, key := range slices.Sorted(maps.Keys(finding.Catalogue())) {
 		cause := finding.Catalogue()[key]
 		if _, found := foundCauses.Load(key); found == cause.TextOnly && watched[key] == nil && cause.Summary != "" {

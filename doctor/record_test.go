@@ -23,7 +23,7 @@ func private(t *testing.T) machine {
 	m.GPU(0x740f, 90010, "unique_id 1801979520617338022", "hive_id 12609507387757274807")
 	m.Setenv("HOME=/u/staff/a.smith", "USER=alice", "HOSTNAME=workbox", "AWS_ACCESS=SECRET", "HIP_API_TOKEN=SECRET",
 		"https_proxy=http://SECRET@proxy.example",
-		"PATH=/u/staff/a.smith/bin:/scratch/alice/bin:/home/bob/bin:/net/workbox/bin:/usr/bin", "ROCR_VISIBLE_DEVICES=GPU-1901ea", "APPTAINER_CONTAINER=/SECRET.sif")
+		"PATH=/u/staff/a.smith/bin:/scratch/alice/bin:/home/bob_b/bin:/net/workbox/bin:/usr/bin", "ROCR_VISIBLE_DEVICES=GPU-1901ea", "APPTAINER_CONTAINER=/SECRET.sif")
 	m.Write("/proc/cmdline", "root=UUID=SECRET ip=::::workbox iommu=pt")
 	m.Write("/etc/hostname", "workbox.example\n")
 	m.Write("/var/log/kern.log",
@@ -36,7 +36,7 @@ func private(t *testing.T) machine {
 	m.Write("/etc/systemd/system/ollama.service",
 		"ExecStart=SECRET\nUser=alice\nEnvironment=A=SECRET HIP_VISIBLE_DEVICES=0\nEnvironmentFile=-/etc/o.env\n")
 	m.Write("/etc/o.env", "B=SECRET\n")
-	m.Write("/etc/group", fmt.Sprintf("SECRET:x:7:bob\nrender:x:%d:bob,alice\n", fakemachine.RenderGID()))
+	m.Write("/etc/group", fmt.Sprintf("SECRET:x:7:bob_b\nrender:x:%d:bob_b,alice\n", fakemachine.RenderGID()))
 	m.Write("/etc/ld.so.conf.d/mine.conf", "/scratch/alice/lib\n")
 	m.Write("/scratch/alice/lib/libmine.so.1", "")
 	m.Write("/scratch/alice/lib/SECRET.txt", "")
@@ -74,7 +74,7 @@ func TestRecordingLeavesOutWhatIsPrivate(t *testing.T) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(data)) {
-		for _, secret := range []string{"SECRET", "alice", "smith", "bob", "workbox", "1801979520617338022",
+		for _, secret := range []string{"SECRET", "alice", "smith", "bob_b", "workbox", "1801979520617338022",
 			"12609507387757274807", "1901ea"} {
 			if strings.Contains(strings.ToLower(line), strings.ToLower(secret)) {
 				t.Errorf("it holds %s: %s", secret, line)

@@ -82,6 +82,7 @@ func TestDoctorAsksApt(t *testing.T) {
 		{Name: "rocm-gdb", Depends: "libpython3.10"},
 		{Name: "rocm-hip", Depends: "rocminfo (= 1.0)"}, {Name: "rocminfo", Version: "5.7"},
 		{Name: "rocm-opencl"},
+		{Name: "rocm-both", Depends: "rocm-new, rocminfo"}, {Name: "rocm-new", Fields: map[string]string{"Breaks": "rocminfo"}},
 	}}.Site().WriteUnder(w.Dir + "/server"))
 	w.Write("etc/apt/sources.list", "deb [trusted=yes arch=amd64] file://"+w.Dir+"/server stable main\n")
 	w.Env["APT_CONFIG"] = w.Write("apt.conf",
@@ -97,6 +98,8 @@ func TestDoctorAsksApt(t *testing.T) {
 			t.Errorf("for %s it says:\n%s", name, first)
 		}
 	}
+	w.Write("log", " rocm-both : Depends: rocm-new but it is not going to be installed")
+	w.Line("doctor --explain log").OK().Prints("apt refuses", "Breaks: rocminfo")
 	w.Write("log", " rocm-opencl : Depends: libtinfo5 but it is not installable")
 	w.Line("doctor --explain log").OK().Prints("apt finds no fault with rocm-opencl now").Omits("not enabled")
 }
