@@ -79,6 +79,9 @@ func (s *Session) Wheels(ctx context.Context, r WheelsRequest) (result wheels.Re
 	if err == nil {
 		in.Survey(indexes)
 	}
+	if err == nil && s.Sysroot == "" {
+		err = in.CheckNeighbours()
+	}
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return result, err
 	}
@@ -101,7 +104,8 @@ func (s *Session) Wheels(ctx context.Context, r WheelsRequest) (result wheels.Re
 	}
 	s.sayGuard(in)
 	if result.Checked, err = s.checkWheels(ctx, in); err != nil && len(result.Replaces) > 0 {
-		err = fault.Wrap(err).Next("to return to the set before, run: %s", plain.Command("rocmup", "wheels", "--undo", "--env", in.Dir))
+		undo := plain.Command("rocmup", "wheels", "--undo", "--env", in.Dir)
+		err = fault.Wrap(err).Next("to return to the set before, run: %s", undo)
 	}
 	return result, err
 }
@@ -272,8 +276,15 @@ func (s *Session) sayWheelPlan(in wheels.Installation, result wheels.Result) {
 	if plan.Override != "" {
 		s.Say("It needs HSA_OVERRIDE_GFX_VERSION=%s, to run the kernels of %s.", plan.Override, plain.Join(plan.Code))
 	}
-	if len(result.Replaces) > 0 {
-		s.Say("It replaces %s.", plain.Join(result.Replaces))
+	if replaced := in.Replaced(); len(replaced) > 0 {
+		if kernels := replaced.Matching("*-device-*"); len(kernels) > 0 && len(kernels) < len(replaced) {
+			s.Say("It replaces %s, and their kernels.", plain.Join(python.Packages(set.Without(replaced, kernels)).Strings()))
+		} else {
+			s.Say("It replaces %s.", plain.Join(replaced.Strings()))
+		}
+	}
+	for _, demand := range in.Unsatisfied(plan) {
+		s.Say("warning: %s, which this is not", demand)
 	}
 	if result.DownloadSize > 0 {
 		s.Say("The download is about %s.", progress.Bytes(result.DownloadSize))
@@ -305,7 +316,8 @@ func (s *Session) checkBeforeWheels(ctx context.Context, in wheels.Installation,
 	if err != nil {
 		return ctx.Err() // The check on the GPU has the last word.
 	}
-	faults := set.Filter(doctor.Errors(report.Findings), func(f doctor.Finding) bool { return slices.Contains(machineFaults, f.ID) })
+	isMachines := func(f doctor.Finding) bool { return slices.Contains(machineFaults, f.ID) }
+	faults := set.Filter(doctor.Errors(report.Findings), isMachines)
 	for _, f := range faults {
 		s.Say("%s", f)
 	}
@@ -332,7 +344,9 @@ func (s *Session) sayGuard(in wheels.Installation) {
 	default:
 		s.Say("\nThese builds are now pinned for pip. If you use uv here, give it: %s", byHand)
 	}
-	s.Say("\tto lift that, run: %s", plain.Command("rocmup", "wheels", "--unguard", "--env", in.Dir))
+	if path, _ := in.ProjectFile(); path == "" {
+		s.Say("\tto lift that, run: %s", plain.Command("rocmup", "wheels", "--unguard", "--env", in.Dir))
+	}
 	s.sayStaleActivation(in.Destination)
 	if in.Plan.Override != "" {
 		s.Say("The environment's Python sets HSA_OVERRIDE_GFX_VERSION by itself.")

@@ -109,6 +109,21 @@ func TestWheelsGoBackOnlyWhenAsked(t *testing.T) {
 	})
 }
 
+func TestWheelsStayForAPackageThatNeedsThem(t *testing.T) {
+	t.Parallel()
+	w := newPythonWorld(t, "uv", "gfx1100")
+	w.index.Add(wheelindex.PyPI, wheelindex.Plain("xformers", "1.0", "torch==2.14.0"))
+	w.Sh("rocmup wheels torch; uv pip install xformers").OK()
+	w.index.Add(wheelindex.AMD, wheelRelease("10.3.0", "2.15.0", "0.30.0", "2.11.1", "gfx1100")...)
+	w.Line("wheels torch").OK().Says("because xformers 1.0 requires torch==2.14.0").Omits("It replaces", "warning")
+	w.Line("wheels torch==2.15 --dry-run").OK().Says("It replaces", "warning: xformers 1.0 requires torch==2.14.0")
+
+	// The doctor completes what is there.
+	w.Sh("uv pip uninstall xformers amd-torch-device-gfx1100; rocmup doctor --fix --python .venv").OK()
+	w.installed(".venv").Prints("amd_torch_device_gfx1100-2.14.0").Omits("10.3.0")
+	w.Line("wheels torch --dry-run").OK().Prints("==2.15.0+rocm10.3.0")
+}
+
 func TestWheelsAreCheckedWithASolver(t *testing.T) {
 	t.Parallel()
 	w := newPythonWorld(t, "uv", "gfx1201")

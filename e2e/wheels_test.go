@@ -281,7 +281,8 @@ func TestWheelsGetTheirLinkOnWSL(t *testing.T) {
 	w := newPythonWorld(t, "uv")
 	w.NeedUserNamespaces()
 	w.Devices = func(argv ...string) []string {
-		const windows = `mkdir -p dev; touch dev/null dev/urandom dev/dxg; for name in null urandom; do mount --bind /dev/$name dev/$name; done; mount --rbind dev /dev; exec "$@"`
+		const windows = `mkdir -p dev; touch dev/null dev/urandom dev/dxg
+			for name in null urandom; do mount --bind /dev/$name dev/$name; done; mount --rbind dev /dev; exec "$@"`
 		return append([]string{"unshare", "--map-root-user", "--mount", "sh", "-ec", windows, "sh"}, argv...)
 	}
 	w.Line("wheels torch").Exits(1).Says("WSL does not say which GPU")
@@ -375,7 +376,8 @@ func TestWheelsGetNoVariableThatAToolchainKeeps(t *testing.T) {
 	w.Sh("rocmup link mine tree --version 5.7.1 && rocmup use mine --force").OK()
 	w.Line("set HSA_OVERRIDE_GFX_VERSION=10.3.0 GPU_MAX_HW_QUEUES=1").OK()
 	const shell = `eval "$(rocmup env)"; `
-	const show = `.venv/bin/python -c 'import os; print([os.getenv(name) for name in ("HSA_OVERRIDE_GFX_VERSION", "GPU_MAX_HW_QUEUES")])'`
+	const show = `.venv/bin/python -c 'import os; ` +
+		`print([os.getenv(name) for name in ("HSA_OVERRIDE_GFX_VERSION", "GPU_MAX_HW_QUEUES")])'`
 	w.Sh(shell + "rocmup wheels torch; printenv HSA_OVERRIDE_GFX_VERSION; " + show).OK().Says("Done").Omits("unset").
 		Prints("10.3.0\n[None, None]")
 	w.Sh("rocmup run mine -- " + show).OK().Prints("[None, None]")
@@ -403,7 +405,8 @@ func TestWheelsGuardComesAndGoesWithActivation(t *testing.T) {
 	w.Sh(". .venv/bin/activate; uvx --refresh trainer").OK().Prints("2.15.0")
 
 	w.Do("wheels --unguard", "wheels --unguard --env mine")
-	if left := w.Sh("grep -rli rocmup mine .venv uv.toml | xargs -r grep -L rocmup-test; find mine .venv -name '*rocmup*'").Stdout; left != "" {
+	if left := w.Sh("grep -rli rocmup mine .venv uv.toml | xargs -r grep -L rocmup-test; " +
+		"find mine .venv -name '*rocmup*'").Stdout; left != "" {
 		t.Errorf("these are left:\n%s", left)
 	}
 	w.Line("wheels --unguard").OK().Says("has no guard")

@@ -126,10 +126,12 @@ func TestRequestsAreReadAsPythonSpellsThem(t *testing.T) {
 		"torch": "2.11.0 2.12.0 2.12.1 2.13.0 3.0.0", "PyTorch == 2.12": "2.12.0 2.12.1", "torch=2.12.*": "2.12.0 2.12.1",
 		"torch==2.12.0": "2.12.0", "torch~=2.12": "2.12.0 2.12.1 2.13.0", "torch~=2.12.0": "2.12.0 2.12.1",
 		"torch>=2.12,<3,!=2.12.1": "2.12.0 2.13.0", "torch==2.13.0+rocm10.3.0a20261215": "2.13.0 10.3.0a20261215",
-		"torch==": "refused", "torch==new": "refused", "torch^2.12": "2.12.0 2.12.1 2.13.0", "torch==2.12+cu128": "refused", "": "refused",
+		"torch==": "refused", "torch==new": "refused",
+		"torch^2.12": "2.12.0 2.12.1 2.13.0", "torch==2.12+cu128": "refused", "": "refused",
 	} {
 		r, err := ParseRequest(text)
-		got := set.Filter(strings.Fields("2.11.0 2.12.0 2.12.1 2.13.0 3.0.0"), func(v string) bool { return r.Version.Matches(numbers(v)) })
+		got := set.Filter(strings.Fields("2.11.0 2.12.0 2.12.1 2.13.0 3.0.0"),
+			func(v string) bool { return r.Version.Matches(numbers(v)) })
 		if got = append(got, r.ROCm.String()); err != nil {
 			got = []string{"refused"}
 		}

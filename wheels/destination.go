@@ -148,7 +148,8 @@ func (d *Destination) findPython(ctx context.Context, versions []rocm.Version) b
 
 // UsePython has the environment be of the Python that the user named, by its version or its path.
 func (d *Destination) UsePython(ctx context.Context, named string) error {
-	version, isPath := python.ParseVersion(named), strings.Contains(named, "/")
+	version := python.ParseVersion(named)
+	isPath := strings.Contains(named, "/") || version.IsZero()
 	if isPath {
 		version = versionOf(ctx, named)
 	}

@@ -42,8 +42,11 @@ type Installation struct {
 
 // Run installs, guards and checks the files. An error says what state the environment is in.
 func (in Installation) Run(ctx context.Context) (err error) {
-	if err := in.checkNeighbours(); err != nil {
-		return err
+	if path, tool := in.ProjectFile(); tool != "" {
+		if _, err := exec.LookPath(tool); err != nil {
+			return fault.Errorf("%s is kept by %s, which would undo this install, and is not on PATH", path, tool).
+				Next("install %s, or name an environment of your own with --env DIR", tool)
+		}
 	}
 	if in.uv != "" {
 		if err := in.overruleUV(); err != nil {
@@ -86,19 +89,13 @@ func (in Installation) Run(ctx context.Context) (err error) {
 	return fault.Wrap(err).Then(state, "run the same command again to complete the install", in.Plan.instead)
 }
 
-// checkNeighbours refuses an install that would break what the environment holds.
-func (in Installation) checkNeighbours() error {
+// CheckNeighbours refuses an install that would break what the environment holds.
+func (in Installation) CheckNeighbours() error {
 	release, other := in.SharedRelease(in.Plan.Framework)
 	if isSplit(in.Plan.Set) && !release.IsZero() && release != in.Plan.Set.ROCm {
 		return fault.Errorf("the %s in %s runs on the wheels of ROCm %s, which those of %s would replace",
 			other.Title(), in.Dir, release.Name(), in.Plan.Set.ROCm.Name()).
-			Next("give %s an environment of its own with --env DIR", in.Plan.Framework.Title())
-	}
-	if path, tool := in.ProjectFile(); tool != "" {
-		if _, err := exec.LookPath(tool); err != nil {
-			return fault.Errorf("%s is kept by %s, which would undo this install, and is not on PATH", path, tool).
-				Next("install %s, or name an environment of your own with --env DIR", tool)
-		}
+			Next("give %s an environment of its own with --env DIR, or uninstall %s first", in.Plan.Framework.Title(), other.Title())
 	}
 	env := in.read()
 	for _, installed := range env.Frameworks() {

@@ -59,8 +59,25 @@ func (d Destination) present(known *manifest.Manifest, framework python.Framewor
 	return plan, true
 }
 
+// Unsatisfied lists what the environment's other packages require of a framework, and a plan does not give them.
+func (d Destination) Unsatisfied(plan Plan) (demands []string) {
+	env, version := d.read(), numbers(leadOf(plan.Set).version)
+	for _, p := range set.Filter(d.own(), func(p python.Package) bool { return !isAmong(p.Name, parts[plan.Framework]) }) {
+		for _, need := range env.Needs(p) {
+			if need.Name != string(plan.Framework) || need.Extra != "" {
+				continue
+			}
+			if bound, _ := parseBound(need.Bound); !bound.Matches(version) {
+				demands = append(demands, fmt.Sprintf("%s requires %s%s", p, need.Name, need.Bound))
+			}
+		}
+	}
+	return demands
+}
+
 // Choose is the package's Choose for this environment. It keeps a ROCm build that the request allows in place of an
-// older one, and with stay also in place of a newer one, as long as it can be completed.
+// older one. As long as the build can be completed, it also keeps it in place of a newer one: with stay, or if that
+// would break another package and was not named.
 func (d Destination) Choose(known *manifest.Manifest, r Request, stay bool) (Plan, error) {
 	chosen, err := Choose(known, r)
 	kept, found := d.present(known, r.Framework, r.GPUs)
@@ -72,19 +89,15 @@ func (d Destination) Choose(known *manifest.Manifest, r Request, stay bool) (Pla
 		return chosen, err
 	}
 	isNewer := err != nil || compare(version, leadOf(chosen.Set).version) > 0 || built.Compare(chosen.Set.ROCm) > 0
-	if !isNewer && !stay {
+	var holders []string
+	if !isNewer && r.Version.IsZero() && r.ROCm.IsZero() {
+		holders = set.Without(d.Unsatisfied(chosen), d.Unsatisfied(kept))
+	}
+	if !isNewer && !stay && len(holders) == 0 {
 		return chosen, nil
 	}
-	r.Version, r.ROCm = rocm.Exactly(numbers(version)), rocm.Exactly(built)
-	switch offered, missing := Choose(known, r); {
-	case missing == nil && leadOf(offered.Set).version == version:
-		// What is missing comes from the index, and what is there stays.
-		offered.Set.Requirements = slices.Clone(offered.Set.Requirements)
-		for i, text := range offered.Set.Requirements {
-			if wanted := parseRequirement(text); isCompanion(wanted.name) && kept.pinned(wanted.name) != "" {
-				offered.Set.Requirements[i] = wanted.name + wanted.extras + "==" + kept.pinned(wanted.name)
-			}
-		}
+	switch offered, isOffered := completed(known, r, kept); {
+	case isOffered:
 		kept = offered
 	case isNewer:
 		kept.isUnlisted = true
@@ -97,6 +110,26 @@ func (d Destination) Choose(known *manifest.Manifest, r Request, stay bool) (Pla
 		kept.instead = "to take the older set, run: " + chosen.command()
 		kept.Notes = append(kept.Notes, fmt.Sprintf("Keeping %s %s, which is newer than %s.\n\t%s",
 			r.Framework.Title(), version, chosen.Title(), kept.instead))
+	} else if len(holders) > 0 {
+		kept.Notes = append(kept.Notes, fmt.Sprintf("Keeping %s %s, because %s.\n\tto take the newest all the same, run: %s",
+			r.Framework.Title(), version, holders[0], chosen.command()))
 	}
 	return kept, nil
+}
+
+// completed is the index's set for a build that is installed. What is missing comes from it, and what is there stays.
+func completed(known *manifest.Manifest, r Request, kept Plan) (Plan, bool) {
+	version := leadOf(kept.Set).version
+	r.Version, r.ROCm = rocm.Exactly(numbers(version)), rocm.Exactly(kept.Set.ROCm)
+	offered, err := Choose(known, r)
+	if err != nil || leadOf(offered.Set).version != version {
+		return Plan{}, false
+	}
+	offered.Set.Requirements = set.Map(offered.Set.Requirements, func(text string) string {
+		if wanted := parseRequirement(text); isCompanion(wanted.name) && kept.pinned(wanted.name) != "" {
+			return wanted.name + wanted.extras + "==" + kept.pinned(wanted.name)
+		}
+		return text
+	})
+	return offered, true
 }

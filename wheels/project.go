@@ -277,7 +277,8 @@ func (in Installation) record(ctx context.Context) error {
 		run([]string{in.read().Interpreter()}, "sync", "--inexact", "--python")
 	}
 	if err != nil {
-		return fault.Errorf("%s did not take the pins into %s, which is as it was: %w", p.tool, p.path(), errors.Join(err, restore())).
+		err = errors.Join(err, restore())
+		return fault.Errorf("%s did not take the pins into %s, which is as it was: %w", p.tool, p.path(), err).
 			Next("settle the conflict that it names; until then, it will undo this install")
 	}
 	return nil

@@ -53,16 +53,12 @@ func (in *Installation) Survey(x *Indexes) {
 		if !found {
 			continue
 		}
-		link := *x.locate(s.Index, f)
+		link := x.locate(s.Index, f)
 		if address, _, _ := strings.Cut(link.String(), "#"); slices.Contains(lacking, pin) {
 			size, _ := x.client.Size(x.ctx, address) // The installer says what is wrong with a file.
 			in.size += max(size, 0)
 		}
 		if link.String() != f.link.String() {
-			// pip would print the password, which it has from the index already.
-			if link.Host == hostOf(in.index) {
-				link.User = nil
-			}
 			in.links[pin] = link.String()
 		}
 	}
@@ -119,10 +115,11 @@ func (in Installation) steps() []step {
 	for _, pin := range in.lacking() {
 		if link := in.links[pin]; link != "" {
 			i := slices.IndexFunc(wanted, func(text string) bool { return parseRequirement(text).name == pin.name })
-			if i < 0 {
-				i, wanted = len(wanted), append(wanted, pin.name)
+			// A link stands alone, since after a name pip would print its password.
+			if i >= 0 && parseRequirement(wanted[i]).extras == "" {
+				wanted = slices.Delete(wanted, i, i+1)
 			}
-			wanted[i] = pin.name + parseRequirement(wanted[i]).extras + " @ " + link
+			wanted = append(wanted, link)
 		}
 	}
 	steps := []step{{in.index, wanted}}

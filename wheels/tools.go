@@ -26,6 +26,8 @@ type step struct {
 	Requirements []string
 }
 
+func isLink(requirement string) bool { return strings.Contains(requirement, "://") }
+
 // pipCommand is `uv pip VERB` or `pip VERB` for the environment.
 func (d Destination) pipCommand(words ...string) []string {
 	interpreter := filepath.Join(d.Dir, "bin", "python")
@@ -68,8 +70,8 @@ func (in Installation) script() string {
 	for _, s := range in.steps() {
 		shown := step{Index: fetch.Redact(s.Index)}
 		for _, text := range s.Requirements {
-			if name, link, isLink := strings.Cut(text, " @ "); isLink {
-				text = name + " @ " + fetch.Redact(link)
+			if isLink(text) {
+				text = fetch.Redact(text)
 			}
 			shown.Requirements = append(shown.Requirements, text)
 		}
@@ -89,7 +91,7 @@ func (in Installation) runStep(ctx context.Context, s step) error {
 	if hideIndex {
 		variables = []string{"PIP_INDEX_URL=" + s.Index, "UV_INDEX=" + s.Index, "UV_DEFAULT_INDEX=" + s.Index}
 	}
-	if text := strings.Join(s.Requirements, "\n"); strings.Contains(text, " @ ") {
+	if text := strings.Join(s.Requirements, "\n"); isLink(text) {
 		s.Requirements = []string{"-r", filepath.Join(in.indexes.scratch, "requirements.txt")}
 		if err := os.WriteFile(s.Requirements[1], []byte(text), 0o600); err != nil {
 			return err

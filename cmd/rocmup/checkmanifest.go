@@ -45,7 +45,8 @@ With no argument, or with --from listings, it also reads each listing of release
 and nightlies, and names what the manifest lacks or the server no longer has.
 
 With no argument, or with --from wheels, it also looks up each set of Python
-wheels in its index: every pin, for every Python and GPU that the set names.`,
+wheels in its index: every pin, for every Python and GPU that the set names.
+From each index, nightlies too, it then chooses the newest complete set.`,
 		Example: `  rocmup check-manifest
   rocmup check-manifest 6.4 '>=7.11' --from amd --json
   rocmup check-manifest 6.4.4 --from jammy --install full`,

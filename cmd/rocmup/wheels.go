@@ -41,7 +41,8 @@ older one. torch==2.12 means the newest 2.12.x.
 They go into the environment that --env names, else the active one, else that
 of the uv or poetry project, else .venv, which is made if need be. uv installs
 them if you have it, else pip. They are then pinned, so that a later install
-cannot swap in the CUDA build, and checked on the GPU.
+cannot swap in the CUDA build, and checked on the GPU. In a project the pins go
+into pyproject.toml, and move only for a version or --rocm.
 
 --print changes nothing. It prints the commands or, beside a pyproject.toml,
 the lines for a uv project. --print=command and --print=pyproject choose.`,

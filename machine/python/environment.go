@@ -58,7 +58,7 @@ func Open(machine *host.Machine, dir string) (Environment, bool) {
 	e.addSites(dir)
 	settings := machine.Value(filepath.Join(dir, "pyvenv.cfg"))
 	switch {
-	case settings != "":
+	case machine.Exists(filepath.Join(dir, "pyvenv.cfg")):
 		e.Kind = Virtual
 		e.Version = ParseVersion(setting(settings, "version(?:_info)?"))
 		// An upgrade of the environment leaves the packages of the earlier Python behind, unused.
