@@ -33,7 +33,7 @@ func RecallListings(h home.Home, known *manifest.Manifest) {
 func (in *Installer) Discover(ctx context.Context, state home.State, request choose.Request) (choose.Request, error) {
 	spec, from, err := in.Chooser.Parse(request)
 	if err != nil || in.Chooser.CheckFrom(from) != nil {
-		return request, nil //nolint:nilerr // Pick says what is wrong.
+		return request, nil // Pick says what is wrong.
 	}
 	onlyTakesOut := len(request.Without) > 0 && !request.Adds()
 	if spec.IsNightly() {

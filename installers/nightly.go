@@ -31,6 +31,17 @@ type nightlyWish struct {
 	depth int
 }
 
+// candidates lists the builds to look at, the newest first.
+func (w nightlyWish) candidates(survey manifest.Survey) []manifest.Sighting {
+	builds := set.Filter(survey.Sightings, func(seen manifest.Sighting) bool {
+		return w.spec.Day() == "" || w.spec.Day() == seen.Version.Nightly
+	})
+	if slices.Reverse(builds); w.depth > 0 {
+		builds = builds[:min(w.depth, len(builds))]
+	}
+	return builds
+}
+
 func installedNightly(state home.State, spec rocm.Spec, from string) (newest rocm.Toolchain, found bool) {
 	for _, t := range state.Toolchains {
 		if t.Tree != "" && spec.Selects(t.Version) && slices.Contains([]string{"", string(t.Source), t.Build}, from) &&
@@ -120,15 +131,9 @@ func (in *Installer) searchSources(ctx context.Context, from string, wish nightl
 func (in *Installer) searchNightlies(ctx context.Context, l manifest.Listing, sample manifest.Build, wish nightlyWish) (
 	rocm.Version, error,
 ) {
-	builds := set.Filter(in.Chooser.Manifest.Survey(l).Sightings, func(seen manifest.Sighting) bool {
-		return wish.spec.Day() == "" || wish.spec.Day() == seen.Version.Nightly
-	})
-	if slices.Reverse(builds); wish.depth > 0 {
-		builds = builds[:min(wish.depth, len(builds))]
-	}
 	var newest manifest.Sighting
 	var uncached error
-	for _, seen := range builds {
+	for _, seen := range wish.candidates(in.Chooser.Manifest.Survey(l)) {
 		var err error
 		if !seen.Settled || in.hasGPUs(seen, wish.gpus) {
 			seen, err = in.readNightly(ctx, l, sample, seen, wish.gpus)
@@ -150,16 +155,24 @@ func (in *Installer) searchNightlies(ctx context.Context, l manifest.Listing, sa
 			newest = seen
 		}
 	}
-	if newest.IsRead() && len(wish.gpus) > 0 {
-		which := "none on the server has"
-		if wish.spec.Day() != "" {
-			which = "that of " + string(wish.spec.Day()) + " has no code for"
-		}
-		return rocm.Version{}, fault.Errorf("there is %w: %s %s", ErrNoBuild, which, plain.Join(wish.gpus)).
-			Next("%s has %s", newest.Version.Name(), cmp.Or(plain.Join(newest.GPUs)+plain.Join(newest.Families), "no GPU's code")).
-			Next("for a release, run: rocmup list --available")
+	switch {
+	case uncached != nil:
+		return rocm.Version{}, uncached
+	case newest.IsRead():
+		return rocm.Version{}, in.noBuildFor(wish, newest)
 	}
-	return rocm.Version{}, cmp.Or(uncached, in.noBuildOf(ctx, l, sample, wish.spec))
+	return rocm.Version{}, in.noBuildOf(ctx, l, sample, wish.spec)
+}
+
+// noBuildFor refuses GPUs that no build has, of which newest is one.
+func (in *Installer) noBuildFor(wish nightlyWish, newest manifest.Sighting) error {
+	which := "none that " + in.place() + " lists has"
+	if wish.spec.Day() != "" {
+		which = "that of " + string(wish.spec.Day()) + " has no code for"
+	}
+	return fault.Errorf("there is %w: %s %s", ErrNoBuild, which, plain.Join(wish.gpus)).
+		Next("%s has %s", newest.Version.Name(), cmp.Or(plain.Join(newest.GPUs)+plain.Join(newest.Families), "no GPU's code")).
+		Next("for a release, run: rocmup list --available")
 }
 
 // hasGPUs goes by the table where there is only the tarball for every GPU.
@@ -169,7 +182,10 @@ func (in *Installer) hasGPUs(seen manifest.Sighting, gpus []rocm.Target) bool {
 	}
 	return !slices.ContainsFunc(gpus, func(target rocm.Target) bool {
 		gpu, _ := in.Chooser.Manifest.Hardware.GPU(target)
-		return !seen.Has(target) && !(slices.Equal(seen.Families, []manifest.Family{manifest.EveryGPU}) && gpu.WorksWith(seen.Version))
+		if slices.Equal(seen.Families, []manifest.Family{manifest.EveryGPU}) {
+			return !gpu.WorksWith(seen.Version)
+		}
+		return !seen.Has(target)
 	})
 }
 
@@ -198,18 +214,21 @@ func (in *Installer) readNightly(ctx context.Context, l manifest.Listing, sample
 	const uploadDays = 2
 	seen.Dir, seen.Settled = listed.Dir, string(day) < time.Now().UTC().AddDate(0, 0, -uploadDays).Format(time.DateOnly)
 	if !in.hasGPUs(seen, gpus) {
-		// A search may pass over a hundred builds.
-		seen.Packages = nil
-		delete(in.indexes, indexKey(build, nil))
+		delete(in.indexes, indexKey(build, nil)) // A search may pass over a hundred builds.
 	}
 	survey := known.Survey(l)
 	survey.Sightings = slices.Clone(survey.Sightings)
-	for i, other := range survey.Sightings {
-		if other.Dir == seen.Dir {
+	hasNewer := false
+	for i, other := range slices.Backward(survey.Sightings) {
+		switch {
+		case other.Dir == seen.Dir:
 			survey.Sightings[i] = seen
-		} else if other.Version.Nightly == day {
+		case other.Version.Nightly == day:
 			survey.Sightings[i] = manifest.Sighting{Version: rocm.Version{Nightly: day}, Dir: other.Dir}
+		case hasNewer:
+			survey.Sightings[i].Packages = nil // Every command reads the survey, so only the newest build keeps them.
 		}
+		hasNewer = hasNewer || survey.Sightings[i].IsRead()
 	}
 	in.learn(l, survey)
 	return seen, nil

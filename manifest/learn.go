@@ -30,13 +30,12 @@ func (m *Manifest) Learn(surveys map[string]Survey) {
 	for i := range m.Releases {
 		m.judgePresence(&m.Releases[i])
 	}
-	for _, release := range slices.Concat(m.Releases, m.Nightlies) {
+	seen := set.Filter(slices.Concat(m.Releases, m.Nightlies), func(r Release) bool { return len(r.Sightings) > 0 })
+	for _, release := range seen {
 		m.learnComponents(release)
 		m.learnGPUs(release)
 	}
-	for _, release := range slices.Concat(m.Releases, m.Nightlies) {
-		m.learnSupport(release)
-	}
+	m.learnSupport(seen)
 }
 
 // Forget leaves only the data.
@@ -130,18 +129,18 @@ func (m *Manifest) learnGPUs(release Release) {
 }
 
 // learnSupport lets an index outrank the table. A nightly may have a tarball for a GPU and no packages.
-func (m *Manifest) learnSupport(release Release) {
-	packages, tarballs := release.Sightings[rocm.AMD], release.Sightings[rocm.TheRock]
+func (m *Manifest) learnSupport(releases []Release) {
 	for i := range m.Hardware.GPUs {
 		gpu := &m.Hardware.GPUs[i]
-		has := packages.Has(gpu.Target) || release.Version.IsNightly() && tarballs.Has(gpu.Target)
-		if !has && len(packages.GPUs) == 0 {
-			continue
+		families := rocm.Set[Family](set.Filter(m.Hardware.Families, func(family Family) bool { return family.Holds(gpu.Target) }))
+		gpu.listed = map[rocm.Version]bool{}
+		for _, release := range releases {
+			packages, tarballs := release.Sightings[rocm.AMD], release.Sightings[rocm.TheRock]
+			has := packages.Has(gpu.Target) || release.Version.IsNightly() && slices.ContainsFunc(tarballs.Families, families.Has)
+			if has || len(packages.GPUs) > 0 {
+				gpu.listed[release.Version] = has
+			}
 		}
-		if gpu.listed == nil {
-			gpu.listed = map[rocm.Version]bool{}
-		}
-		gpu.listed[release.Version] = has
 	}
 }
 
@@ -167,9 +166,7 @@ func (m *Manifest) followIndex(contents Era, release Release) {
 	if len(listed) == 0 {
 		return
 	}
-	parts := partsOf(set.Filter(listed, func(p PackageName) bool {
-		return !contents.LeftOut.Match(strings.NewReplacer("{series}", release.Version.Series(), "{gfx}", "gfx").Replace(string(p)))
-	}))
+	parts := partsOf(listed)
 	unnamed := maps.Clone(parts)
 	for component, packages := range contents.Components {
 		for _, p := range packages {
@@ -184,7 +181,9 @@ func (m *Manifest) followIndex(contents Era, release Release) {
 		}
 	}
 	for stem, packages := range unnamed {
-		contents.Components[m.componentFor(stem)] = packages
+		if !contents.LeftOut.Match(packagePrefix + stem + release.Version.Series()) {
+			contents.Components[m.componentFor(stem)] = packages
+		}
 	}
 }
 

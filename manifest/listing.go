@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"rocmup/internal/set"
 	"rocmup/rocm"
 )
 
@@ -80,14 +81,13 @@ func (m *Manifest) MayList(l Listing, spec rocm.Spec) bool {
 // Asked says when the server was last asked for the newest releases that a spec could select. That is zero if it never
 // was, and listed is false if no server lists such releases.
 func (m *Manifest) Asked(spec rocm.Spec) (when time.Time, listed bool) {
-	for _, l := range m.Listings {
-		if m.MayList(l, spec) {
-			if listed, when = true, m.Survey(l).Asked; !when.IsZero() {
-				break
-			}
+	listings := set.Filter(m.Listings, func(l Listing) bool { return m.MayList(l, spec) })
+	for _, l := range listings {
+		if when.IsZero() && l.Versions.String() == listings[0].Versions.String() {
+			when = m.Survey(l).Asked
 		}
 	}
-	return when, listed
+	return when, len(listings) > 0
 }
 
 // dirMark stands for a release's directory in a URL.
