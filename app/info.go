@@ -125,7 +125,8 @@ func (s *Session) Info(version, from string) (Info, error) {
 func (c catalog) meantBuild(version, from string) (manifest.Build, error) {
 	build, err := c.nearestBuild(version, from)
 	installed, found := c.state.Named(version)
-	if t, absent := c.state.Find(version); !found && absent == nil && t.Version.IsNightly() && (err != nil || version != rocm.Nightly) {
+	// An installed nightly may be one that the server no longer lists.
+	if t, _ := c.state.Find(version); !found && t.Version.IsNightly() && (err != nil || version != rocm.Nightly) {
 		installed, found = t, true
 	}
 	if !found && err == nil {

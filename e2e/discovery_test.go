@@ -176,7 +176,8 @@ func TestAMirrorOffersTheReleasesThatItHolds(t *testing.T) {
 func TestCheckManifestTriesEachListing(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, amdrepo.Serving(amdrepo.Tiny("7.2.4"), amdrepo.TinyTarball("10.2.0", "gfx942"),
-		amdrepo.Stable(amdrepo.Rock{Version: "10.2.0"}, amdrepo.Rock{Version: "10.3.0", GPUs: []string{"gfx1310"}, More: []string{"quantum"}}),
+		amdrepo.Stable(amdrepo.Rock{Version: "10.2.0"},
+			amdrepo.Rock{Version: "10.3.0", GPUs: []string{"gfx1310"}, More: []string{"quantum"}}),
 		amdrepo.Nightly(amdrepo.Rock{Version: "10.4.0a20261215"})))
 	var report struct {
 		Listings []struct{ Name, Status, Newest string }

@@ -50,7 +50,8 @@ func TestNightlyIsTheNewestWithTheGPUs(t *testing.T) {
 func TestNightliesInstallUpdateAndRun(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, amdrepo.Serving(append(december(10, 11), stable("10.2.0"))...))
-	for _, line := range []string{"install nightly", "install nightly --dry-run", "install nightly-2026-12-10", "mirror disk nightly"} {
+	for _, line := range []string{"install nightly", "install nightly --dry-run", "install nightly-2026-12-10",
+		"mirror disk nightly"} {
 		w.Line(line).Exits(1).Says("--allow-unsigned")
 	}
 	if w.PackageDownloads() > 0 {
@@ -99,7 +100,8 @@ func TestALockFileVouchesForANightly(t *testing.T) {
 				return w
 			}
 			later := []amdrepo.Repository{december(11)[0], amdrepo.TinyTarball("10.3.0a20261211", "gfx942")}
-			w := inProject(amdrepo.Serving(append(later, served, amdrepo.Nightly(amdrepo.Rock{Version: "10.3.0a20261210", Run: 200}))...))
+			w := inProject(amdrepo.Serving(append(later, served,
+				amdrepo.Nightly(amdrepo.Rock{Version: "10.3.0a20261210", Run: 200}))...))
 			w.Line("doctor --no-probes").Prints("rocmup sync")
 			w.Do("sync --locked")
 			w.WantRuns("10.3.0a20261210")

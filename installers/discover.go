@@ -294,7 +294,8 @@ func (in *Installer) tellOfNewGPUs(ctx context.Context, request choose.Request) 
 			continue
 		}
 		// A request for an earlier release has not asked for the newest.
-		newest := slices.IndexFunc(known.Listings, func(l manifest.Listing) bool { return l.Versions.Selects(known.Newest().Version) })
+		newest := slices.IndexFunc(known.Listings,
+			func(l manifest.Listing) bool { return l.Versions.Selects(known.Newest().Version) })
 		if newest >= 0 {
 			if sample, isAllowed := in.sampleOf(known.Listings[newest], ""); isAllowed {
 				_ = in.ask(ctx, known.Listings[newest], sample) // The warning claims only what is known.

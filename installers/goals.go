@@ -78,7 +78,8 @@ func (in *Installer) fixVersion(ctx context.Context, pick choose.Pick) (choose.P
 		if err := in.refuseUnlisted(pick); err != nil {
 			return pick, err
 		}
-		in.sayOnce("ROCm %s is newer than %s, the last that is known; trying it by that release's rules", release.Version.Series(), newest)
+		in.sayOnce("ROCm %s is newer than %s, the last that is known; trying it by that release's rules",
+			release.Version.Series(), newest)
 	case release.Learned && !release.Version.IsNightly():
 		in.sayOnce("ROCm %s is newer than this rocmup, which has found it on the server.", release.Version)
 	}

@@ -23,7 +23,8 @@ import (
 func (in *Installer) nightlyIndex(ctx context.Context, goal choose.Goal, gpus []rocm.Target) (repo.Index, error) {
 	known, release := in.Chooser.Manifest, goal.Build.Release
 	l, sample, unlisted := in.askForNightlies(ctx, goal.Build.Platform)
-	ofDay := set.Filter(known.Survey(l).Sightings, func(s manifest.Sighting) bool { return s.Version.Nightly == release.Version.Nightly })
+	ofDay := set.Filter(known.Survey(l).Sightings,
+		func(s manifest.Sighting) bool { return s.Version.Nightly == release.Version.Nightly })
 	if goal.Build.Format == manifest.Tar {
 		if unlisted == nil && len(ofDay) == 0 && !in.options.Offline {
 			return nil, in.noBuildOf(ctx, l, sample, rocm.Exactly(release.Version))

@@ -55,7 +55,8 @@ func Sources(good, bad []Commit) (sources []Source) {
 		if isListed || source.Good == source.Bad && (i > 0 || cmp.Or(source.Good, source.Bad) == "") {
 			continue
 		}
-		if source.Good != "" && source.Bad != "" && source.Good != source.Bad && strings.HasPrefix(commit.URL, "https://github.com/") {
+		if source.Good != "" && source.Bad != "" && source.Good != source.Bad &&
+			strings.HasPrefix(commit.URL, "https://github.com/") {
 			source.Compare = strings.TrimSuffix(commit.URL, ".git") + "/compare/" + source.Good + "..." + source.Bad
 		}
 		sources = append(sources, source)

@@ -62,7 +62,8 @@ func (a *cli) printNightlies(available app.Availability) {
 			rows = append(rows, []string{name, "", "", ""})
 		}
 		for _, offer := range offers {
-			rows = append(rows, []string{name, string(offer.Source), offer.Build, offer.Version.String() + "; " + offerNotes(offer)})
+			rows = append(rows, []string{name, string(offer.Source), offer.Build,
+				offer.Version.String() + "; " + offerNotes(offer)})
 		}
 	}
 	if len(rows) == 1 {

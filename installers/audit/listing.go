@@ -3,13 +3,11 @@ package audit
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"rocmup/installers"
 	"rocmup/internal/fault"
 	"rocmup/internal/plain"
-	"rocmup/internal/set"
 	"rocmup/manifest"
 	"rocmup/rocm"
 )
@@ -63,7 +61,11 @@ func checkListing(data, known *manifest.Manifest, result installers.ListingResul
 		if isSeen && result.Versions.Selects(release.Version) {
 			listed := known.Contents(manifest.Build{Release: release, Source: result.Source}).Components
 			named := data.Contents(manifest.Build{Release: manifest.Release{Version: release.Version}, Source: result.Source})
-			components = components.With(set.Without(slices.Collect(maps.Keys(listed)), slices.Collect(maps.Keys(named.Components))))
+			for component := range listed {
+				if _, isNamed := named.Components[component]; !isNamed {
+					components = components.With([]rocm.Component{component})
+				}
+			}
 		}
 	}
 	for _, hint := range [][2]string{

@@ -17,11 +17,13 @@ func spell(sightings []manifest.Sighting) string {
 }
 
 func TestDirectoriesAreSortedByNumber(t *testing.T) {
+	const releases = `<a href="../">../</a> <a href="7.10/">7.10/</a> <a href="7.2.4/">7.2.4/</a>
+		<a href='/rocm/apt/7.2/'>7.2</a> <a href="7.0_rc1/">7.0_rc1/</a> <a href="6.4.1.1/"> <a href="latest/">9.9/</a>`
+	const nightlies = `<td><a href="20261215-1000/index.html">20261215-1000/</a></td> <a href="20261215-999/index.html">
+		<a href="20261215-999/"> <a href="20261399-1/index.html"> <a href="20261101-7-asan/index.html">`
 	for page, want := range map[string]string{
-		`<a href="../">../</a> <a href="7.10/">7.10/</a> <a href="7.2.4/">7.2.4/</a> <a href='/rocm/apt/7.2/'>7.2</a>
-		 <a href="7.0_rc1/">7.0_rc1/</a> <a href="6.4.1.1/">6.4.1.1/</a> <a href="latest/">9.9/</a>`: "7.2.0 7.2[], 7.2.4 7.2.4[], 7.10.0 7.10[]",
-		`<td><a href="20261215-1000/index.html">20261215-1000/</a></td> <a href="20261215-999/index.html">
-		 <a href="20261215-999/"> <a href="20261399-1/index.html"> <a href="20261101-7-asan/index.html">`: "nightly-2026-12-15 20261215-999[], nightly-2026-12-15 20261215-1000[]",
+		releases:  "7.2.0 7.2[], 7.2.4 7.2.4[], 7.10.0 7.10[]",
+		nightlies: "nightly-2026-12-15 20261215-999[], nightly-2026-12-15 20261215-1000[]",
 	} {
 		if got := spell(directories(page)); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
