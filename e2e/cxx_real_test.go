@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"rocmup/testkit"
+	"rocmup/testkit/amdrepo"
+	"rocmup/testkit/fakerepo"
 	"rocmup/testkit/kfdsim"
 	"rocmup/testkit/realrocm"
 )
@@ -81,4 +83,33 @@ int main(int count, char **) {
 }
 `)
 	w.Sh("hipcc --offload-arch=gfx1030 -fopenmp parts.cpp -lrocm_smi64 -lroctx64 -o parts; env -i ./parts").OK()
+}
+
+// conda-forge's hcc takes the place of the stand-in's, where AMD's package has it.
+func TestRealHCCCompilesBesideANewerGCC(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	packer := testkit.NewWorld(t)
+	condaPrefix(packer, "opt/rocm/hcc", "--no-deps", "hcc=2.7.2", "clang=9.0.0=hcc*", "clangxx=9.0.0=hcc*", "libllvm9=9.0.0",
+		"rocr-runtime=2.7.0")
+	packer.Sh("tar -cf hcc.tar --exclude 'libclang-cpp.so' --exclude 'libhsa*' --exclude 'lib*.a' --exclude 'libmcwamp*' " +
+		"--exclude 'libhc_am*' ./opt/rocm/hcc/bin ./opt/rocm/hcc/lib ./opt/rocm/hcc/include").OK()
+	w := testkit.NewWorld(t, realrocm.Debian12.Host, amdrepo.Serving(amdrepo.Tiny("2.7.0",
+		func(apt *fakerepo.Apt) { apt.Suite = "xenial" },
+		amdrepo.Change("hcc", func(p *fakerepo.Package) {
+			p.Data, p.Fields["Installed-Size"] = []byte(packer.Read("hcc.tar")), "250000"
+		}))))
+	w.Do("install 2.7.0")
+	w.Write("kernel.cpp", `#include <hip/hip_runtime.h>
+#include <hc.hpp>
+#include <memory>
+int main() {
+  hc::array_view<int, 1> out(4);
+  hc::parallel_for_each(out.get_extent(), [=](hc::index<1> i) [[hc]] { out[i] = i[0]; });
+  return *std::make_shared<int>(out[0]);
+}
+`)
+	const flags = " -hc -std=c++amp -I$ROCMUP_HOME/current/hcc/include -I$ROCMUP_HOME/current/include -c kernel.cpp"
+	w.Sh("$ROCMUP_HOME/current/hcc/.bin/hcc" + flags).Exits(1).Says("noinline")
+	w.Sh("hcc" + flags + "; readelf -SW kernel.o").OK().Prints(".kernel")
 }
