@@ -80,8 +80,11 @@ func (r *resolver) takeHeaders(names []string, isUsable func(*repo.Package) bool
 // headersOnHost goes by the package database for a machine that is described without its files.
 func (r *resolver) headersOnHost() []int {
 	majors := manifest.HeadersOf(r.Machine.GCCs())
+	if r.Machine.LibrariesKnown() {
+		return majors
+	}
 	for name := range r.system {
-		if !r.Machine.LibrariesKnown() && r.isHeaderPackage(name) {
+		if r.isHeaderPackage(name) {
 			majors = append(majors, manifest.GCCOf(name))
 		}
 	}
