@@ -55,7 +55,8 @@ func TestTheUsersFilesAreCarriedThroughEveryChange(t *testing.T) {
 			w.Sh(makeUserFiles + "; sed -i '2i echo my hipcc' bin/hipcc").OK()
 			for _, line := range []string{"install 6.2.0 --with rocblas", "install 6.2.0 --without rocblas"} {
 				w.Line(line).OK().Says("Kept your own files").Omits("set aside")
-				w.Line("gc").OK().Omits("set aside")
+				w.Line("gc").OK().Omits("include/", "mine/")
+				w.Sh("rm -r $ROCMUP_HOME/set-aside").OK() // It has hipcc as it was before the merge.
 				wantAdditions(w)
 				wantReplacements(w)
 				w.Sh("hipcc; cat $ROCMUP_HOME/current/include/own.h").OK().Prints("my hipcc\nhipcc 6.2.0\n6.2.0\npatched\n")
@@ -159,10 +160,11 @@ func TestGCSetsAsideWhatItCannotTellFromItsOwn(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, testkit.HomeInMemory, amdrepo.Releases("6.2.0"))
 	w.InstallRuntimes("6.2.0")
-	w.Sh("cd $ROCMUP_HOME; rm current/.rocmup/inventory*; echo > current/mine; mkdir trees/build-20240101; " +
-		"echo > trees/build-20240101/mine").OK()
-	w.Do("verify --repair", "gc")
-	if got := w.Sh("cd $ROCMUP_HOME/set-aside; find * -type f").OK().Stdout; got != "6.2.0/mine\nbuild/mine\n" {
+	w.Sh(`cd $ROCMUP_HOME; rm -r current/.rocmup; echo > current/mine; cd trees; mkdir build-20240101
+		echo > build-20240101/mine; echo > backup-20240101; ln -s build-20240101 link-20240101`).OK()
+	w.Do("verify --repair --offline", "gc", "self uninstall --yes")
+	w.Sh("cd $ROCMUP_HOME/trees; cat backup-20240101 link-20240101/mine").OK()
+	if got := w.Sh("cd $ROCMUP_HOME/set-aside; find * -type f").OK().Stdout; got != "6.2.0/mine\n" {
 		t.Errorf("got\n%s", got)
 	}
 }

@@ -145,6 +145,18 @@ func TestASharedHomeKeepsAnUninstalledToolchainForOthersJobs(t *testing.T) {
 	owner.WantNothingInstalled()
 }
 
+func TestASourceBuildThatIsUpgradedLosesTheVersionThatItWasGiven(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t)
+	w.Write("tree/bin/rocminfo", "#!/bin/sh\necho ran\n")
+	build := func(version string) string {
+		return "cd tree; mkdir -p lib; date > lib/libamdhip64.so." + version + "; ln -sf libamdhip64.so." + version + " lib/libamdhip64.so"
+	}
+	w.Sh(build("6.2.60204") + "; rocmup link mine . --version 6.2.4").OK()
+	w.Sh(build("6.2.60204") + "; rocmup run 6.2 -- rocminfo").OK()
+	w.Sh(build("6.4.60401")+"; rocmup run 6.2 -- rocminfo").Exits(1).Says("not installed", "mine")
+}
+
 func TestALinkedDirectoryAnswersOnlyToTheVersionThatItHas(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ before, upgrade string }{

@@ -2,7 +2,6 @@ package rocm
 
 import (
 	"cmp"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,26 +12,33 @@ const VersionFile = ".info/version"
 
 // Witness is the file by which a linked directory shows that it is still the release that was linked.
 type Witness struct {
-	// Path is relative to the directory. A package manager's record has the version in its name.
+	// Path is relative to the directory: a version file, a package manager's record, or the link to a library.
 	Path string `json:"path"`
-	// Text is the start of the file, and ends in a line feed unless that was absent.
+	// Text is what it said.
 	Text    string  `json:"text,omitempty"`
 	Version Version `json:"version,omitzero"`
 }
 
 // NewWitness notes what a file of dir says while dir is of some release.
 func NewWitness(dir, path string, release Version) *Witness {
-	return &Witness{path, startOf(filepath.Join(dir, path)), release}
+	return &Witness{path, testimony(dir, path), release}
 }
 
-func startOf(path string) string {
-	file, err := os.Open(path)
+// testimony is a version file's text, and the real name of any other file. It is empty only for one that is absent.
+func testimony(dir, path string) string {
+	full := filepath.Join(dir, path)
+	if !strings.HasPrefix(path, VersionFile) {
+		real, err := filepath.EvalSymlinks(full)
+		if err != nil {
+			return ""
+		}
+		return "in " + filepath.Base(real)
+	}
+	text, err := os.ReadFile(full)
 	if err != nil {
 		return ""
 	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 100)) // What cannot be read says nothing.
-	return strings.ToValidUTF8(strings.TrimSpace(string(start)), "") + "\n"
+	return strings.ToValidUTF8(strings.TrimSpace(string(text[:min(len(text), 100)])), "") + "\n"
 }
 
 // AsItIsNow looks at a linked directory, which its owner may have upgraded in place. Its version is then zero, unless
@@ -43,9 +49,9 @@ func (t Toolchain) AsItIsNow() Toolchain {
 		return t
 	}
 	witness := cmp.Or(t.Witness, &Witness{Path: VersionFile, Version: t.Version})
-	text := startOf(filepath.Join(t.LinkedDir, witness.Path))
+	text := testimony(t.LinkedDir, witness.Path)
 	if t.Version = witness.Version; text != witness.Text && exists(t.LinkedDir) {
-		t.Version, _ = ParseVersion(strings.TrimSpace(text)) // A record that has gone gives none.
+		t.Version, _ = ParseVersion(strings.TrimSpace(text)) // Only a version file gives one.
 	}
 	if t.Version != witness.Version {
 		t.Witness = witness

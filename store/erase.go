@@ -65,6 +65,8 @@ func (s *Store) Erase(ctx context.Context, more ...string) (left []string, err e
 }
 
 func (s *Store) eraseToolchains(ctx context.Context) error {
+	generations, _ := s.generations() // Without them, a tree that has lost its records stays.
+	trees := s.ownTreeIDs(generations)
 	s.warn(s.renewModules(home.Empty()))
 	// The state goes first, so that no shim runs a toolchain that is half gone.
 	for _, name := range slices.Concat([]string{home.StateLink}, fixedLinks) {
@@ -80,7 +82,7 @@ func (s *Store) eraseToolchains(ctx context.Context) error {
 		}
 	}
 	var all []string
-	for _, id := range s.treeIDs() {
+	for _, id := range trees {
 		aside, err := s.removeTree(ctx, s.home.Tree(id), nil)
 		if all = set.Union(all, aside); err != nil {
 			return err

@@ -167,7 +167,7 @@ func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, e
 	}
 	promised := lineage(inForce, generations, retention.Rollbacks)
 	garbage := Garbage{keptTrees: treesOf(promised...)}
-	unused := s.spare(&garbage, inForce, retention.Force)
+	unused := s.spare(&garbage, inForce, s.ownTreeIDs(generations), retention.Force)
 	space := s.newTally(garbage.keptTrees)
 	for _, path := range unfinished {
 		garbage.UnfinishedBytes += space.add(path)
@@ -188,13 +188,13 @@ func (s *Store) findInHome(retention Retention, unfinished []string) (Garbage, e
 }
 
 // spare adds the trees that jobs may need to the kept ones, and returns the rest. It also finds the prefixes that can go.
-func (s *Store) spare(garbage *Garbage, inForce home.State, force bool) (unused []UnusedTree) {
+func (s *Store) spare(garbage *Garbage, inForce home.State, trees []string, force bool) (unused []UnusedTree) {
 	var users map[string]host.Process
 	if !force {
 		users = s.users()
 	}
 	mayWait := !force && s.isShared()
-	for _, id := range s.treeIDs() {
+	for _, id := range trees {
 		name, _ := toolchainOf(id)
 		dir := s.home.Tree(id)
 		user, isUsed := users[id]

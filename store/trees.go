@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"rocmup/home"
+	"rocmup/internal/set"
+	"rocmup/rocm"
 )
 
 // treeID is a toolchain's name and a random suffix.
@@ -47,6 +49,17 @@ func (s *Store) treeIDs() []string {
 	return slices.DeleteFunc(entryNames(s.path(home.TreesDir)), func(id string) bool {
 		_, isTree := toolchainOf(id)
 		return !isTree || isStaged(id) || s.isForwarding(id)
+	})
+}
+
+// ownTreeIDs is treeIDs without what the user has put there under such a name. A tree has its records, unless it is
+// damaged, and then a generation knows it, or is nearly removed.
+func (s *Store) ownTreeIDs(generations []home.State) []string {
+	known := treesOf(generations...)
+	return set.Filter(s.treeIDs(), func(id string) bool {
+		info, err := os.Lstat(s.home.Tree(id))
+		return exists(filepath.Join(s.home.Tree(id), rocm.RecordDir)) ||
+			err == nil && info.IsDir() && (known[id] || len(entryNames(s.home.Tree(id))) == 0)
 	})
 }
 

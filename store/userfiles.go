@@ -144,7 +144,7 @@ func (s *Store) UserFiles(ctx context.Context) (paths []string, _ error) {
 	if s.checkUnoccupied() != nil {
 		return nil, nil // Nothing there is removed.
 	}
-	for _, id := range s.treeIDs() {
+	for _, id := range s.ownTreeIDs(nil) {
 		names, _, err := s.userFilesIn(ctx, s.home.Tree(id), nil)
 		if err != nil {
 			return nil, err

@@ -49,7 +49,8 @@ func (s *Store) Verify(ctx context.Context, t rocm.Toolchain) (Condition, error)
 	}
 	if t.Tree == "" {
 		for _, file := range t.Layout.Commands {
-			if _, err := os.Stat(filepath.Join(dir, file)); err != nil {
+			// Another release has other commands.
+			if _, err := os.Stat(filepath.Join(dir, file)); err != nil && !t.WasUpgraded() {
 				c.Missing = append(c.Missing, file)
 			}
 		}

@@ -62,15 +62,23 @@ func ReleaseAndSource(machine *host.Machine, dir string) (rocm.Version, string) 
 	for _, file := range machine.Glob(escapeGlob(dir) + "/" + rocm.VersionFile + "*") {
 		sayings = append(sayings, saying{machine.Value(file), relative(file)})
 	}
+	// Where no file has the version, a runtime's full name still changes with it.
+	otherwise := rocm.VersionFile
+	for _, pattern := range []string{"lib*/libamdhip64.so", "lib*/libhsa-runtime64.so.1", "lib/*/libhsa-runtime64.so.1"} {
+		if found := machine.Glob(escapeGlob(dir) + "/" + pattern); len(found) > 0 {
+			otherwise = relative(found[0])
+			break
+		}
+	}
 	if base := filepath.Base(machine.RealPath(dir)); strings.HasPrefix(base, "rocm") || strings.HasPrefix(base, "core-") {
-		sayings = append(sayings, saying{strings.TrimPrefix(base, "core-"), rocm.VersionFile})
+		sayings = append(sayings, saying{strings.TrimPrefix(base, "core-"), otherwise})
 	}
 	for _, said := range sayings {
 		if release, err := rocm.ParseVersion(said.spelling); err == nil {
 			return release, said.file
 		}
 	}
-	return rocm.Version{}, rocm.VersionFile
+	return rocm.Version{}, otherwise
 }
 
 // Adoptable lists the ROCm trees under /opt that no toolchain links to.

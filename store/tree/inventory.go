@@ -192,6 +192,8 @@ func decodeInventory(text []byte) (Inventory, error) {
 			inventory.owned[pkg] = append(inventory.owned[pkg], e)
 		}
 	}
+	// They are written in order, and are searched as such.
+	slices.SortStableFunc(inventory.entries, func(a, b *entry) int { return cmp.Compare(a.Path, b.Path) })
 	return inventory, nil
 }
 
