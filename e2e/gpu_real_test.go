@@ -53,10 +53,6 @@ func TestGPUFlagKeepsTheKernelsThatRealRocBLASOpens(t *testing.T) {
 		}
 	}
 
-	// A bundle keeps the code that this build takes in place of the GPU's.
-	w.Sh("rocmup bundle dist sgemm; dist/bin/sgemm").OK().Prints("for gfx1012")
-	wantLaunches(w, gpus, "gfx1010", "Cijk_", "rocblas_sscal")
-
 	gigabytes := func(script string) float64 {
 		value, err := strconv.ParseFloat(strings.TrimSpace(w.Sh(script).OK().Stdout), 64)
 		w.Must(err)
@@ -69,4 +65,14 @@ func TestGPUFlagKeepsTheKernelsThatRealRocBLASOpens(t *testing.T) {
 	if whole-kept < 1 {
 		t.Errorf("only %.2f GB of %.2f GB were saved", whole-kept, whole)
 	}
+
+	// A bundle keeps the code that this build takes in place of the GPU's.
+	w.Write("opencl.c", realrocm.OpenCLSource)
+	w.Sh("rocmup run -- cc opencl.c -lOpenCL -o opencl; rocmup bundle dist sgemm opencl").OK().Prints("for gfx1012")
+	user := carryAway(t, w, "dist")
+	user.Devices = gpus.Wrap
+	user.Sh(realrocm.Cron + "bin/sgemm").OK()
+	wantLaunches(user, gpus, "gfx1010", "Cijk_", "rocblas_sscal")
+	user.Sh(realrocm.Cron + "bin/opencl").OK()
+	wantLaunches(user, gpus, "gfx1012", "from_opencl")
 }
