@@ -115,7 +115,9 @@ func (s *Session) Sync(ctx context.Context, mode SyncMode, add ...string) (outco
 		if err != nil {
 			return err
 		}
-		outcome.Name = goal.Name()
+		if outcome.Name = goal.Name(); mode != Upgrade && s.servesReader(here, change.State(), goal) {
+			return nil
+		}
 		change.Describe("sync " + goal.Name())
 		if outcome.Changed, err = in.Install(ctx, change, goal); outcome.Changed {
 			change.DefaultIfFirst(goal.Name())
@@ -145,6 +147,22 @@ func (s *Session) registerProject() {
 	}
 }
 
+// servesReader reports whether a user who cannot write the home can do with a toolchain as it is. Its owner has chosen the
+// GPUs, so it need not get the kernels of all for a pin that names none. The lock file is the same either way.
+func (s *Session) servesReader(here project.Project, state home.State, goal choose.Goal) bool {
+	h, _ := s.Home() // The state came from it.
+	t, err := here.Toolchain(h, state)
+	has, wants := goal.Base.Selection, goal.Selection
+	if !h.IsReadOnly() || err != nil || t.Name != goal.Name() || has.Profile != wants.Profile || !has.With.Covers(wants.With) ||
+		!wants.Without.Covers(has.Without) {
+		return false
+	}
+	if wants.Kernels.IsOpen() && len(goal.Base.Receipt.OmittedGPUs) > 0 {
+		s.Say("In this home, %s has no kernel files for %s.", t.Name, plain.Join(goal.Base.Receipt.OmittedGPUs))
+	}
+	return len(here.Selection.GPUs) > 0 || wants.Kernels.IsOpen() || has.Kernels.Covers(wants.Kernels)
+}
+
 func (s *Session) checkSynced(ctx context.Context, in *installers.Installer, here project.Project, request choose.Request) (
 	Outcome, error,
 ) {
@@ -156,7 +174,7 @@ func (s *Session) checkSynced(ctx context.Context, in *installers.Installer, her
 		return Outcome{}, err
 	}
 	goal, err := in.ProjectGoal(ctx, state, here, request)
-	if err == nil && goal.Work != choose.Nothing {
+	if err == nil && goal.Work != choose.Nothing && !s.servesReader(here, state, goal) {
 		err = fault.Errorf("%s has %s, and the project needs %s", goal.Name(), goal.Base.Selection, goal.Selection).
 			Next("run: rocmup sync")
 	}

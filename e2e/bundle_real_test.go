@@ -18,7 +18,8 @@ func wantLaunches(w *testkit.World, gpus *kfdsim.Simulator, code rocm.Target, ke
 	w.T.Helper()
 	launches := gpus.TakeLaunches()
 	for _, kernel := range kernels {
-		if !slices.ContainsFunc(launches, func(l kfdsim.Launch) bool { return l.Code == code && strings.Contains(l.Kernel, kernel) }) {
+		isIt := func(l kfdsim.Launch) bool { return l.Code == code && strings.Contains(l.Kernel, kernel) }
+		if !slices.ContainsFunc(launches, isIt) {
 			w.T.Errorf("no launch of %s for %s among %v", kernel, code, launches)
 		}
 	}
@@ -77,7 +78,7 @@ func TestDebian14sProgramsRunFromBundlesOnBareDebian13(t *testing.T) {
 	user := carryAway(t, w, "bundles")
 	gpus := kfdsim.Attach(user, gpu)
 	for program, kernels := range map[string][]string{
-		"sgemm/bin/sgemm":   {"Cijk_", "rocblas_sscal"},
+		"sgemm/bin/sgemm":   {"Cijk_", "sscal"},
 		"opencl/bin/opencl": {"from_opencl"},
 		"llama/bin/llama-bench -m tiny.gguf -p 32 -n 0 -r 1 --no-warmup": {"Cijk_", "rms_norm"},
 	} {

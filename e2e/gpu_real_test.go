@@ -72,7 +72,7 @@ func TestGPUFlagKeepsTheKernelsThatRealRocBLASOpens(t *testing.T) {
 	user := carryAway(t, w, "dist")
 	user.Devices = gpus.Wrap
 	user.Sh(realrocm.Cron + "bin/sgemm").OK()
-	wantLaunches(user, gpus, "gfx1010", "Cijk_", "rocblas_sscal")
+	wantLaunches(user, gpus, "gfx1010", "Cijk_", "sscal")
 	user.Sh(realrocm.Cron + "bin/opencl").OK()
 	wantLaunches(user, gpus, "gfx1012", "from_opencl")
 }

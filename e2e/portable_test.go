@@ -79,12 +79,15 @@ func TestPortableToolchainServesANodeWithoutLibraries(t *testing.T) {
 func TestReaderOfASharedHomeCanLockAProject(t *testing.T) {
 	t.Parallel()
 	owner := testkit.NewWorld(t, amdrepo.Releases("6.2.4"))
-	owner.Do("install 6.2 --with rocblas")
+	owner.Do("install 6.2 --with rocblas --gpu gfx90a --portable")
 	reader := testkit.NewWorld(t, testkit.ReaderOf(owner))
 	before := testkit.ViewOf(owner.Home)
-	reader.Do("pin 6.2 --gpu gfx90a", "sync", "sync --locked", "sync --check", "add rocblas")
+	reader.Do("pin 6.2", "sync", "sync --locked", "sync --check")
+	reader.Line("add rocblas").OK().Says("no kernel files for gfx1100, gfx906")
 	lock := reader.Read("rocm-toolchain.lock")
 	reader.Line("add rocfft").Exits(1).Says("read-only")
+	reader.Sh("mkdir other; cd other; rocmup pin 6.2 --gpu gfx90a; rocmup sync; rocmup pin 6.2 --gpu gfx906").OK()
+	reader.Sh("cd other; rocmup sync").Exits(1).Says("read-only")
 	if diff := cmp.Diff(before, testkit.ViewOf(owner.Home)); diff != "" {
 		t.Errorf("the reader changed the home:\n%s", diff)
 	}

@@ -225,7 +225,8 @@ func (p *plan) addHostData(library *item, layout manifest.Layout) error {
 		}
 		at, _ := shape.PlaceRelease(manifest.Patterns{"usr"}, data[1:], true)
 		constants, _ := constantsOf(library.source)
-		for _, compiled := range set.Filter(constants, func(text string) bool { return strings.HasSuffix(text, "/"+path.Base(data)) }) {
+		isData := func(text string) bool { return path.IsAbs(text) && path.Base(text) == path.Base(data) }
+		for _, compiled := range set.Filter(constants, isData) {
 			unpacked, _ := shape.PlaceForHost(compiled[1:])
 			if sources := set.Filter([]string{filepath.Join(p.root, unpacked), compiled}, p.Machine.Exists); len(sources) > 0 {
 				library.redirects = map[string]string{compiled: at}
