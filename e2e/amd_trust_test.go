@@ -68,7 +68,7 @@ func TestWhatAMDDoesNotSignNeedsAHashOrConsent(t *testing.T) {
 		w.With(testkit.SiteManifest(fmt.Sprintf(`tarball = [{ version = "7.10.0", family = "gfx1151", sha256 = "%x" }]`,
 			sha256.Sum256(content))))
 	}
-	listHashOf(nil)
+	listHashOf([]byte("another file"))
 	w.Rocmup("install", "7.10", "--gpu", "gfx1151", "--allow-unsigned").Exits(1).Says("SHA-256")
 	w.WantNothingInstalled()
 

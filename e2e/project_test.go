@@ -27,7 +27,7 @@ func TestALockFileThatCannotBeReadStopsEveryCommand(t *testing.T) {
 	for name, text := range map[string]string{
 		"a conflict in the head":  conflict("version = \"6.4.2\"\n"),
 		"a conflict in a package": conflict("name = \"comgr\"\n"),
-		"a newer format":          strings.Replace(lock, "format = 1", "format = 2", 1),
+		"a newer format":          strings.Replace(lock, "format = 1", "format = 3", 1),
 		"a file that is cut off":  lock[:len(lock)-20],
 		"an empty file":           "",
 		"a mistyped source":       strings.Replace(lock, `source = "amd"`, `source = "distro"`, 1),

@@ -131,7 +131,7 @@ func TestLockFileCannotNameAURLOrANewerFormat(t *testing.T) {
 	_, lock := syncRuntime(w)
 	for text, says := range map[string]string{
 		lock + "url = \"https://elsewhere.example/x.deb\"\n":          "url",
-		strings.Replace(lock, "format = 1", "format = 2\nnew = 1", 1): "format 2",
+		strings.Replace(lock, "format = 1", "format = 3\nnew = 1", 1): "format 3",
 	} {
 		w.Write("rocm-toolchain.lock", text)
 		w.Rocmup("sync").Exits(1).Says("rocm-toolchain.lock", says)
