@@ -62,8 +62,9 @@ func TestWithoutAGPUEveryRouteBuildsForThoseOfTheInstallOrElseForAll(t *testing.
 	w := testkit.NewWorld(t, quickProjects, realrocm.Debian12.Installed)
 	const build = `eval "$(rocmup env)"; clang=$(rocmup which clang++); cd project; rm -rf build
 		hipcc -nogpuinc -c mapping.hip -o hipcc.o; $clang -nogpuinc -c mapping.hip -o clang.o
-		cmake -S device -B build -DCMAKE_CXX_COMPILER=$clang; cmake --build build`
-	files := []string{"project/hipcc.o", "project/clang.o", "project/build/program"}
+		cmake -S device -B build -DCMAKE_CXX_COMPILER=$clang; cmake --build build
+		cmake -S language -B build/language; cmake --build build/language`
+	files := []string{"project/hipcc.o", "project/clang.o", "project/build/program", "project/build/language/program"}
 	w.Sh(build).OK().Says("to be quicker")
 	wantCode(w, "gfx1030 gfx801 gfx803 gfx900 gfx902 gfx906 gfx908 gfx90a", files...)
 	w.Do("install 5.2 --gpu gfx908:xnack-")

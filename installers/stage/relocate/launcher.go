@@ -127,7 +127,7 @@ type script struct {
 	// RunPath is for the programs that are built.
 	RunPath   []string
 	Libraries []library
-	// EveryTarget lists the GPUs of the release, with commas.
+	// EveryTarget lists the GPUs of the release, with commas, in the order in which clang builds for them.
 	EveryTarget string
 }
 
@@ -164,7 +164,7 @@ func (t Tree) scriptFor(items []tree.Item) script {
 	return script{
 		Layout: layout, Variables: t.variablesOfAnyToolchain(), NewestGCC: t.Manifest.NewestGCCFor(t.Build),
 		RunPath:   slices.Concat(public, set.Without(t.realDirs(t.rules.HostLibraries), public)),
-		Libraries: t.libraries(items), EveryTarget: strings.Join(plain.Strings(every), ","),
+		Libraries: t.libraries(items), EveryTarget: strings.Join(plain.Strings(rocm.SetOf(every...)), ","),
 	}
 }
 

@@ -137,6 +137,14 @@ func TestCMakeAndPkgConfigFilesNameThePrefix(t *testing.T) {
 		"-IPREFIX/lib/pkgconfig/../../include\n")
 }
 
+func TestHIPsCMakeFileHasNoGPUsOfItsOwn(t *testing.T) {
+	h := home{t, t.TempDir(), rocm.AMD}
+	h.install("00000000", h.unpack(map[string]string{
+		"lib/cmake/hip/hip-config.cmake": `  set(AMDGPU_TARGETS "gfx900;gfx906" CACHE STRING "AMD GPU targets to compile for")`,
+	}))
+	h.want("grep -o 'AMDGPU_TARGETS.*CACHE' current/lib/cmake/hip/hip-config.cmake", `AMDGPU_TARGETS "" CACHE`+"\n")
+}
+
 func TestLibrariesAreFoundWithNoVariable(t *testing.T) {
 	testkit.NeedTools(t, "cc")
 	h := home{t, t.TempDir(), rocm.AMD}

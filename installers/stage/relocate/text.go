@@ -110,6 +110,8 @@ var cmakePreamble string
 
 var (
 	cmakeComparison = regexp.MustCompile(`\b(STREQUAL|MATCHES|REGEX|REPLACE)\b`)
+	// cmakeDefaultGPUs matches the few that HIP builds for before 5.7, whatever the machine has.
+	cmakeDefaultGPUs = regexp.MustCompile(`(set\(AMDGPU_TARGETS ")gfx[^"]*`)
 	// cmakeRealPath matches the two commands that resolve links, each with the variable that it sets.
 	cmakeRealPath = regexp.MustCompile(
 		`(?i)^\s*(?:get_filename_component\s*\(\s*(\w+)\s.*\sREALPATH|file\s*\(\s*REAL_PATH\s.*\s(\w+))\s*\)\s*$`)
@@ -126,6 +128,9 @@ func (t Tree) cmake(name, text string) string {
 	for line := range strings.Lines(body) {
 		if !cmakeComparison.MatchString(line) {
 			line = t.replacePaths(line, "${_rocmup_prefix}")
+		}
+		if strings.HasPrefix(path.Base(name), "hip-config") {
+			line = cmakeDefaultGPUs.ReplaceAllString(line, "$1")
 		}
 		out.WriteString(line)
 		if match := cmakeRealPath.FindStringSubmatch(line); match != nil && !isRelocated {
