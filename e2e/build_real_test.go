@@ -116,8 +116,10 @@ func TestCMakeUsesOnlyTheToolchain(t *testing.T) {
 	t.Parallel()
 	testkit.NeedTools(t, "strace")
 	w := testkit.NewWorld(t, hipProjects, realrocm.Debian12.Installed)
+	// CMake would ask a host's ld.lld for its options, and never link with it.
 	w.Sh(realrocm.Tracing + `rocmup run -- sh -ec '
-		cmake -S device -B device/build -DCMAKE_CXX_COMPILER=hipcc -DAMDGPU_TARGETS=gfx906; cmake --build device/build
+		cmake -S device -B device/build -DCMAKE_CXX_COMPILER=hipcc -DAMDGPU_TARGETS=gfx906 -DCMAKE_LINKER=/usr/bin/ld
+		cmake --build device/build
 		cmake -S language -B language/build -DCMAKE_HIP_ARCHITECTURES=gfx906; cmake --build language/build'`).OK()
 	realrocm.WantOnlyThePrefix(w, "clang", "-config.cmake", "hip_runtime.h", "ocml.bc", "libamdhip64.so")
 	for _, project := range []string{"device", "language"} {

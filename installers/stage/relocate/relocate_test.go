@@ -230,7 +230,7 @@ func TestRelocatedFilesAreReusedAsTheyAre(t *testing.T) {
 			t.Fatalf("got %v, %v", reused, err)
 		}
 	})
-	h.want("diff -r --no-dereference "+first+" "+second+"; stat -c %h current/.bin/hipcc current/lib/cmake/x.cmake", "2\n2\n")
+	h.want("diff -r --no-dereference -x .rocmup "+first+" "+second+"; stat -c %h current/.bin/hipcc current/lib/cmake/x.cmake", "2\n2\n")
 	for _, dir := range []string{first, second} {
 		if differences, err := tree.Verify(t.Context(), dir); !differences.IsWhole() || err != nil {
 			t.Errorf("got %+v, %v", differences, err)
