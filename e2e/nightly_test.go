@@ -84,7 +84,7 @@ func TestNightliesInstallUpdateAndRun(t *testing.T) {
 func TestALockFileVouchesForANightly(t *testing.T) {
 	t.Parallel()
 	for pin, served := range map[string]amdrepo.Repository{
-		"nightly": december(10)[0], "nightly-therock": amdrepo.TinyTarball("10.3.0a20261210", "gfx942"),
+		"nightly": december(10)[0], "nightly-therock": amdrepo.TinyTarball("10.3.0a20261210", "gfx94X-new"),
 	} {
 		t.Run(pin, func(t *testing.T) {
 			t.Parallel()
@@ -106,8 +106,11 @@ func TestALockFileVouchesForANightly(t *testing.T) {
 			w.Do("sync --locked")
 			w.WantRuns("10.3.0a20261210")
 
-			inProject(amdrepo.Serving(later...)).Line("sync --locked").Exits(1).Says("expired", "nightly-2026-12-11")
+			inProject(amdrepo.Serving(later...)).Line("sync --locked").Exits(1).Says("expired", "nightly-2026-12-11", "--upgrade")
 			inProject(amdrepo.NeverAsked).Do("sync --locked --mirror disk")
+
+			w.With(amdrepo.Serving(later...))
+			w.Do("uninstall nightly", "sync --locked") // It has expired, and the cache has it.
 
 			w.Line("sync --upgrade").Exits(1).Says("--allow-unsigned")
 			w.Do("sync --upgrade --allow-unsigned")
@@ -195,6 +198,11 @@ func TestBisectFindsTheDay(t *testing.T) {
 	if after := w.Sh(usage).Stdout; after != before || w.Line("history").Stdout != history {
 		t.Errorf("the search has left something: %s files before, and %s after", before, after)
 	}
+	w.Sh(bisect + "--allow-unsigned -- sh -c 'pid=$PPID; " +
+		`until [ "$(cat /proc/$pid/comm)" = rocmup ]; do pid=$(cut -d" " -f4 /proc/$pid/stat); done; kill -KILL $pid'`)
+	const scratch = `find "$ROCMUP_HOME/cache" -name receipt.json`
+	w.Sh(scratch).Prints("nightly-2026-12")
+	w.Sh("rocmup gc >/dev/null 2>&1; " + scratch).OK().Omits("receipt.json")
 	w.WantInstalled("*6.4.4")
 	w.Line("bisect --good 6.4 --bad nightly --allow-unsigned -- true").Exits(1).Says("two nightlies")
 }

@@ -10,6 +10,7 @@ import (
 	"rocmup/installers/resolve"
 	"rocmup/installers/source/listing"
 	"rocmup/installers/source/repo"
+	"rocmup/installers/source/tarball"
 	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
 	"rocmup/internal/set"
@@ -25,13 +26,24 @@ func (in *Installer) nightlyIndex(ctx context.Context, goal choose.Goal, gpus []
 	l, sample, unlisted := in.askForNightlies(ctx, goal.Build.Platform)
 	ofDay := set.Filter(known.Survey(l).Sightings,
 		func(s manifest.Sighting) bool { return s.Version.Nightly == release.Version.Nightly })
+	fixed := slices.Concat(goal.Lock.Packages, rocm.ReleasePackages(goal.Kept))
+	gone := func() error {
+		err := in.noBuildOf(ctx, l, sample, rocm.Exactly(release.Version))
+		if len(goal.Lock.Packages) > 0 {
+			return fault.Wrap(err).Then(howToUpgrade)
+		}
+		return err
+	}
 	if goal.Build.Format == manifest.Tar {
 		if unlisted == nil && len(ofDay) == 0 && !in.options.Offline {
-			return nil, in.noBuildOf(ctx, l, sample, rocm.Exactly(release.Version))
+			return nil, gone()
+		}
+		// Once the page has dropped a build, only its file's name tells the family.
+		for _, p := range fixed {
+			goal.Build.Families = slices.Concat([]manifest.Family{tarball.FamilyOf(p.Name)}, goal.Build.Families)
 		}
 		return in.indexOf(ctx, goal.Build, gpus)
 	}
-	fixed := slices.Concat(goal.Lock.Packages, rocm.ReleasePackages(goal.Kept))
 	var other repo.Index
 	var absent error
 	for _, dir := range dirsOf(release, ofDay, fixed) {
@@ -53,7 +65,7 @@ func (in *Installer) nightlyIndex(ctx context.Context, goal choose.Goal, gpus []
 	case unlisted != nil || in.options.Offline && absent != nil:
 		return nil, cmp.Or(absent, unlisted)
 	}
-	return nil, in.noBuildOf(ctx, l, sample, rocm.Exactly(release.Version))
+	return nil, gone()
 }
 
 // dirsOf lists the directories that may have a nightly's packages. A package's version ends with the name of its own.

@@ -39,9 +39,23 @@ func open(_ context.Context, origin repo.Origin, url string) (repo.Index, error)
 			Next("give its SHA-256 as a [[tarball]] in a site manifest")
 	}
 	return index{&repo.Package{
-		Name: "therock-" + strings.ToLower(string(known.Family)), Version: build.Release.Version.String(),
+		Name: namePrefix + strings.ToLower(string(known.Family)), Version: build.Release.Version.String(),
 		URL: url, SHA256: known.SHA256, Size: known.Size, Opener: opener{},
 	}}, nil
+}
+
+const namePrefix = "therock-"
+
+// FamilyOf returns the family of a tarball's package, with the capital X that its name has lost.
+func FamilyOf(name string) manifest.Family {
+	stem, suffix, hasSuffix := strings.Cut(strings.TrimPrefix(name, namePrefix), "-")
+	if cut, isWild := strings.CutSuffix(stem, "x"); isWild {
+		stem = cut + "X"
+	}
+	if hasSuffix {
+		stem += "-" + suffix
+	}
+	return manifest.Family(stem)
 }
 
 // index has one package.
