@@ -12,6 +12,7 @@ import (
 	"rocmup/rocm"
 	"rocmup/testkit"
 	"rocmup/testkit/fakemachine"
+	"rocmup/testkit/wheelindex"
 )
 
 // system is an RX 6800 with AMD's 6.2.4 in /opt/rocm, and some more files: paths and their contents in turn.
@@ -68,6 +69,63 @@ func TestServices(t *testing.T) {
 			machine: ollama(override + inRender + "Environment=HIP_VISIBLE_DEVICES=1\n"),
 			want:    []string{"warning gpus-hidden"}, says: []string{"UnsetEnvironment=HIP_VISIBLE_DEVICES"}},
 	})
+}
+
+func TestSurroundings(t *testing.T) {
+	torch := wheelindex.BundledTorch("6.4", "gfx1030")
+	runScenarios(t, []scenario{
+		{name: "Docker Desktop", machine: withEnv("DOCKER_CONTEXT=desktop-linux"), want: []string{"warning container-devices"}},
+		{name: "NVIDIA's platform", machine: withEnv("HIP_PLATFORM=nvidia"), want: []string{"warning stale-variable"}},
+		{
+			name: "the distro's headers", want: []string{"warning mixed-installs"}, says: []string{"version 4.5"},
+			machine: system("/usr/include/hip/hip_version.h", "#define HIP_VERSION_MAJOR 4\n#define HIP_VERSION_MINOR 5\n"),
+		},
+		{
+			name: "a source that is no repository", want: []string{"warning package-manager"}, says: []string{"no repository"},
+			machine: with(writing("/etc/apt/sources.list.d/stray.list", "deb https://repo.radeon.com noble main\n")),
+		},
+		{
+			name: "an unfinished install", machine: with(halfConfigured("rocm-core", "6.2.4.60204-139")),
+			want: []string{"warning package-manager"}, says: []string{"dpkg --configure"},
+		},
+		{
+			name: "DKMS fails for another kernel", want: []string{"warning package-manager"}, says: []string{"dkms status"},
+			machine: with(func(m machine) {
+				halfConfigured("amdgpu-dkms", "1:6.8.5")(m)
+				m.Write("/sys/module/amdgpu/version", "6.8.5\n")
+			}),
+		},
+		{
+			name: "a wheel without one of its libraries", want: []string{"warning missing-library"},
+			says: []string{"packed without librocprofiler-sdk.so.1", "rocmup wheels torch --rocm"},
+			machine: func(m machine) {
+				withPackages(radeon6800, torch)(m)
+				writing(venvSite+"torch/lib/libamdhip64.so", elf{}.String(),
+					venvSite+"torch/lib/libtorch_cpu.so", elf{Needed: []string{"librocprofiler-sdk.so.1"}}.String())(m)
+			},
+		},
+		{
+			name: "a wheel's build files name /opt/rocm", want: []string{"info rocm-not-found"},
+			machine: func(m machine) {
+				withPackages(radeon6800, torch)(m)
+				m.ROCm("/opt/rocm-6.4.0", "6.4.0", 19)
+				m.Write(venvSite+"torch/share/cmake/Caffe2/Caffe2Targets.cmake", `"/opt/rocm/lib/libamdhip64.so.5"`)
+			},
+		},
+		{
+			name: "a library of a ROCm that is not installed", machine: radeon6800, want: []string{"error missing-component"},
+			binary: program(elf{Needed: []string{"librocblas.so.4"}}), says: []string{"--with rocblas"},
+		},
+	})
+}
+
+func TestServiceWithoutDevicesOrROCm(t *testing.T) {
+	m := fakemachine.New(t)
+	radeon6800(m)
+	m.Remove("/dev/kfd")
+	writing("/proc/7/environ", "PATH=/usr/bin\x00", "/proc/7/cgroup", "0::/system.slice/worker.service\n")(m)
+	scenario{want: []string{"error device-permission", "info application"}, says: []string{"PrivateDevices=no", "pgrep"}}.
+		check(t, examine(t, Request{Machine: m.Open(), Manifest: known(), Process: running(t, m.Open(), 7)}).Findings)
 }
 
 func TestRunningProcess(t *testing.T) {

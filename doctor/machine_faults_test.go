@@ -99,6 +99,40 @@ func TestDriverFaults(t *testing.T) {
 	})
 }
 
+func TestFaultsOfParticularGPUs(t *testing.T) {
+	runScenarios(t, []scenario{
+		{
+			name: "an APU that KFD refused despite its CRAT table", want: []string{"error platform"}, says: []string{"IOMMU"},
+			machine: func(m machine) {
+				m.Card(0x15dd, "amdgpu")
+				writing("/proc/sys/kernel/osrelease", "5.4.0", "/sys/firmware/acpi/tables/CRAT", "")(m)
+			},
+		},
+		{
+			name: "no option is offered for a GPU that no release serves", machine: func(m machine) { m.Card(0x67b0, "amdgpu") },
+			want: []string{"error gpu-unsupported"}, omits: []string{"sudo"},
+		},
+		{
+			name: "an override that the release cannot drive", release: "5.2.3", want: []string{"error gfx-override"},
+			machine: withEnv("HSA_OVERRIDE_GFX_VERSION=11.0.0"), says: []string{"cannot drive"},
+		},
+		{
+			name: "an integrated GPU after the card", machine: with(func(m machine) { m.GPU(0x164e, 100306) }), release: "6.4.1",
+			want: []string{"info integrated-gpu"},
+		},
+		{
+			name: "a GPU on which Debian's runtime aborts", want: []string{"error gpu-unsupported", "warning integrated-gpu"},
+			machine: with(func(m machine) {
+				m.GPU(0x1586, 110501)
+				m.Distro("debian", "13", "2.41")
+				m.Write(libDir+"/libamdhip64.so.5", elf{Soname: "libamdhip64.so.5"}.String())
+				m.Write(libDir+"/libamd_comgr.so.2", elf{Soname: "libamd_comgr.so.2"}.String())
+			}),
+			says: []string{"aborts while it sees gfx1151", "ROCR_VISIBLE_DEVICES=0"},
+		},
+	})
+}
+
 func TestDeviceFaults(t *testing.T) {
 	permission, container := []string{"error device-permission"}, []string{"error container-devices"}
 	docker := func(change func(machine)) func(machine) {

@@ -1,8 +1,11 @@
 package doctor
 
 import (
+	"strings"
 	"testing"
 
+	"rocmup/doctor/checks"
+	"rocmup/doctor/facts"
 	"rocmup/testkit/fakeelf"
 )
 
@@ -66,6 +69,33 @@ func TestLibraryFaults(t *testing.T) {
 			tree: changed("lib/libamdhip64.so.5", elf{Soname: "libamdhip64.so.5", ExecutableStack: true}),
 		},
 	})
+}
+
+func TestWhatIsNoLongerThere(t *testing.T) {
+	for says, lose := range map[string]func(*Request){
+		"directory of mine is gone": func(r *Request) { r.Toolchain.Prefix += "/gone" },
+		"has lost hipify":           func(r *Request) { r.Toolchain.Layout.Commands["hipify"] = "bin/hipify" },
+		"ICD file is gone":          func(r *Request) { r.Toolchain.OpenCLVendors = t.TempDir() },
+		"rocmup sync":               func(r *Request) { r.Unmet.Locked, r.Unmet.Summary = true, "6.4 is not installed" },
+		"neither PyTorch nor JAX":   func(r *Request) { r.Python = "/srv/venv" },
+		"there is no GCC":           nil,
+	} {
+		request := scenario{
+			machine: withPackages(radeon6800, nil), tree: func(m machine) { m.ROCm("", "6.2.4", 18); m.OpenCL("") },
+		}.request(t)
+		if lose != nil {
+			lose(&request)
+		}
+		gathered, err := facts.Read(facts.Request(request), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		gathered.Known.NoHeaders = lose == nil // Only a live machine can be known to have none.
+		findings := checks.Run(gathered, checks.All...).Findings()
+		if noteCauses(t, findings); len(findings) != 1 || !strings.Contains(printed(findings), says) {
+			t.Errorf("want only %q, got:\n%s", says, printed(findings))
+		}
+	}
 }
 
 func TestMixtures(t *testing.T) {

@@ -30,7 +30,7 @@ func driver(c *Checker) {
 	alone := unseen == 0 && !slices.ContainsFunc(c.Cards, gpus.Card.HasNode)
 	for _, g := range c.Cards {
 		switch {
-		case g.HasNode() || g.Obsolete:
+		case g.HasNode() || g.NeverSupported():
 		case unseen > 0 && (g.Driver == "amdgpu" || g.Driver == ""):
 			unseen--
 		default:
@@ -176,8 +176,6 @@ func (c *Checker) whyRejected(g gpus.Card) *finding.Finding {
 				Then(c.firmware()))
 		}
 		return f
-	case g.Spec.DriverOption != "" && !slices.Contains(c.Driver.Arguments, g.Spec.DriverOption):
-		return c.foundOn(g, "driver-unusable/option", g.Spec.DriverOption)
 	}
 	f := c.foundOn(g, "driver-unusable/refused").Because("%s", c.logged("not supported in kfd", "NOT added"))
 	if newer := c.newerDriver(g, g.Spec.Kernel); newer != nil {

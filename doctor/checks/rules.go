@@ -111,7 +111,7 @@ func (c *Checker) lacksCRAT(g gpus.Card) bool {
 }
 
 func crat(c *Checker) {
-	for _, g := range set.Filter(c.Cards, func(g gpus.Card) bool { return g.Spec.NeedsCRAT }) {
+	for _, g := range set.Filter(c.Cards, func(g gpus.Card) bool { return g.Spec.NeedsCRAT && !g.NeverSupported() }) {
 		switch fatal := !g.HasNode() && len(c.Reachable) == 0; {
 		case c.lacksCRAT(g) && c.Driver.LacksCRAT:
 			c.foundOn(g, "platform/crat/absent").ErrorIf(fatal)

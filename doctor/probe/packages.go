@@ -38,26 +38,25 @@ func (p *prober) ask(name string, argv ...string) (supervise.Outcome, bool) {
 }
 
 var (
-	aptPutsOff = regexp.MustCompile(`Depends: ([a-z0-9][\w.+:-]*)(?: \(.*\))? but it is not going to be installed`)
-	aptLacks   = regexp.MustCompile(
-		`Depends: (\S+(?: \(.*\))?) but it is not installable|Unable to locate package (\S+)|Package '(\S+)' has no inst`)
+	aptPutsOff  = regexp.MustCompile(`Depends: ([a-z0-9][\w.+:-]*)(?: \(.*\))? but it is not (?:going to be installed|installable)`)
+	aptLacks    = regexp.MustCompile(`Unable to locate package (\S+)|Package '(\S+)' has no installation candidate`)
 	aptConflict = regexp.MustCompile(`Depends: (\S+ \(.*\)) but (\S+) is (?:to be )?installed`)
 	aptRefusal  = regexp.MustCompile(`(?m)^ \S+ : (?:Breaks|Conflicts): .*|^(?:E|Error): .*`)
 )
 
 func (p *prober) askApt(path string, names []string) {
-	// apt does not say why a dependency "is not going to be installed" until that is asked for by name.
+	// apt calls a dependency "not installable" even if it only conflicts, and says why once that is asked for by name.
 	const maxDepth = 8
 	var outcome supervise.Outcome
 	asked, answered := names, false
 	for range maxDepth {
 		argv := []string{path, "--simulate", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=",
-			"install", "--"}
+			"-o", "APT::Cmd::Pattern-Only=true", "install", "--"}
 		outcome, answered = p.ask("apt", append(argv, asked...)...)
 		putOff := set.Map(aptPutsOff.FindAllStringSubmatch(outcome.Output, -1), func(match []string) string {
 			return match[1]
 		})
-		if len(set.Without(putOff, asked)) == 0 || aptLacks.MatchString(outcome.Output) {
+		if len(set.Without(putOff, asked)) == 0 {
 			break
 		}
 		asked = set.Union(asked, putOff)
