@@ -56,7 +56,7 @@ func TestDriverFaults(t *testing.T) {
 		{name: "a second card bound to vfio-pci", machine: with(func(m machine) { m.Card(0x73bf, "vfio-pci") }),
 			want: []string{"warning driver-unusable"}},
 		{name: "bound to radeon", machine: func(m machine) { m.Card(0x67b0, "radeon") },
-			want: []string{"error driver-unusable", "error gpu-unsupported"}, says: []string{"amdgpu.cik_support=1"}},
+			want: []string{"error driver-unusable", "error gpu-unsupported"}, says: []string{"leave it so"}},
 		{name: "no CONFIG_HSA_AMD", machine: func(m machine) {
 			m.Card(0x73bf, "amdgpu")
 			m.Remove("/sys/class/kfd", "/sys/devices/virtual/kfd")

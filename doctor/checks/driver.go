@@ -30,7 +30,7 @@ func driver(c *Checker) {
 	alone := unseen == 0 && !slices.ContainsFunc(c.Cards, gpus.Card.HasNode)
 	for _, g := range c.Cards {
 		switch {
-		case g.HasNode() || g.NeverSupported():
+		case g.HasNode() || g.Obsolete || g.NeverSupported() && g.Driver != "radeon":
 		case unseen > 0 && (g.Driver == "amdgpu" || g.Driver == ""):
 			unseen--
 		default:
@@ -59,7 +59,7 @@ func (c *Checker) whyNoNode(g gpus.Card) *finding.Finding {
 	}
 	if g.Driver == "radeon" {
 		return c.foundOn(g, "driver-unusable/bound-elsewhere", g.Driver, g.Address).
-			FixedBy(c.remedy("add-argument", []string{"radeon.cik_support=0", "amdgpu.cik_support=1"}))
+			FixedBy(finding.Note("leave it so: no ROCm release supports a GPU that radeon can drive"))
 	} else if g.Driver != "" && g.Driver != "amdgpu" {
 		return c.foundOn(g, "driver-unusable/bound-elsewhere", g.Driver, g.Address)
 	} else if g.Driver == "" {
