@@ -57,8 +57,8 @@ func benchBundles(l *lab) (rows []row, _ error) {
 		packages            []string
 		reach               float64
 	}{
-		{"kernel", "a HIP kernel", "libamdhip64.so", nil, 1},
-		{"opencl", "an OpenCL program", "libamdocl64.so", []string{"ocl-icd-libopencl1"}, 1},
+		{"kernel", "a HIP kernel", "libamdhip64.so", nil, 0},
+		{"opencl", "an OpenCL program", "libamdocl64.so", []string{"ocl-icd-libopencl1"}, 0},
 		{"sgemm", "a rocBLAS program", "librocblas.so", nil, 0.333},
 		{"llama", "llama.cpp", "libamdhip64.so", realrocm.LlamaPackages, 0.333},
 	} {

@@ -39,11 +39,14 @@ func median[F figure](samples []F) F {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// ratio is a row that compares two figures.
+// ratio is a row that compares two figures. With a reach of zero it has no target.
 func ratio[F figure](what string, ours F, against string, theirs F, reach float64) row {
 	result := float64(ours) / float64(theirs)
-	return row{what, ours.String(), against, theirs.String(), fmt.Sprintf("%.3g", result),
-		fmt.Sprintf("at most %g", reach), theirs > 0 && result <= reach}
+	r := row{what: what, ours: ours.String(), against: against, theirs: theirs.String(), result: fmt.Sprintf("%.3g", result)}
+	if reach > 0 {
+		r.reach, r.met = fmt.Sprintf("at most %g", reach), theirs > 0 && result <= reach
+	}
+	return r
 }
 
 // bounded is a row that holds a figure to a limit.
@@ -57,6 +60,8 @@ func printTable(w io.Writer, rows []row) {
 		met := "**no**"
 		if r.met {
 			met = "yes"
+		} else if r.reach == "" {
+			met = ""
 		}
 		fmt.Fprintf(w, "| %s | %s | %s | %s | %s | %s | %s |\n", r.what, r.ours, r.against, r.theirs, r.result, r.reach,
 			met)

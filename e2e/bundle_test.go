@@ -92,7 +92,7 @@ func TestBundleRunsAnywhereAndHoldsOnlyWhatIsNeeded(t *testing.T) {
 		ln -s "it's: \$here/bin/solver" link
 		env -i LD_LIBRARY_PATH=$PWD/decoy ./link extra.so '$ORIGIN/extra.so' '$ORIGIN/../plugins/extra.so'
 		cd it*/bin; env -i OCL_ICD_VENDORS=/nowhere /bin/sh clinfo`).OK().
-		Prints("42\nloaded\nloaded\nloaded\n", "Number of platforms: 1")
+		Prints("42\nloaded\nloaded\nloaded\n", "stand-in device of ROCm 6.4.4")
 	// A host with no glibc to tell of.
 	w.Sh(`sed -i 's/getconf/false/' again/bin/solver; LD_DEBUG=libs again/bin/solver extra.so`).OK().
 		Prints("42\nloaded").Says("lib/glibc/libc.so.6")
@@ -136,6 +136,35 @@ func TestBundleRefusesAndLosesNothing(t *testing.T) {
 	// A run that was killed leaves a part of a bundle, which the next one replaces.
 	w.Sh(`rm -r dist/bin; mkdir dist/.rocmup-bundle-staging; touch dist/.rocmup-bundle-staging/part
 		rocmup bundle dist /bin/true; dist/bin/true; ls -A dist dist/lib`).OK().Omits("staging", "rocblas")
+}
+
+func TestBundleKnowsTheLayoutsOfOtherReleases(t *testing.T) {
+	t.Parallel()
+	for release, repository := range map[string]amdrepo.Repository{
+		"2.10.0": amdrepo.Apt("2.10.0", "xenial"), "3.1.1": amdrepo.Apt("3.1.1", "xenial"),
+		"7.14.0": amdrepo.Core("debian12", "7.14.0"),
+	} {
+		w := testkit.NewWorld(t, amdrepo.Serving(repository), amdrepo.OnDebian12)
+		w.Do("install "+release+" --profile opencl --with rocminfo", "bundle dist clinfo rocminfo")
+		w.Sh("rm -r $ROCMUP_HOME; env -i dist/bin/clinfo; env -i dist/bin/rocminfo").OK().
+			Prints("stand-in device of ROCm "+release, "runtime "+release+" at "+w.Dir+"/dist/")
+	}
+}
+
+func TestBundleAsksRPMForTheHostsPackages(t *testing.T) {
+	t.Parallel()
+	testkit.NeedTools(t, "rpm", "rpmbuild")
+	w := testkit.NewWorld(t)
+	w.Write(".rpmmacros", "%_dbpath "+w.Dir+"/rpmdb\n%_build_id_links none\n")
+	w.Write("helper.spec", "Name: helper\nVersion: 1.2\nRelease: 3\nSummary: s\nLicense: MIT\n%description\n"+
+		"%install\nmkdir -p %buildroot$HOME; cp -a $HOME/usr %buildroot$HOME\n%files\n"+w.Dir+"/usr\n")
+	w.Write("usr/share/licenses/helper/TERMS", "terms")
+	w.Sh(`echo 'int helper;' | cc -shared -x c - -o usr/libhelper.so
+		echo 'int main() {}' | cc -x c - -x none -Wl,--no-as-needed $PWD/usr/libhelper.so -o program
+		rpmbuild -bb helper.spec; rpm --install --justdb --nodeps rpmbuild/RPMS/*/helper-1*`).OK()
+	w.Do("link mine "+w.LinkableTree(), "use mine --force")
+	w.With(testkit.Etc(map[string]string{"os-release": "ID=fedora\n"}))
+	w.Line("bundle dist program --json").OK().Prints(`"version": "1.2-3"`, `"share/licenses/helper/TERMS"`)
 }
 
 func TestBundleTakesThePacksOfItsGPUs(t *testing.T) {
