@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,7 +97,7 @@ func TestRealROCmInstallsFromAMirrorWithNoNetwork(t *testing.T) {
 func rebuilt(build string) testkit.Option {
 	return amdrepo.Serving(amdrepo.Tiny("6.4.4", func(apt *fakerepo.Apt) {
 		for i, p := range apt.Packages {
-			apt.Packages[i].Files = append(p.Files, fakerepo.File("./opt/rocm-6.4.4/share/build/"+p.Name, build+"\n"))
+			apt.Packages[i].Files = append(slices.Clip(p.Files), fakerepo.File("./opt/rocm-6.4.4/share/build/"+p.Name, build+"\n"))
 		}
 	}))
 }

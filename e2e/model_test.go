@@ -143,9 +143,9 @@ func (m *homeModel) run(t *rapid.T, step modelStep) { m.follow(t, step, m.w.Line
 // edit changes a toolchain's files. Those that differ afterwards are a new tree.
 func (m *homeModel) edit(g *modelGeneration, name string, change func(*modelFiles)) {
 	t := g.toolchains[name]
-	before := t.modelFiles.String()
+	before := t.String()
 	t.builds = maps.Collect(maps.All(t.builds))
-	if change(&t.modelFiles); t.modelFiles.String() != before {
+	if change(&t.modelFiles); t.String() != before {
 		m.trees++
 		t.tree = m.trees
 	}
@@ -362,7 +362,7 @@ func (m *homeModel) Check(t *rapid.T) {
 			continue
 		}
 		want = append(want, map[bool]string{true: "*"}[name == g.theDefault]+name)
-		if files, variable := m.onDisk(name); files.String() != g.toolchains[name].modelFiles.String() ||
+		if files, variable := m.onDisk(name); files.String() != g.toolchains[name].String() ||
 			variable != g.toolchains[name].variable {
 			t.Fatalf("%s has %v and A=%s, want %v and A=%s", name, files, variable, g.toolchains[name].modelFiles,
 				g.toolchains[name].variable)

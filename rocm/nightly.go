@@ -32,7 +32,7 @@ func (d Day) Name() string { return Nightly + "-" + string(d) }
 // packages do (10.3.0~20261215-4711).
 func ParseRelease(text string) (Version, error) {
 	v, err := ParseVersion(text)
-	if _, rest := leadingNumbers(trimPrefixes(text)); err == nil && rest != "" && strings.Contains("a~", rest[:1]) {
+	if _, rest := leadingNumbers(trimPrefixes(text)); err == nil && strings.IndexAny(rest, "a~") == 0 {
 		date, _, _ := strings.Cut(rest[1:], "-")
 		v.Nightly, _ = ParseDay(date)
 	}

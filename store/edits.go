@@ -113,7 +113,8 @@ func (c *Change) Set(name string, scope rocm.Scope, change rocm.Overlay) error {
 }
 
 func withToolchain(state home.State, t rocm.Toolchain) home.State {
-	state.Toolchains = append(withoutToolchain(state, t.Name).Toolchains, t)
+	state = withoutToolchain(state, t.Name)
+	state.Toolchains = append(state.Toolchains, t)
 	slices.SortFunc(state.Toolchains, func(a, b rocm.Toolchain) int {
 		return cmp.Or(a.Version.Compare(b.Version), cmp.Compare(a.Name, b.Name))
 	})

@@ -39,17 +39,14 @@ func extrasIn(dir string) (paths []string) {
 	return paths
 }
 
-// strayEntries lists, by path in a generation, what rocmup did not put there.
-func (s *Store) strayEntries(number int) (strays []string) {
+// ownEntries returns the test for what rocmup has put into a generation.
+func (s *Store) ownEntries(number int) func(path string, found fs.DirEntry) bool {
 	dir := s.path(home.GenerationPath(number))
-	if slices.Equal(entryNames(dir), []string{archiveName}) {
-		return nil
-	}
 	extras := extrasIn(dir)
 	state, err := s.readGeneration(number, home.Outline)
 	// An earlier rocmup did not list the copies of the host's ICD files.
 	icds := sync.OnceValue(func() []string { return slices.Collect(maps.Keys(s.options.Machine.OtherVendorICDs())) })
-	isOurs := func(path string, found fs.DirEntry) bool {
+	return func(path string, found fs.DirEntry) bool {
 		top, _, _ := strings.Cut(path, "/")
 		name, isLink := found.Name(), found.Type() == fs.ModeSymlink
 		isToolchain := err != nil || state.Has(name)
@@ -73,6 +70,15 @@ func (s *Store) strayEntries(number int) (strays []string) {
 		return name == toolchainICD || slices.Contains(extras, path) ||
 			slices.ContainsFunc(icds(), func(icd string) bool { return filepath.Base(icd) == name })
 	}
+}
+
+// strayEntries lists, by path in a generation, what rocmup did not put there.
+func (s *Store) strayEntries(number int) (strays []string) {
+	dir := s.path(home.GenerationPath(number))
+	if slices.Equal(entryNames(dir), []string{archiveName}) {
+		return nil
+	}
+	isOurs := s.ownEntries(number)
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, found fs.DirEntry, err error) error {
 		if err != nil || path == "." || isOurs(path, found) {
 			return nil

@@ -57,15 +57,17 @@ func (c *Checker) whyNoNode(g gpus.Card) *finding.Finding {
 	if g.Driver == "amdgpu" && (absent || slices.Contains(d.BlockingArguments, "nomodeset")) {
 		g.Driver = ""
 	}
-	if g.Driver == "radeon" {
+	switch g.Driver {
+	case "amdgpu":
+	case "radeon":
 		return c.foundOn(g, "driver-unusable/bound-elsewhere", g.Driver, g.Address).
 			FixedBy(finding.Note("leave it so: no ROCm release supports a GPU that radeon can drive"))
-	} else if g.Driver != "" && g.Driver != "amdgpu" {
-		return c.foundOn(g, "driver-unusable/bound-elsewhere", g.Driver, g.Address)
-	} else if g.Driver == "" {
+	case "":
 		if f := c.whyNotLoaded(known); f != nil {
 			return f
 		}
+	default:
+		return c.foundOn(g, "driver-unusable/bound-elsewhere", g.Driver, g.Address)
 	}
 	switch {
 	case !known || c.lacksCRAT(g):

@@ -56,11 +56,16 @@ func (c Chooser) addComponents(build manifest.Build, base Installed, wish rocm.S
 	return s
 }
 
+// isOpenByDefault reports whether a toolchain has every GPU only because none was named, and holds nothing of any. The
+// first choice of GPUs then narrows it.
+func (t Installed) isOpenByDefault() bool {
+	return len(t.Receipt.Packages) > 0 && !t.Receipt.HasGPUCode() && t.Selection.Kernels.IsOpen() && !t.Selection.SaidAll
+}
+
 func (c Chooser) reviseGPUs(build manifest.Build, base Installed, s rocm.Selection, wish Wish) (rocm.Selection, error) {
 	perGPU := c.perGPU(build, c.Components(build, s))
-	// A toolchain has every GPU by default. Until it holds something of one, the first choice of GPUs narrows that.
-	if !base.Receipt.HasGPUCode() && len(base.Receipt.Packages) > 0 && s.Kernels.IsOpen() && !s.SaidAll &&
-		(len(wish.GPUs) > 0 && len(s.GPUs) == 0 && !wish.carried || len(perGPU) > 0) {
+	if choosesFirst := len(wish.GPUs) > 0 && len(s.GPUs) == 0 && !wish.carried; base.isOpenByDefault() &&
+		(choosesFirst || len(perGPU) > 0) {
 		s.Kernels = rocm.GPUsOf(s.GPUs...)
 	}
 	wantsDefault := wish.anyGPU || wish.Kernels.IsEmpty() && len(s.GPUs) == 0 && !wish.onlyTakesOut && !s.Kernels.IsOpen()
@@ -75,12 +80,7 @@ func (c Chooser) reviseGPUs(build manifest.Build, base Installed, s rocm.Selecti
 		s.Kernels = rocm.EveryGPU()
 	case len(perGPU) == 0:
 	case s.Kernels.IsEmpty() && len(machine) == 0:
-		what := plain.Join(perGPU)
-		if len(c.Manifest.Contents(build).Whole) > 0 {
-			what = "a file"
-		}
-		return s, fault.Errorf("%s has %s for each GPU separately, and no AMD GPU was found", Describe(build), what).
-			Next("name the GPUs, as in: --gpu gfx90a,gfx1100")
+		return s, c.askForGPUs(build, perGPU)
 	case s.Kernels.IsEmpty() && !wish.anyGPU:
 		s.GPUs, s.Kernels = machine, rocm.GPUsOf(machine...)
 	default:
@@ -91,6 +91,15 @@ func (c Chooser) reviseGPUs(build manifest.Build, base Installed, s rocm.Selecti
 			Next("name the GPUs to have instead, with --gpu")
 	}
 	return s, nil
+}
+
+func (c Chooser) askForGPUs(build manifest.Build, perGPU []rocm.Component) error {
+	what := plain.Join(perGPU)
+	if len(c.Manifest.Contents(build).Whole) > 0 {
+		what = "a file"
+	}
+	return fault.Errorf("%s has %s for each GPU separately, and no AMD GPU was found", Describe(build), what).
+		Next("name the GPUs, as in: --gpu gfx90a,gfx1100")
 }
 
 // kernelsHeld adds to a selection's kernels those that its tree has for no reason that the selection gives. Format 1

@@ -129,26 +129,8 @@ func (p Planner) resolve(goal choose.Goal) (Plan, error) {
 		// Where the toolchain is to have more than the lock file's project asks for, that comes from the index.
 		Closed: len(goal.Lock.Packages) > 0 && !goal.Lock.Outdated && goal.Base.Name == "",
 	}
-	fixed, err := p.fixedItems(goal)
-	if err = cmp.Or(err, p.checkNamed(goal)); err != nil {
+	if err := cmp.Or(p.fix(&request, goal), p.checkNamed(goal)); err != nil {
 		return plan, err
-	}
-	for _, item := range fixed {
-		// A build that is one file has another one for other GPUs.
-		if len(p.Manifest.Contents(goal.Build).Whole) > 0 && !item.ForHost && !slices.Contains(p.Index.Names(), item.Name) {
-			continue
-		}
-		pick, err := p.pickOf(item)
-		if err != nil {
-			return plan, &IndexError{p.Index.Location(), err}
-		}
-		if item.ForHost && goal.TurnsPortable() {
-			pick.Depends = p.dependenciesOf(item)
-		} else if item.Installed && goal.Base.Selection.Portable {
-			// What this node lacks, such as headers, would come from its own distro, and could break the others.
-			pick.Depends = set.Filter(pick.Depends, func(d repo.Dependency) bool { return gpuSuffix.MatchString(d[0].Name) })
-		}
-		request.Fixed = append(request.Fixed, pick)
 	}
 	roots := p.roots(goal, gpus)
 	for {
@@ -173,6 +155,32 @@ func (p Planner) resolve(goal choose.Goal) (Plan, error) {
 		}
 		roots = set.Filter(roots, func(root Root) bool { return !slices.Contains(dropped, root.component) })
 	}
+}
+
+// fix gives a request the packages that its goal keeps or locks.
+func (p Planner) fix(request *Request, goal choose.Goal) error {
+	fixed, err := p.fixedItems(goal)
+	if err != nil {
+		return err
+	}
+	for _, item := range fixed {
+		// A build that is one file has another one for other GPUs.
+		if len(p.Manifest.Contents(goal.Build).Whole) > 0 && !item.ForHost && !slices.Contains(p.Index.Names(), item.Name) {
+			continue
+		}
+		pick, err := p.pickOf(item)
+		if err != nil {
+			return &IndexError{p.Index.Location(), err}
+		}
+		if item.ForHost && goal.TurnsPortable() {
+			pick.Depends = p.dependenciesOf(item)
+		} else if item.Installed && goal.Base.Selection.Portable {
+			// What this node lacks, such as headers, would come from its own distro, and could break the others.
+			pick.Depends = set.Filter(pick.Depends, func(d repo.Dependency) bool { return gpuSuffix.MatchString(d[0].Name) })
+		}
+		request.Fixed = append(request.Fixed, pick)
+	}
+	return nil
 }
 
 // dependenciesOf looks up what a kept package from the host's sources has so far left to the host. If the sources no

@@ -27,10 +27,10 @@ func quoteValues(path, text string) (string, []entry, error) {
 	var open []byte
 	var inValue, inTables bool
 	outer := -1 // The entry whose value is being read, if it is not part of another's.
-	for at, size := 0, 0; at < len(text); at += size {
-		rest := text[at:]
+	for at := 0; at < len(text); {
+		rest, size := text[at:], 1
 		token, isSpace := rest[:1], strings.IndexByte(" \t\n#", rest[0]) >= 0
-		switch size = 1; {
+		switch {
 		case token == "#":
 			token = rest[:lengthUntil(rest, "\n")]
 			size = len(token)
@@ -61,15 +61,12 @@ func quoteValues(path, text string) (string, []entry, error) {
 			size = stringLength(rest)
 			token = rest[:size]
 		default:
-			ends := "#\n"
-			if len(open) > 0 {
-				ends += ",]}"
-			}
-			size = len(strings.TrimRight(rest[:lengthUntil(rest, ends)], " \t"))
+			size = bareLength(rest, len(open) > 0)
 			token = Quote(Unquote(rest[:size]))
 		}
-		if quoted.WriteString(token); !isSpace {
-			entries[outer].beforeLast, entries[outer].end = entries[outer].end, max(entries[outer].end, at+size)
+		quoted.WriteString(token)
+		if at += size; !isSpace {
+			entries[outer].beforeLast, entries[outer].end = entries[outer].end, max(entries[outer].end, at)
 		}
 	}
 	return quoted.String(), entries, nil
@@ -92,6 +89,15 @@ func keyLength(text string) (size, parts int) {
 		}
 	}
 	return size, parts
+}
+
+// bareLength measures a value without quotes.
+func bareLength(text string, inList bool) int {
+	ends := "#\n"
+	if inList {
+		ends += ",]}"
+	}
+	return len(strings.TrimRight(text[:lengthUntil(text, ends)], " \t"))
 }
 
 // stringLength measures the string that text starts with. One that is not closed takes all the rest.
