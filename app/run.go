@@ -77,8 +77,7 @@ func (s *Session) FindCommand(t rocm.Toolchain, argv []string) (shims.Command, e
 
 // checkHasCommand refuses one of ROCm's commands that t lacks. What PATH has in its place, if anything, is another ROCm's.
 func (s *Session) checkHasCommand(t rocm.Toolchain, name, onPath string) error {
-	if _, has := t.Layout.Commands[name]; has || t.Name == rocm.System || strings.HasPrefix(onPath, t.Prefix+"/") ||
-		!slices.ContainsFunc([]string{"roc", "hip", "amd"}, func(start string) bool { return strings.HasPrefix(name, start) }) {
+	if !shims.IsOfAnotherROCm(name, onPath, t) {
 		return nil
 	}
 	// These come with hipcc.
@@ -92,7 +91,7 @@ func (s *Session) checkHasCommand(t rocm.Toolchain, name, onPath string) error {
 		}
 	}
 	real, _ := filepath.EvalSymlinks(onPath) // What is not there is no ROCm's.
-	if (strings.HasPrefix(real, "/opt/rocm/") || strings.HasPrefix(real, "/opt/rocm-")) && !strings.Contains(name, "/") {
+	if strings.HasPrefix(real, "/opt/rocm/") || strings.HasPrefix(real, "/opt/rocm-") {
 		return fault.Errorf("cannot run %q: ROCm %s does not have it, and %s is another ROCm's", name, t.Name, onPath).
 			Next("for the components that it can have, run: rocmup info %s", t.Name).Next("to run that one, give its path")
 	}

@@ -203,11 +203,12 @@ func TestRunWithoutAVersionTakesTheToolchainThatApplies(t *testing.T) {
 	w.Line("run -- hipcc").Exits(1).Says("6.3", "not installed")
 }
 
-func TestRunRefusesAnotherROCmsCompiler(t *testing.T) {
+func TestAnotherROCmsCompilerNeverGetsAToolchainsVariables(t *testing.T) {
 	t.Parallel()
-	w := testkit.NewWorld(t, amdrepo.Releases("6.2.4"))
-	w.InstallRuntimes("6.2")
-	w.Write("other/hipcc", "#!/bin/sh\n")
+	w := testkit.NewWorld(t, amdrepo.Releases("6.2.4", "6.4.4"))
+	w.Do("install 6.2 --profile runtime", "install 6.4")
+	w.Write("other/hipcc", "#!/bin/sh\necho \"other [$ROCM_PATH$LD_LIBRARY_PATH]\"\n")
+	w.Sh(`PATH=$PATH:$PWD/other; eval "$(rocmup env --startup)"; hipcc`).OK().Prints("other []")
 	w.Sh("PATH=$PWD/other:$PATH rocmup run 6.2 -- hipcc").Exits(127).Says("rocmup install 6.2.4 --with hipcc")
 	w.Do("run 6.2 -- other/hipcc")
 }

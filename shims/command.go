@@ -68,6 +68,12 @@ func (in Installed) Command(entries []string, t rocm.Toolchain, argv []string) (
 	return Command{Path: path, Args: append([]string{path}, argv[1:]...), Env: v.Entries()}, nil
 }
 
+// IsOfAnotherROCm reports whether a command has a name like ROCm's, and path, at which it was found if at all, is not t's.
+func IsOfAnotherROCm(name, path string, t rocm.Toolchain) bool {
+	return t.Prefix != "" && !within(path, t.Prefix) && t.Layout.Commands[name] == "" && !strings.Contains(name, "/") &&
+		(strings.HasPrefix(name, "roc") || strings.HasPrefix(name, "hip") || strings.HasPrefix(name, "amd"))
+}
+
 // Exec replaces this process, so that signals and the exit status are the
 // command's own. It returns only a *StartError.
 func (c Command) Exec() error {

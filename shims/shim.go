@@ -10,6 +10,7 @@ import (
 	"rocmup/home"
 	"rocmup/internal/environ"
 	"rocmup/internal/fault"
+	"rocmup/rocm"
 )
 
 const (
@@ -75,6 +76,10 @@ func Exec(argv, entries []string) error {
 		if command, err = in.Command(entries, choice.Toolchain, argv); err != nil {
 			return err
 		}
+	}
+	if IsOfAnotherROCm(name, command.Path, choice.Toolchain) {
+		// It runs as it would without rocmup, since the toolchain's variables would mix the two.
+		command.Env = in.Environ(entries, rocm.Toolchain{Name: rocm.System})
 	}
 	return command.Exec()
 }
