@@ -208,3 +208,54 @@ func TestARepairDoesNotOpenTheUsersPrivateFiles(t *testing.T) {
 	w.Do("verify", "verify --repair")
 	w.Sh("cd $ROCMUP_HOME; stat -c %a current/key toolchains/key").OK().Prints("600\n600\n")
 }
+
+func TestTheUsersFilesAreToldFromThoseOfEarlierReleases(t *testing.T) {
+	t.Parallel()
+	s := newStoredSite(t)
+	s.Sh("cd rocmup/current; echo added > mine; sed -i '2i echo patched' .bin/hipcc").OK()
+	s.Do("install 6.4.4 --with debugger")
+	s.Sh("hipcc; cat rocmup/current/mine").OK().Prints("patched\nhipcc 6.4.4\nadded\n")
+	first := testkit.NewWorld(t, format1)
+	first.Sh("cd $ROCMUP_HOME/current; echo added > mine; echo patched >> .info/version").OK()
+	first.Do("rollback 2")
+	for w, want := range map[*testkit.World]string{
+		s.World: "6.4.4/.bin/hipcc\n6.4.4/mine\n", first: "6.3.1/.info/version\n6.3.1/mine\n",
+	} {
+		w.Do("gc", "self uninstall --yes")
+		if got := w.Sh("cd $ROCMUP_HOME/set-aside; find * ! -type d | sort").OK().Stdout; got != want {
+			t.Errorf("got\n%swant\n%s", got, want)
+		}
+	}
+}
+
+func TestAKillLosesNoFileOfTheUsers(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	for line, then := range map[string]string{
+		"install 6.2.0 --with rocblas": "cd $ROCMUP_HOME/current", "gc": "rocmup gc; cd $ROCMUP_HOME/set-aside/6.2.0",
+	} {
+		w := testkit.NewWorld(t, testkit.HomeInMemory, testkit.NoGarbageCollection, releasesWithHeaders("6.2.0"))
+		w.InstallRuntimes("6.2.0")
+		w.Sh("cd $ROCMUP_HOME/current; echo added > mine; sed -i s/same/patched/ include/same.h").OK()
+		if line == "gc" {
+			w.Do("uninstall 6.2.0")
+		}
+		restore := w.Checkpoint()
+		for step, status := 1, -1; status != 0; step++ {
+			restore()
+			var seen int
+			status = w.Trace(line, func(call tracer.Call) tracer.Verdict {
+				isStep := call.Kind == tracer.Rename && !call.IsUnder(w.InHome("cache")) || strings.Contains(call.Path, "inventory")
+				if isStep {
+					seen++
+				}
+				return tracer.Verdict{Kill: isStep && seen == step}
+			}).Status
+			w.Sh(then + "; cat mine include/same.h; [ $PWD = $ROCMUP_HOME/current ] || test $(find . -type f | wc -l) = 2").OK().
+				Prints("added\npatched\n")
+			if status > 0 || status == 0 && step < 3 {
+				t.Fatalf("%s exited %d at step %d", line, status, step)
+			}
+		}
+	}
+}
