@@ -37,4 +37,7 @@ func TestFromDistroFollowsASuiteThatHasMoved(t *testing.T) {
 		w.Line("install --from distro --dry-run --sysroot "+root+" "+request).Exits(1).
 			Says("7.2.1", "rocmup install --from distro")
 	}
+
+	w.AddGPU(root, "0x67df") // ROCm 6.4 drives this card, and 7 does not.
+	w.Line("install --from distro --dry-run --sysroot "+root).Exits(1).Says("7.2.1", "cannot drive gfx803")
 }

@@ -70,6 +70,7 @@ func (in *Installer) fixVersion(ctx context.Context, pick choose.Pick) (choose.P
 		if now, err := in.releaseToday(ctx, goal); err == nil && now != release.Version && pick.Spec.Matches(now) {
 			in.sayOnce("%s has moved on from ROCm %s to %s, so this takes %[3]s.", pick.Build.Platform, release.Version, now)
 			pick.Build = in.Chooser.MovedTo(pick.Build, now)
+			return pick, in.Chooser.CheckMoved(pick)
 		}
 		return pick, nil
 	}

@@ -68,6 +68,14 @@ func (c Chooser) recommended(offered []manifest.Build, from string, profile mani
 	return c.Best(builds, profile, from)
 }
 
+// CheckMoved refuses the release that a distro has moved on to, if nobody named it and it cannot drive the GPUs.
+func (c Chooser) CheckMoved(pick Pick) (err error) {
+	if pick.Spec.IsZero() {
+		_, err = c.recommended([]manifest.Build{pick.Build}, string(rocm.Distro), manifest.ProfileDef{}, pick.Wish.Targets())
+	}
+	return err
+}
+
 func bySeries(releases []manifest.Release) (series [][]manifest.Release) {
 	for i, release := range releases {
 		if i == 0 || release.Version.Series() != releases[i-1].Version.Series() {
