@@ -209,9 +209,11 @@ func TestWheelsReplaceTheCUDABuildOfAUVProject(t *testing.T) {
 	// A library that was merely cloned is not uv's.
 	const library = "[project]\nname = \"lib\"\nversion = \"1\"\n[build-system]\nbuild-backend = \"hatchling.build\"\n"
 	w.Write("lib/pyproject.toml", library)
-	if w.Sh("rm uv.lock; cd lib; rocmup wheels torch").OK(); w.Read("lib/pyproject.toml") != library {
+	if w.Sh("cd lib; rocmup wheels torch").OK(); w.Read("lib/pyproject.toml") != library {
 		t.Errorf("the library's file became:\n%s", w.Read("lib/pyproject.toml"))
 	}
+	// A member of a workspace has the environment of its root.
+	w.Sh("rm uv.lock; uv init --bare member; cd member; rocmup wheels torch --dry-run").OK().Prints(w.Dir + "/.venv")
 }
 
 func TestWheelsArePinnedInAPoetryProject(t *testing.T) {

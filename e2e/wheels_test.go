@@ -186,7 +186,7 @@ func TestWheelsAreInstalledCheckedAndGuarded(t *testing.T) {
 		w.Line("wheels torch").OK().Says("It replaces torch 2.15.0", "Done")
 		rocmBuild()
 		w.Line("wheels --undo").OK().Says("PyTorch 2.15.0 is back")
-		w.installed(".venv").Prints("torch-2.15.0", "triton-3.9.0", "kornia").Omits("rocm")
+		w.installed(".venv").Prints("torch-2.15.0", "triton-3.9.0", "kornia").Omits("10.2.0", "rocmup")
 	})
 }
 
@@ -202,7 +202,7 @@ func TestWheelsChangeOfReleaseLeavesNoStrays(t *testing.T) {
 
 		activated("rocmup wheels torch --rocm 10.1 --gpu gfx1031,gfx1100").OK()
 		activated("rocmup wheels torch --rocm 6.4").OK().Says("Done: PyTorch multiplied two matrices on GPU 0 (gfx1030)")
-		w.installed(dir).Omits("amd_torch", "triton-3.8", "rocm_sdk")
+		w.installed(dir).Omits("amd_torch", "triton-3.8", "10.1.0")
 		activated(w.pip + " install -U triton openai-whisper").OK()
 		activated("rocmup doctor --no-probes").Omits("overwritten")
 		activated(describe).OK().Prints("pytorch-triton-rocm 3.5.1 10.3.0")

@@ -42,7 +42,9 @@ type projectFile struct {
 		Backend string `toml:"build-backend"`
 	} `toml:"build-system"`
 	Tool struct {
-		UV *struct{}
+		UV *struct {
+			Workspace struct{ Members, Exclude []string }
+		}
 		// A dependency of poetry's is a bound, or a table with one.
 		Poetry *struct{ Dependencies map[string]any }
 	}
@@ -79,19 +81,26 @@ func findProject(start string, hasUV bool) *project {
 	// `uv init` leaves no mark of its own, so a project is uv's unless it shows another way of being installed.
 	isAnothers := has(p.dir, "requirements.txt", "setup.py", "pdm.lock", "pixi.lock", "Pipfile") ||
 		file.Build.Backend != "" && file.Build.Backend != "uv_build" && !has(p.dir, ".python-version")
-	locked := slices.IndexFunc(dirs[i:], func(dir string) bool { return has(dir, "uv.lock") })
+	workspace, isMember := set.Find(dirs[i+1:], func(dir string) bool { return project{dir: dir}.hasMember(p.dir) })
 	switch {
-	case has(p.dir, "poetry.lock") && locked != 0,
-		locked != 0 && (file.Tool.Poetry != nil || strings.HasPrefix(file.Build.Backend, "poetry")):
+	case has(p.dir, "uv.lock") && file.Project != nil:
+	case has(p.dir, "poetry.lock") || file.Tool.Poetry != nil || strings.HasPrefix(file.Build.Backend, "poetry"):
 		p.tool = "poetry"
 	case file.Project == nil:
 		return nil
-	case locked == 0 || locked > 0 && strings.Contains(host.Local().Value(dirs[i+locked]+"/pyproject.toml"), "workspace"):
-		p.root = dirs[i+locked]
+	case isMember:
+		p.root = workspace
 	case !hasUV || file.Tool.UV == nil && isAnothers:
 		return nil
 	}
 	return p
+}
+
+// hasMember reports whether the project is a uv workspace that holds a directory.
+func (p project) hasMember(dir string) bool {
+	matches := func(pattern string) bool { ok, _ := filepath.Match(filepath.Join(p.dir, pattern), dir); return ok }
+	uv := p.read().Tool.UV
+	return uv != nil && slices.ContainsFunc(uv.Workspace.Members, matches) && !slices.ContainsFunc(uv.Workspace.Exclude, matches)
 }
 
 // environment is the one that the project's tool uses, or would.
