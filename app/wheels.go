@@ -229,15 +229,12 @@ func (s *Session) pinnedRelease(here project.Project) wheels.Preference {
 	return wheels.Preference{ROCm: release, Reason: fmt.Sprintf("%s asks for ROCm %s", here.Path, release)}
 }
 
-// AutoGPU stands for the machine's GPUs.
-const AutoGPU rocm.Target = "auto"
-
 var targetName = regexp.MustCompile(`\bgfx[0-9a-f]{3,4}\b`)
 
 // wheelTargets reads the GPUs that the user named. None, or auto, stands for the machine's.
 func wheelTargets(hardware manifest.Hardware, machine *host.Machine, names []string) ([]rocm.Target, error) {
 	own := hardware.Targets(machine.GPUs())
-	text, also := strings.Join(names, ","), append(slices.Clone(own), AutoGPU, rocm.AllGPUs)
+	text, also := strings.Join(names, ","), append(slices.Clone(own), rocm.AutoGPU, rocm.AllGPUs)
 	// One that is newer than the manifest may be on an index.
 	for _, name := range targetName.FindAllString(strings.ToLower(text), -1) {
 		also = append(also, rocm.Target(name))
@@ -249,10 +246,10 @@ func wheelTargets(hardware manifest.Hardware, machine *host.Machine, names []str
 	case slices.Contains(targets, rocm.AllGPUs):
 		return nil, fault.Errorf("no set of wheels serves all GPUs").
 			Next("name those that you need, as in: --gpu gfx90a,gfx942")
-	case len(targets) > 0 && !slices.Contains(targets, AutoGPU):
+	case len(targets) > 0 && !slices.Contains(targets, rocm.AutoGPU):
 		return targets, nil
 	case len(own) > 0:
-		return append(set.Without(targets, append(own, AutoGPU)), own...), nil
+		return append(set.Without(targets, append(own, rocm.AutoGPU)), own...), nil
 	}
 	cause := "this machine has no AMD GPU to choose wheels for"
 	if gpus := machine.GPUs(); len(gpus) > 0 {

@@ -212,6 +212,7 @@ func TestWheelsReplaceTheCUDABuildOfAUVProject(t *testing.T) {
 	if w.Sh("cd lib; rocmup wheels torch").OK(); w.Read("lib/pyproject.toml") != library {
 		t.Errorf("the library's file became:\n%s", w.Read("lib/pyproject.toml"))
 	}
+	w.Sh("rm -r .venv; rocmup wheels torch --env other --dry-run --json").OK().Prints(`"project": ""`)
 	// A member of a workspace has the environment of its root.
 	w.Sh("rm uv.lock; uv init --bare member; cd member; rocmup wheels torch --dry-run").OK().Prints(w.Dir + "/.venv")
 }

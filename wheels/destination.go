@@ -55,18 +55,7 @@ func Locate(ctx context.Context, named string, getenv func(string) string) (d De
 		return d, err
 	}
 	d.uv = findUV(getenv("PATH"))
-	here, _ := os.Getwd() // Abs has just read it, or has no need of it.
-	for _, start := range []string{filepath.Dir(d.Dir), here} {
-		p := findProject(start, d.uv != "")
-		if p == nil || d.project != nil {
-			continue
-		}
-		if own := p.environment(ctx, getenv); named == "" && active == "" {
-			d.Dir, d.project = own, p
-		} else if host.Local().RealPath(own) == host.Local().RealPath(d.Dir) {
-			d.project = p
-		}
-	}
+	d.joinProject(ctx, getenv, named == "" && active == "")
 	env, found := python.Open(host.Local(), d.Dir)
 	entries, err := os.ReadDir(d.Dir)
 	switch {
@@ -92,6 +81,25 @@ func Locate(ctx context.Context, named string, getenv func(string) string) (d De
 		d.findPython(ctx, []rocm.Version{pinned})
 	}
 	return d, nil
+}
+
+// joinProject finds the project whose environment this is. If none was chosen, it takes that of the project here.
+func (d *Destination) joinProject(ctx context.Context, getenv func(string) string, isUnchosen bool) {
+	here, _ := os.Getwd() // Locate has just read it, or has no need of it.
+	for _, start := range slices.Compact([]string{filepath.Dir(d.Dir), here}) {
+		p := findProject(start, d.uv != "")
+		if p == nil {
+			continue
+		}
+		own := p.environment(ctx, getenv)
+		if isUnchosen {
+			d.Dir = own
+		}
+		if host.Local().RealPath(own) == host.Local().RealPath(d.Dir) {
+			d.project = p
+			return
+		}
+	}
 }
 
 // pythonPin is the file in which a uv project names its Python, or nothing.
