@@ -76,10 +76,10 @@ func (s *Session) Watch(ctx context.Context, options WatchOptions) (result Watch
 	case options.Try && interrupted:
 		result.Tried = &Tried{NotTried: "the command was interrupted; give a server a --timeout"}
 	case options.Try:
-		result.Next = ""
+		result.Next, result.NextSteps = "", nil
 		result.Tried, err = w.try(ctx, result.Report, input, time.Since(started))
 	case options.Fix && result.HasCause():
-		result.Fixed, err = w.fix(context.WithoutCancel(ctx), result.Findings[0])
+		result.Fixed, err = w.fix(context.WithoutCancel(ctx), result.Findings)
 	}
 	return result, err
 }
@@ -113,8 +113,10 @@ func (w watcher) run(ctx context.Context, setup watch.Setup, how trace.Command) 
 	return report, traced.IsInterrupted(ctx), err
 }
 
-// fix applies the fix of the likely cause. To see whether it has helped would take another run.
-func (w watcher) fix(ctx context.Context, cause doctor.Finding) ([]doctor.Finding, error) {
+// fix applies the fix of the likely cause, and adds the other components that a program would miss next. To see whether
+// that has helped would take another run.
+func (w watcher) fix(ctx context.Context, findings []doctor.Finding) ([]doctor.Finding, error) {
+	cause := findings[0]
 	changesPython := func(action finding.Action) bool {
 		_, mends := action.(finding.MendWheels)
 		return mends
@@ -122,7 +124,13 @@ func (w watcher) fix(ctx context.Context, cause doctor.Finding) ([]doctor.Findin
 	if len(cause.Actions) == 0 || w.options.Python == "" && slices.ContainsFunc(cause.Actions, changesPython) {
 		return nil, nil
 	}
-	return []doctor.Finding{cause}, w.Apply(ctx, cause.Actions)
+	fixed, actions := []doctor.Finding{cause}, cause.Actions
+	for _, f := range doctor.Errors(findings[1:]) {
+		if f.MissingLibrary != "" && f.ID == "missing-component" && len(f.Actions) > 0 {
+			fixed, actions = append(fixed, f), slices.Concat(actions, f.Actions)
+		}
+	}
+	return fixed, w.Apply(ctx, actions)
 }
 
 func traceCommand(ctx context.Context, command shims.Command, how trace.Command, t rocm.Toolchain, in shims.Installed,

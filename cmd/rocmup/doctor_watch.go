@@ -83,7 +83,10 @@ func (a *cli) printWatched(result app.Watched, flags doctorFlags) {
 		a.print("\n%s", triedText(*result.Tried, flags.fix))
 	}
 	for _, fixed := range result.Fixed {
-		a.print("\nApplied the fix for: %s\nRun the command again to see whether it now works.", fixed.Summary)
+		a.print("\nApplied the fix for: %s", fixed.Summary)
+	}
+	if len(result.Fixed) > 0 {
+		a.print("Run the command again to see whether it now works.")
 	}
 	if !flags.fix && !flags.try && result.HasCause() && result.Findings[0].Actions != nil {
 		a.print("\nTo apply the first fix, run this again with --fix.")
@@ -100,12 +103,13 @@ func runRows(run watch.Run) [][]string {
 	if len(run.ShellLacks) > 0 {
 		rows = append(rows, []string{"Given", plain.Join(run.ShellLacks) + ", as by rocmup run; this shell would not give that"})
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.Variables)) {
-		if value := p.Variables[name]; value == nil {
-			rows = append(rows, []string{"Lost", name})
-		} else {
-			rows = append(rows, []string{"Changed", plain.Command(name + "=" + *value)})
-		}
+	names := slices.Sorted(maps.Keys(p.Variables))
+	lost := set.Filter(names, func(name string) bool { return p.Variables[name] == nil })
+	if len(lost) > 0 {
+		rows = append(rows, []string{"Lost", plain.Join(lost)})
+	}
+	for _, name := range set.Without(names, lost) {
+		rows = append(rows, []string{"Changed", plain.Command(name + "=" + *p.Variables[name])})
 	}
 	if p.OwnMounts {
 		rows = append(rows, []string{"Files", "its own, in another mount namespace or root"})
@@ -113,12 +117,16 @@ func runRows(run watch.Run) [][]string {
 	if run.Outcome.Works() {
 		return rows
 	}
+	var opened []string
 	for _, library := range p.Missing {
-		wanted := "asked for by dlopen"
-		if library.NeededBy != "" {
-			wanted = "needed by " + library.NeededBy
+		if library.NeededBy == "" {
+			opened = append(opened, library.Name)
+		} else {
+			rows = append(rows, []string{"Not found", library.Name + ", needed by " + library.NeededBy})
 		}
-		rows = append(rows, []string{"Not found", library.Name + ", " + wanted})
+	}
+	if len(opened) > 0 {
+		rows = append(rows, []string{"Not found", plain.Join(opened) + " (asked for as it ran, and perhaps optional)"})
 	}
 	for _, failure := range slices.Concat(p.Denied, set.Filter(p.Refused, trace.Failure.IsVital)) {
 		rows = append(rows, []string{"Refused", fmt.Sprintf("%s (%s)", failure.Name, failure.Errno)})
@@ -163,7 +171,7 @@ func triedText(tried app.Tried, fixing bool) string {
 	case tried.Best == nil && tried.Interrupted:
 		return fmt.Sprintf("Trying was interrupted. None of the %d changes before that helped.", len(tried.Trials))
 	case tried.Best == nil:
-		return fmt.Sprintf("None of the %d changes that were tried helped.", len(tried.Trials))
+		return fmt.Sprintf("None of the %d changes that were tried took it any further.", len(tried.Trials))
 	}
 	text := fmt.Sprintf("It works %s.", tried.Best.Change)
 	switch {

@@ -39,12 +39,17 @@ func (t Trace) Examine(ctx context.Context, request doctor.Request) (Report, err
 	report, err := t.examine(ctx, request, p)
 	switch {
 	case err != nil:
-	case outcome.Works() && !slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return disproves(f, p) }):
+	case outcome.Works() && !slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return disproves(f, p, report) }):
 		// Whatever the checks fear, this program works.
 		report.Findings = set.Filter(report.Findings, func(f doctor.Finding) bool { return f.ID == "not-watched" })
 	case outcome.Works():
 		outcome, request.Observed = FellBack, append(request.Observed, t.observe(p, FellBack)...)
 		report, err = t.examine(ctx, request, p)
+		if i := slices.IndexFunc(report.Findings, func(f doctor.Finding) bool { return disproves(f, p, report) }); i >= 0 {
+			cause := report.Findings[i]
+			cause.Explains = doctor.Confirmed
+			report.Findings = slices.Insert(slices.Delete(report.Findings, i, i+1), 0, cause)
+		}
 	case p.Reach < trace.FoundGPU && len(p.Denied) > 0 && !slices.ContainsFunc(report.Findings, blamesDevices):
 		request.Observed = append(request.Observed, observeDevices(p)...)
 		report, err = t.examine(ctx, request, p)
@@ -55,11 +60,12 @@ func (t Trace) Examine(ctx context.Context, request doctor.Request) (Report, err
 		return f.Explains == doctor.Unconfirmed && (hasCause || result.Run.Processes[0].rulesOut(f.ID))
 	})
 	if request.Current.Name == t.Toolchain.Name && t.isInvolved(p) {
-		result.Run.ShellLacks = t.lackedBy(shell)
+		result.Run.ShellLacks = t.lackedBy(shell, p)
 	}
-	if result.Next = ""; result.IsBad() && !result.HasCause() {
-		result.Next = finding.Shell(whatToTry, t.Command).String()
+	if result.NextSteps = nil; result.IsBad() && !hasCause && (t.isInvolved(p) || len(t.Gaps) > 0) {
+		result.NextSteps = finding.Shell(whatToTry, t.Command)
 	}
+	result.Next = result.NextSteps.String()
 	return result, err
 }
 
@@ -75,24 +81,44 @@ func (r Report) HasCause() bool {
 
 func (t Trace) examine(ctx context.Context, request doctor.Request, p *trace.Process) (doctor.Report, error) {
 	report, err := doctor.Examine(ctx, request)
-	// The loader has shown what it finds, which its model only predicts.
-	report.Findings = slices.DeleteFunc(report.Findings, func(f doctor.Finding) bool {
-		return f.MissingLibrary != "" && slices.ContainsFunc(p.Mapped, func(file string) bool {
-			return t.Objects[file].Soname == f.MissingLibrary
-		})
-	})
+	var findings []doctor.Finding
+	for _, f := range report.Findings {
+		// Where the checks miss the same library, they know more of how to get it.
+		if same, found := set.Find(report.Findings, func(other doctor.Finding) bool {
+			return f.Cause == libraryAbsent && other.MissingLibrary == f.Subject
+		}); found {
+			f = same
+			f.Explains = doctor.Confirmed
+		}
+		// The loader has shown what it finds, which its model only predicts.
+		wasFound := f.MissingLibrary != "" &&
+			slices.ContainsFunc(p.Mapped, func(file string) bool { return t.Objects[file].Soname == f.MissingLibrary })
+		isRepeated := slices.ContainsFunc(findings, func(other doctor.Finding) bool { return other.Summary == f.Summary })
+		if !wasFound && !isRepeated && f.Cause != "application/no-rocm-loaded" {
+			findings = append(findings, f)
+		}
+	}
+	report.Findings = findings
 	return report, err
 }
 
 // disproves reports whether a finding shows that a process which seemed to work did not. The driver sees no more of
 // one whose kernels never ran, or from which HIP hid the GPUs that the layer below it had found.
-func disproves(f doctor.Finding, p *trace.Process) bool {
-	choosesGPUs := hasMapped(p, hipRuntime) || p.SoughtOpenCL && isSet(environ.Parse(p.Environ), "GPU_DEVICE_ORDINAL")
-	if p.Reach == trace.UsedGPU {
-		return f.Severity == doctor.Error && f.Explains == doctor.Confirmed
+func disproves(f doctor.Finding, p *trace.Process, report doctor.Report) bool {
+	isError, usesHIP, usesOpenCL := f.Severity == doctor.Error, hasMapped(p, hipRuntime), hasMapped(p, openCLRuntime)
+	// What is wrong with one GPU may have left the program another.
+	hitsAll := isError && !slices.ContainsFunc(report.GPUs, func(gpu doctor.GPU) bool { return gpu.GFX != report.GPUs[0].GFX })
+	switch {
+	case f.Explains == doctor.Confirmed && (isError || f.Severity == doctor.Warning && p.Reach < trace.UsedGPU):
+		return true
+	case f.Cause == "no-code-for-gpu/file":
+		return hitsAll && report.Binary != nil && (p.Reach < trace.UsedGPU || report.Binary.Path == p.Program)
+	case p.Reach == trace.UsedGPU:
+		return false
+	case f.ID == "gpus-hidden": // It is a warning if it hides them from OpenCL alone.
+		return isError && usesHIP || f.Severity == doctor.Warning && usesOpenCL
 	}
-	return f.Severity != doctor.Info && f.Explains == doctor.Confirmed ||
-		f.Severity == doctor.Error && f.ID == "gpus-hidden" && choosesGPUs
+	return hitsAll && (usesHIP || usesOpenCL) && (f.ID == "gpu-unsupported" || f.ID == "gfx-override")
 }
 
 // rulesOut reports whether the trace answers what could else only be guessed from a text.

@@ -13,6 +13,7 @@ import (
 	"rocmup/internal/set"
 	"rocmup/machine/host"
 	"rocmup/machine/trace"
+	"rocmup/rocm"
 )
 
 // The causes that only a trace shows. They are in finding/causes/watch.toml.
@@ -45,7 +46,7 @@ func (t Trace) observe(p *trace.Process, outcome Outcome) (seen []finding.Observ
 	case noOpenCL && given[openCLVendors] != "" && had[openCLVendors] == "":
 		seen = append(seen, t.lost(p, openCLVendors, "AMD's OpenCL"))
 	case noOpenCL && len(seen) == 0:
-		seen = append(seen, observation(noOpenCLDriver, nameOf(p)))
+		seen = append(seen, finding.Observation{Cause: noOpenCLDriver, Words: []any{nameOf(p)}, Fix: t.getting("opencl")})
 	}
 	for _, refused := range set.Filter(p.Refused, trace.Failure.IsVital) {
 		cause := requestRefused
@@ -70,6 +71,20 @@ func (t Trace) observe(p *trace.Process, outcome Outcome) (seen []finding.Observ
 	return seen
 }
 
+// getting is the way to a component. It is empty if the toolchain has it, since then the name or the path is at fault.
+func (t Trace) getting(component rocm.Component) finding.Fix {
+	has := func(toolchain rocm.Toolchain) bool { return toolchain.Components.Has(component) }
+	switch other, found := set.Find(t.Installed, has); {
+	case t.Toolchain.Tree != "" && !has(t.Toolchain):
+		return finding.Do(finding.Extend{Toolchain: t.Toolchain.Name, Components: []rocm.Component{component}})
+	case t.Toolchain.Name != rocm.System:
+		return nil
+	case found:
+		return finding.Shell("rocmup use {1}", other.Name)
+	}
+	return finding.Shell("rocmup install --with {1}", component)
+}
+
 func (t Trace) isToolchains(path string) bool {
 	return t.Toolchain.Prefix != "" && strings.HasPrefix(path+"/", t.Toolchain.Prefix+"/")
 }
@@ -80,6 +95,9 @@ func (t Trace) whyMissing(p *trace.Process, library trace.Library) finding.Obser
 		return t.lost(p, libraryPath, library.Name)
 	}
 	seen := observation(libraryAbsent, library.Name)
+	if part, isROCm := t.Hardware.PartOf(library.Name); isROCm {
+		seen.Fix = t.getting(part.Component)
+	}
 	seen.Evidence = nameOf(p) + " sought it in vain, for " + library.NeededBy
 	if library.NeededBy == "" {
 		seen.Evidence = nameOf(p) + " asked for it as it ran"

@@ -126,10 +126,13 @@ func (t Trace) changedVariables(p *trace.Process) []string {
 }
 
 // lackedBy names the variables that lead a program to the toolchain or are kept with it, and that a shell does not have.
-func (t Trace) lackedBy(shell environ.Variables) []string {
+func (t Trace) lackedBy(shell environ.Variables, p *trace.Process) []string {
 	lacked := set.Filter(t.Toolchain.Settings.Names(), func(name string) bool { return !isSet(shell, name) })
 	if t.Toolchain.Prefix != "" && !slices.ContainsFunc(shell.List(libraryPath), t.isToolchains) {
 		lacked = append(lacked, libraryPath)
+	}
+	if p.SoughtOpenCL && differ(shell, environ.Parse(t.Environ), openCLVendors) {
+		lacked = append(lacked, openCLVendors)
 	}
 	return lacked
 }

@@ -78,6 +78,8 @@ func (t Trace) mattered() *trace.Process {
 		set.Filter(involved, failed),
 		set.Filter(t.Processes, func(p *trace.Process) bool { return failed(p) && (p.LoadFailed || crashed(p)) }),
 		set.Filter(involved, func(p *trace.Process) bool { return p.Reach == trace.UsedGPU || t.isTroubled(p) }),
+		// A program that computes says more than rocminfo.
+		set.Filter(involved, func(p *trace.Process) bool { return p.Reach == trace.FoundGPU && hasMapped(p, hipRuntime) }),
 		set.Filter(involved, func(p *trace.Process) bool { return p.Reach == trace.FoundGPU }),
 		involved,
 	} {
@@ -113,8 +115,9 @@ func crashed(p *trace.Process) bool {
 }
 
 const (
-	openCLLoader = "libOpenCL.so"
-	hipRuntime   = "libamdhip64.so"
+	openCLLoader  = "libOpenCL.so"
+	openCLRuntime = "libamdocl64.so"
+	hipRuntime    = "libamdhip64.so"
 )
 
 func hasMapped(p *trace.Process, library string) bool {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -170,7 +171,7 @@ func (t *tracer) atStop(thread int, status unix.WaitStatus) {
 		// The child's own first stop may come when its parent has gone.
 		child, _ := unix.PtraceGetEventMsg(thread)
 		t.processOf(int(child))
-	case event == 0 && slices.Contains(faults, signal):
+	case event == 0 && slices.Contains(faults, signal) && isFromKernel(thread):
 		w.faultedIn = fileRunBy(thread)
 	}
 	if _, held := t.held[thread]; !held {
@@ -180,6 +181,13 @@ func (t *tracer) atStop(thread int, status unix.WaitStatus) {
 
 // faults are the signals that an instruction raises.
 var faults = []syscall.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGFPE}
+
+// isFromKernel tells a fault from the same signal sent by a program, as by Python's handler once it has printed its stack.
+func isFromKernel(thread int) bool {
+	var info unix.Siginfo
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(thread), 0, uintptr(unsafe.Pointer(&info)), 0, 0)
+	return errno == 0 && info.Code > 0
+}
 
 func (t *tracer) resume(thread, request, signal int) {
 	if w := t.threads[thread]; w != nil && w.released {
