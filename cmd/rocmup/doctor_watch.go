@@ -147,10 +147,14 @@ func watchVerdict(report watch.Report) string {
 	switch {
 	case run.Outcome == watch.Used && run.Stopped:
 		text += " If it had hung when it was stopped, run this again with --try and --timeout."
+	case run.Outcome == watch.Failed && p.LoadFailed:
+		text = p.Name + " could not be loaded."
 	case run.Outcome == watch.Failed && p.GPU == trace.UsedGPU:
 		text = p.Name + " used the GPU, and " + p.Ending + "."
 	case run.Outcome == watch.Failed && (p.Signal != "" || p.GPU != trace.NoDriver):
 		text = p.Name + " did not use the GPU, and " + p.Ending + "."
+	case run.Outcome == watch.Failed && len(run.Unseen) == 0:
+		text = "the command " + run.Ending + " before it reached the GPU's driver."
 	}
 	if run.Elsewhere != "" && run.Toolchain != rocm.System {
 		text += fmt.Sprintf("\nIt ran under %s, but %s.", run.Toolchain, run.Elsewhere)

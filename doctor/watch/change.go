@@ -154,7 +154,7 @@ func advised(report Report) (changes []Change) {
 
 // switches each turn off a feature of a library that fails on some machines, at a price in speed.
 var switches = []struct{ library, name, value string }{
-	{"libhsa-runtime64.so", "HSA_ENABLE_SDMA", "0"},
+	{hsaRuntime, "HSA_ENABLE_SDMA", "0"},
 	{"libtorch_hip.so", "TORCH_BLAS_PREFER_HIPBLASLT", "0"},
 	{"libhipblaslt.so", "ROCBLAS_USE_HIPBLASLT", "0"},
 	{"librccl.so", "NCCL_P2P_DISABLE", "1"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -75,7 +76,7 @@ rocmup doctor --record machine.json  # to attach to a bug report`
 
 // HasCause reports whether the first finding is likely to be why the command did not work.
 func (r Report) HasCause() bool {
-	return len(r.Findings) > 0 && (r.Findings[0].Explains == doctor.Confirmed ||
+	return len(r.Findings) > 0 && r.Run.Outcome != Unseen && (r.Findings[0].Explains == doctor.Confirmed ||
 		r.Findings[0].Severity == doctor.Error && r.Run.Processes[0].GPU < trace.UsedGPU)
 }
 
@@ -90,16 +91,45 @@ func (t Trace) examine(ctx context.Context, request doctor.Request, p *trace.Pro
 			f = same
 			f.Explains = doctor.Confirmed
 		}
-		// The loader has shown what it finds, which its model only predicts.
-		wasFound := f.MissingLibrary != "" &&
-			slices.ContainsFunc(p.Mapped, func(file string) bool { return t.Objects[file].Soname == f.MissingLibrary })
-		isRepeated := slices.ContainsFunc(findings, func(other doctor.Finding) bool { return other.Summary == f.Summary })
-		if !wasFound && !isRepeated && f.Cause != "application/no-rocm-loaded" {
+		repeats := func(other doctor.Finding) bool {
+			return other.Summary == f.Summary || f.MissingLibrary != "" && other.MissingLibrary == f.MissingLibrary
+		}
+		if t.concerns(f, p) && !slices.ContainsFunc(findings, repeats) {
 			findings = append(findings, f)
 		}
 	}
 	report.Findings = findings
 	return report, err
+}
+
+var (
+	// reasonsNotToLook are the findings that can keep a program from so much as trying the driver.
+	reasonsNotToLook = []finding.ID{
+		"application", "wrong-wheel", "rocm-not-found", "no-gpu", "driver-unusable", "container-devices", "device-permission",
+	}
+	// loudFaults are those of compilers and package managers, which always say what is wrong.
+	loudFaults = []finding.ID{
+		"cxx-headers", "bitcode-mismatch", "compiler-too-old", "no-build-target", "package-manager", "mixed-repositories",
+	}
+)
+
+// concerns reports whether a finding can have to do with what a process did. The checks also cover what it never came to.
+func (t Trace) concerns(f doctor.Finding, p *trace.Process) bool {
+	hasLoaded := func(file string) bool { return t.Objects[file].Soname == f.MissingLibrary }
+	switch {
+	case p.Mapped == nil:
+		return true
+	case f.Cause == "application/no-rocm-loaded", f.MissingLibrary != "" && slices.ContainsFunc(p.Mapped, hasLoaded):
+		return false
+	case filepath.IsAbs(f.NeededBy) && p.Root == "" && len(t.Gaps) == 0:
+		return slices.Contains(p.Mapped, host.Local().RealPath(f.NeededBy)) || f.Explains == doctor.Confirmed && len(t.rocmFiles(p)) == 0
+	case f.Explains != "" || len(t.Gaps) > 0 || !t.isInvolved(p) && len(t.servers()) > 0:
+		return true
+	case slices.Contains(loudFaults, f.ID), f.ID == "no-code-for-gpu" && !hasMapped(p, hipRuntime):
+		return false
+	}
+	return p.Reach > trace.NoDriver || p.SoughtOpenCL || p.LoadFailed || hasMapped(p, hsaRuntime) || len(t.lacked(p)) > 0 ||
+		slices.Contains(reasonsNotToLook, f.ID)
 }
 
 // disproves reports whether a finding shows that a process which seemed to work did not. The driver sees no more of

@@ -27,6 +27,7 @@ const (
 	deviceAbsent   finding.Key = "container-devices/seen"
 	deviceBroken   finding.Key = "driver-unusable/seen"
 	noOpenCLDriver finding.Key = "opencl-icd/none-loaded"
+	limitReached   finding.Key = "service-environment/limit"
 	neverSought    finding.Key = "application/never-sought"
 	handedOver     finding.Key = "not-watched/server"
 	notWatched     finding.Key = "not-watched/"
@@ -55,6 +56,9 @@ func (t Trace) observe(p *trace.Process, outcome Outcome) (seen []finding.Observ
 		}
 		seen = append(seen, observation(cause, refused.Name, refused.Errno, nameOf(p)))
 	}
+	for _, limit := range p.Limits {
+		seen = append(seen, observation(limitReached, nameOf(p), limit.Of, limit.Flag, limit.Value))
+	}
 	for _, name := range t.changedVariables(p) {
 		// Launchers add to the library path all the time, and a lost directory has shown above if it was needed.
 		if name != libraryPath && name != openCLVendors && t.isInvolved(p) && (isSet(had, name) || !t.isToolchains(given[name])) {
@@ -66,7 +70,7 @@ func (t Trace) observe(p *trace.Process, outcome Outcome) (seen []finding.Observ
 		}
 	}
 	if outcome == NotSought {
-		seen = append(seen, observation(neverSought, nameOf(p)))
+		seen = append(seen, observation(neverSought))
 	}
 	return seen
 }

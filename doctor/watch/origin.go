@@ -73,7 +73,7 @@ func (t Trace) isForeign(p *trace.Process, file string) bool {
 		return owner.Name != t.Toolchain.Name
 	}
 	return isROCm && t.Toolchain.Name != rocm.System &&
-		(part.Core || len(host.Local().Find(p.Root+filepath.Dir(file), "libhsa-runtime64.so*")) > 0)
+		(part.Core || len(host.Local().Find(p.Root+filepath.Dir(file), hsaRuntime+"*")) > 0)
 }
 
 // ownerOf finds the toolchain that has a file. Toolchains share identical files, so the one under test is asked first.

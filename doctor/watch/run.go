@@ -46,6 +46,8 @@ type Process struct {
 	Program string `json:"program"`
 	End
 	GPU trace.Reach `json:"gpu"`
+	// LoadFailed says that the loader ended it.
+	LoadFailed bool `json:"load_failed,omitempty"`
 	// ROCm names the toolchains and the directories that its ROCm came from.
 	ROCm []string `json:"rocm,omitempty"`
 	// Variables are those that steer ROCm and were not as the command got them. One that was removed is null.
@@ -72,6 +74,7 @@ func (t Trace) describe(examined *trace.Process, outcome Outcome) Run {
 		described := Process{
 			PID: p.PID, Name: nameOf(p), Program: p.Program, End: endOf(p.End), GPU: p.Reach, OwnMounts: p.Root != "",
 			Missing: p.Missing, Denied: p.Denied, Refused: p.Refused, Variables: map[string]*string{}, traced: p,
+			LoadFailed: p.LoadFailed,
 		}
 		for _, file := range t.rocmFiles(p) {
 			described.ROCm = set.Union(described.ROCm, []string{t.originOf(p, file)})

@@ -88,7 +88,11 @@ func (t Trace) mattered() *trace.Process {
 		}
 	}
 	// Shells and other wrappers load few libraries.
-	return slices.MaxFunc(t.Processes, func(a, b *trace.Process) int { return cmp.Compare(len(a.Mapped), len(b.Mapped)) })
+	rest := t.Processes
+	if some := set.Filter(rest, failed); len(some) > 0 {
+		rest = some
+	}
+	return slices.MaxFunc(rest, func(a, b *trace.Process) int { return cmp.Compare(len(a.Mapped), len(b.Mapped)) })
 }
 
 // isInvolved reports whether a process had anything to do with ROCm.
@@ -118,6 +122,7 @@ const (
 	openCLLoader  = "libOpenCL.so"
 	openCLRuntime = "libamdocl64.so"
 	hipRuntime    = "libamdhip64.so"
+	hsaRuntime    = "libhsa-runtime64.so"
 )
 
 func hasMapped(p *trace.Process, library string) bool {

@@ -69,6 +69,11 @@ func (t *tracer) beforeCall(w *watched, number uint64, c call) {
 }
 
 func (t *tracer) afterCall(w *watched, number uint64, c call) {
+	if c.errno == unix.EMFILE {
+		w.noteLimit(unix.RLIMIT_NOFILE, Limit{Of: "open files", Flag: "-n"}, 1)
+	} else if c.errno == unix.ENOMEM && number == unix.SYS_MMAP {
+		w.noteLimit(unix.RLIMIT_AS, Limit{Of: "address space", Flag: "-v"}, 1<<10)
+	}
 	switch descriptor := int32(c.args[0]); number {
 	case unix.SYS_OPEN:
 		t.afterOpen(w, c, c.args[0], c.args[1])
@@ -88,6 +93,14 @@ func (t *tracer) afterCall(w *watched, number uint64, c call) {
 		if c.errno == 0 && (descriptor == 1 || descriptor == 2) {
 			w.noteOutput(c, number == unix.SYS_WRITEV)
 		}
+	}
+}
+
+func (w *watched) noteLimit(resource int, limit Limit, unit uint64) {
+	var now unix.Rlimit
+	if unix.Prlimit(w.PID, resource, nil, &now) == nil && now.Cur != unix.RLIM_INFINITY {
+		limit.Value = now.Cur / unit
+		w.Limits = appendNew(w.Limits, limit)
 	}
 }
 

@@ -36,6 +36,8 @@ type Process struct {
 	// Refused are the requests that the compute driver refused. A healthy runtime asks for things that a driver lacks.
 	Refused []Failure
 	Reach   Reach
+	// Limits are those of its own that made a call fail. A runtime reserves far more address space than it uses.
+	Limits []Limit
 	// SoughtOpenCL says that it looked for the files that register OpenCL's drivers.
 	SoughtOpenCL bool
 	// Servers are the sockets on this machine that it connected to.
@@ -55,6 +57,12 @@ type Library struct {
 	Name string `json:"name"`
 	// NeededBy is the file that is linked to it. It is empty if the library was asked for by dlopen.
 	NeededBy string `json:"needed_by,omitempty"`
+}
+
+// Limit is one on a resource. Flag and Value are as a shell's ulimit has them.
+type Limit struct {
+	Of, Flag string
+	Value    uint64
 }
 
 // Failure is a device or a request, and the error that it gave.
