@@ -68,6 +68,11 @@ func TestWatchingProgramsOnARealRuntime(t *testing.T) {
 		watched(w, "doctor -- unshare -rm sh -c 'mount -t tmpfs none /dev/dri; ./app'", 1, "fell-back").
 			blames("container-devices").result.Prints(`"own_mounts": true`, `"error": "ENOENT"`)
 	})
+	onGPUs(t, w, "a cause that shows in no output", one("gfx906"), func(*kfdsim.Simulator) {
+		r := watched(w, "doctor -- "+realrocm.Cron+"sh -c 'HIP_VISIBLE_DEVICES=2 ./kernel >&- || true'", 1, "fell-back")
+		r.blames("gpus-hidden")
+		watched(w, "doctor -- sh -c 'ulimit -v 2000000; rocminfo'", 1, "failed").blames("service-environment", "ulimit -v 2000000")
+	})
 	onGPUs(t, w, "a queue is refused", []kfdsim.GPU{{Target: "gfx1030", Kernels: kfdsim.Refuse}}, func(*kfdsim.Simulator) {
 		watched(w, "doctor -- ./app", 1, "fell-back").blames("driver-mismatch", "CREATE_QUEUE", "EINVAL")
 	})
@@ -78,9 +83,11 @@ func TestWatchingProgramsOnARealRuntime(t *testing.T) {
 	})
 
 	onGPUs(t, w, "try keeps an override", one("gfx1031"), func(*kfdsim.Simulator) {
+		r := watched(w, "export HIP_VISIBLE_DEVICES=4 HSA_XNACK=0; doctor --try -- ./kernel", 1, "failed")
+		r.want("both faults", r.Tried.Best.Change, "{map[HSA_OVERRIDE_GFX_VERSION:10.3.0] [HIP_VISIBLE_DEVICES]}")
 		watched(w, "doctor --try -- ./app", 1, "failed").blames("no-code-for-gpu").result.Says("at most")
 		w.Line("set").OK().Says("keeps no variables")
-		r := watched(w, "doctor --try --fix -- ./app", 0, "failed")
+		r = watched(w, "doctor --try --fix -- ./app", 0, "failed")
 		r.want("kept", r.Tried.Keep, "rocmup set HSA_OVERRIDE_GFX_VERSION=10.3.0 --for "+toolchain+" --these-gpus")
 		watched(w, "doctor -- ./app", 0, "used-gpu")
 		w.Do("rollback")
@@ -101,6 +108,17 @@ func TestWatchingProgramsOnARealRuntime(t *testing.T) {
 		watched(w, "doctor -- python3 gpu.py", 0, "used-gpu")
 		w.Do("unset HIP_VISIBLE_DEVICES")
 	})
+	onGPUs(t, w, "try takes one directory off the library path", one("gfx1030"), func(*kfdsim.Simulator) {
+		r := watched(w, `mkdir old; cc -shared -xc /dev/null -o old/libstdc++.so.6; export LD_LIBRARY_PATH=/mine:$PWD/old
+			doctor --try -- ./kernel`, 1, "failed").blames("missing-library", "libstdc++")
+		r.want("keep", strings.Split(r.Tried.Keep, "  #")[0], "export LD_LIBRARY_PATH=/mine")
+	})
+	onGPUs(t, w, "wheels get nothing through the toolchain", one("gfx1030"), func(*kfdsim.Simulator) {
+		r := watched(w, `own=$PWD/lib/site-packages/rocm; mkdir -p $own; cp -L "$ROCMUP_HOME"/current/lib/*/libhsa-runtime64.so.1 $own
+			doctor --try --fix -- sh -c 'LD_PRELOAD="$LD_PRELOAD $0/libhsa-runtime64.so.1" ./kernel && [ "$HSA_ENABLE_SDMA" ]' $own`,
+			1, "failed")
+		r.want("keep", strings.Split(r.Tried.Keep, "  #")[0], "export HSA_ENABLE_SDMA=0").want("kept", r.Tried.Kept, "false")
+	})
 	oneBad := []kfdsim.GPU{{Target: "gfx1030", Kernels: kfdsim.Fault}, {Target: "gfx1030"}}
 	onGPUs(t, w, "try finds the GPU that works", oneBad, func(*kfdsim.Simulator) {
 		r := watched(w, "doctor --try -- ./kernel", 1, "failed")
@@ -117,22 +135,48 @@ func TestWatchingClinfoAndLlamaCpp(t *testing.T) {
 	testkit.Slow(t)
 	t.Parallel()
 	w := testkit.NewWorld(t, realrocm.Debian14.Installed)
-	realrocm.Unpack(w, "llama", "llama.cpp-tools", "libllama0", "libggml0", "libggml0-backend-hip")
-	kfdsim.Attach(w, kfdsim.GPU{Target: "gfx1030", Kernels: kfdsim.Skip})
+	realrocm.Unpack(w, "llama", realrocm.LlamaPackages...)
+	w.Write("tiny.gguf", realrocm.TinyModel())
+	gpus := kfdsim.Attach(w, kfdsim.GPU{Target: "gfx1030", Kernels: kfdsim.Skip})
 
 	r := watched(w, "doctor -- clinfo", 0, "used-gpu")
 	r.want("findings", r.Findings, "[]")
+	watched(w, "export HIP_VISIBLE_DEVICES=1; doctor -- clinfo -l", 0, "listed-gpus")
+	watched(w, "export GPU_DEVICE_ORDINAL=1; doctor -- clinfo -l", 1, "fell-back").blames("gpus-hidden", "GPU_DEVICE_ORDINAL")
 	watched(w, "doctor -- env -u OCL_ICD_VENDORS -u OPENCL_VENDOR_PATH clinfo -l", 1, "fell-back").
 		blames("service-environment", "OCL_ICD_VENDORS")
-	watched(w, "doctor system -- clinfo -l", 1, "fell-back").blames("opencl-icd")
+	watched(w, "doctor system -- clinfo -l", 1, "fell-back").blames("opencl-icd", "rocmup use")
 
 	// llama.cpp passes over a backend that does not load, and exits with 0.
-	const list = `export GGML_BACKEND_PATH=$(find $PWD/llama -name libggml-hip.so)
-		export LD_LIBRARY_PATH=$(find $PWD/llama -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
-		doctor -- llama/usr/bin/llama-cli --list-devices`
-	watched(w, list, 1, "fell-back").blames("missing-", "blas").result.Prints("libggml-hip.so")
-	w.Do("install --from distro --with rocblas,hipblas --gpu auto")
-	r = watched(w, list, 0, "listed-gpus")
-	r.want("findings", r.Findings, "[]").result.Says("ROCm0")
-	watched(w, "export HIP_VISIBLE_DEVICES=1; "+list, 1, "fell-back").blames("gpus-hidden")
+	w.Sh("cp $(find llama -name libggml-cpu-x64.so) llama/usr/bin").OK()
+	const (
+		libraries = `export LD_LIBRARY_PATH=$(find $PWD/llama/usr/lib -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:); `
+		withHIP   = libraries + `export GGML_BACKEND_PATH=$(find $PWD/llama -name libggml-hip.so); `
+		bench     = "llama/usr/bin/llama-bench -m tiny.gguf -p 4 -n 0 -r 1 --no-warmup"
+	)
+	watched(w, libraries+"doctor -- "+bench, 0, "not-sought")
+	watched(w, withHIP+"doctor --fix -- "+bench, 1, "fell-back").blames("missing-component", "blas", "libggml-hip.so")
+	r = watched(w, withHIP+"doctor -- "+bench, 0, "used-gpu")
+	r.want("findings", r.Findings, "[]")
+	wantLaunches(w, gpus, "gfx1030", "rms_norm")
+	watched(w, withHIP+"export HIP_VISIBLE_DEVICES=1; doctor -- "+bench, 1, "fell-back").blames("gpus-hidden")
+
+	kfdsim.Attach(w, kfdsim.GPUs("gfx1031")...)
+	r = watched(w, "doctor -- hipconfig --version", 0, "not-sought")
+	r.want("findings of a program that never came to rocBLAS", len(r.Findings), "1")
+}
+
+func TestVerdictsAreAboutTheRealRuntimeThatRan(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	w := testkit.NewWorld(t, realrocm.Together.Installed)
+	kfdsim.Attach(w, kfdsim.GPUs("gfx1030")...)
+	newest := realrocm.Together.Toolchain(t)
+	w.Write("mapping.hip", mappingSource)
+	const build = "hipcc -nogpuinc mapping.hip -o app"
+	w.Do("use --force 5.2", "run -- "+build)
+
+	w.Rocmup("use", newest, "--test", "./app").Exits(1).Says("libamdhip64.so.5", "from 5.2.3-debian", "still 5.2.3-debian")
+	w.Line("bisect --good 5.2 --bad "+newest+" -- ./app").Exits(1).Says("5.7.1-debian is good", "did not run on "+newest)
+	w.Rocmup("use", newest, "--test", build+" && ./app").OK()
 }

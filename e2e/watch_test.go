@@ -31,8 +31,14 @@ type watchReport struct {
 	}
 	Tried struct {
 		Trials []struct{ Outcome string }
-		Keep   string
-		Kept   bool
+		Best   struct {
+			Change struct {
+				Set   map[string]string
+				Unset []string
+			}
+		}
+		Keep string
+		Kept bool
 	}
 
 	t      testing.TB

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,12 +80,8 @@ func defaultText(state home.State) string {
 	if name == rocm.System {
 		name += " (no toolchain of rocmup's)"
 	}
-	switch state.UserDefault {
-	case "":
-		return "The default is " + name + "."
-	case state.Default:
+	if state.UserDefault != "" {
 		return "Your own default is " + name + "."
-	default:
-		return fmt.Sprintf("Your own default, %s, has been uninstalled, so the home's applies: %s.", state.UserDefault, name)
 	}
+	return "The default is " + name + "."
 }
