@@ -47,7 +47,7 @@ type Watched struct {
 func (w Watched) IsBad() bool { return w.Report.IsBad() && (w.Tried == nil || !w.Tried.Kept) }
 
 // Watch runs a command under a toolchain, and finds out why it does not use the GPU. When ctx ends, the command is
-// stopped and still gets its report.
+// stopped and still gets its report. So does one for which a fix then fails.
 func (s *Session) Watch(ctx context.Context, options WatchOptions) (result Watched, err error) {
 	request, err := s.DoctorRequest(ctx, options.DoctorOptions)
 	if err != nil {
@@ -130,7 +130,10 @@ func (w watcher) fix(ctx context.Context, findings []doctor.Finding) ([]doctor.F
 			fixed, actions = append(fixed, f), slices.Concat(actions, f.Actions)
 		}
 	}
-	return fixed, w.Apply(ctx, actions)
+	if err := w.Apply(ctx, actions); err != nil {
+		return nil, err
+	}
+	return fixed, nil
 }
 
 func traceCommand(ctx context.Context, command shims.Command, how trace.Command, t rocm.Toolchain, in shims.Installed,

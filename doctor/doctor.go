@@ -78,7 +78,8 @@ func Examine(ctx context.Context, request Request) (Report, error) {
 }
 
 // whatToTry is for an error whose cause was not found.
-var whatToTry = finding.Shell(`rocmup doctor --pid PID  # if the program still runs: it may have other variables or groups than this shell
+var whatToTry = finding.Shell(`rocmup doctor -- PROGRAM  # runs it, and watches where it fails
+rocmup doctor --pid PID  # if the program still runs: it may have other variables or groups than this shell
 rocmup doctor --binary PROGRAM  # checks its GPU code and its libraries
 AMD_LOG_LEVEL=3 PROGRAM 2>&1 | rocmup doctor --explain -  # makes the runtime say more
 rocmup doctor --record machine.json  # to attach to a bug report`)

@@ -155,7 +155,8 @@ func TestWatchingClinfoAndLlamaCpp(t *testing.T) {
 		bench     = "llama/usr/bin/llama-bench -m tiny.gguf -p 4 -n 0 -r 1 --no-warmup"
 	)
 	watched(w, libraries+"doctor -- "+bench, 0, "not-sought")
-	watched(w, withHIP+"doctor --fix -- "+bench, 1, "fell-back").blames("missing-component", "blas", "libggml-hip.so")
+	watched(w, withHIP+"doctor -- "+bench, 1, "fell-back").blames("missing-component", "--with hipblas", "libggml-hip.so")
+	w.Do("install --from distro --with hipblas --gpu auto")
 	r = watched(w, withHIP+"doctor -- "+bench, 0, "used-gpu")
 	r.want("findings", r.Findings, "[]")
 	wantLaunches(w, gpus, "gfx1030", "rms_norm")

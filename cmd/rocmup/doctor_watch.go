@@ -56,12 +56,12 @@ func (a *cli) watch(argv []string, flags doctorFlags) error {
 		options.Stdout = a.Stderr
 	}
 	result, err := a.Watch(ctx, options)
-	if err != nil {
+	if len(result.Run.Processes) == 0 {
 		return err
 	}
 	if a.json {
 		result.Report.Report, result.Fixed = withLists(result.Report.Report), list(result.Fixed)
-		err = a.printJSON(result)
+		err = errors.Join(err, a.printJSON(result))
 	} else {
 		a.printWatched(result, flags)
 	}

@@ -51,6 +51,9 @@ func (t Trace) Examine(ctx context.Context, request doctor.Request) (Report, err
 			cause.Explains = doctor.Confirmed
 			report.Findings = slices.Insert(slices.Delete(report.Findings, i, i+1), 0, cause)
 		}
+	case p.LoadFailed && len(doctor.Errors(report.Findings)) == 0:
+		request.Observed = append(request.Observed, t.observeLoader(p))
+		report, err = t.examine(ctx, request, p)
 	case p.Reach < trace.FoundGPU && len(p.Denied) > 0 && !slices.ContainsFunc(report.Findings, blamesDevices):
 		request.Observed = append(request.Observed, observeDevices(p)...)
 		report, err = t.examine(ctx, request, p)

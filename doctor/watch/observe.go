@@ -19,6 +19,7 @@ import (
 // The causes that only a trace shows. They are in finding/causes/watch.toml.
 const (
 	libraryAbsent  finding.Key = "missing-library/absent/sought"
+	loadFailed     finding.Key = "missing-library/seen"
 	variableLost   finding.Key = "service-environment/dropped"
 	variableSet    finding.Key = "service-environment/changed"
 	requestRefused finding.Key = "driver-mismatch/refused"
@@ -125,6 +126,16 @@ func (t Trace) askerOf(p *trace.Process, library string) string {
 func (t Trace) lost(p *trace.Process, variable, wanted string) finding.Observation {
 	return observation(variableLost, variable, nameOf(p), wanted, nameOf(changerOf(p, variable)),
 		plain.Command(variable+"="+environ.Parse(t.Environ)[variable]))
+}
+
+// observeLoader is for a failure that the checks' model of the loader does not foresee, such as a missing symbol.
+func (t Trace) observeLoader(p *trace.Process) finding.Observation {
+	seen, dirs := observation(loadFailed, nameOf(p), t.Command), environ.Parse(p.Environ).List(libraryPath)
+	dirs = set.Map(set.Filter(dirs, func(dir string) bool { return !t.isToolchains(dir) }), host.Local().RealPath)
+	if own := set.Filter(p.Mapped, func(file string) bool { return slices.Contains(dirs, filepath.Dir(file)) }); len(own) > 0 {
+		seen.Evidence = libraryPath + " gave it " + plain.Join(own)
+	}
+	return seen
 }
 
 // observeDevices is for a denial that the checks cannot see, such as a sandbox's or a security module's.
