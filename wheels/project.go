@@ -175,10 +175,12 @@ func (d Destination) WithProjectsBound(known *manifest.Manifest, r Request) (_ R
 			built = cmp.Or(built, python.ReleaseOf(each.bound))
 		}
 	}
-	bounded, isBound := r, false
-	if bounded.Version, isBound = parseBound(asked.bound); !isBound || !r.Version.IsZero() || !built.IsZero() && !r.ROCm.IsZero() {
+	bound, isBound := parseBound(asked.bound)
+	if !isBound || !r.Version.IsZero() || !built.IsZero() && !r.ROCm.IsZero() {
 		return r, ""
 	}
+	bounded := r
+	bounded.Version = bound
 	note = fmt.Sprintf("%s asks for %s", d.project.path(), asked)
 	if !built.IsZero() {
 		bounded.ROCm = rocm.Exactly(built)
