@@ -39,5 +39,5 @@ func TestFromDistroFollowsASuiteThatHasMoved(t *testing.T) {
 	}
 
 	w.AddGPU(root, "0x67df") // ROCm 6.4 drives this card, and 7 does not.
-	w.Line("install --from distro --dry-run --sysroot "+root).Exits(1).Says("7.2.1", "cannot drive gfx803")
+	w.Line("install --from debian-14 --dry-run --sysroot "+root).Exits(1).Says("7.2.1", "cannot drive gfx803")
 }
