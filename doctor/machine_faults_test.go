@@ -76,6 +76,8 @@ func TestDriverFaults(t *testing.T) {
 		},
 		{name: "refused by KFD", machine: func(m machine) { m.Card(0x744c, "amdgpu") }, want: unusable,
 			says: []string{"KFD has refused it"}},
+		{name: "refused by KFD without an option", machine: func(m machine) { m.Card(0x67b1, "amdgpu") }, want: unusable,
+			says: []string{"only with amdgpu.exp_hw_support=1"}},
 		{
 			name: "old MEC firmware in a slot without atomics", want: []string{"error platform"},
 			says: []string{"MEC firmware 509"},

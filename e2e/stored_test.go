@@ -352,6 +352,19 @@ func TestStoredEnvironmentIsStillGuarded(t *testing.T) {
 	s.Sh("ls venv venv/bin; grep -ri rocmup venv/bin; bash -n venv/bin/activate").Omits("pip.conf", "etc", "rocmup")
 }
 
+// The archive has the built-in manifest of 5940aa8, and so every key that a site's may have.
+func TestStoredSiteManifestsOpen(t *testing.T) {
+	t.Parallel()
+	testkit.NeedTools(t, "xz")
+	w := testkit.NewWorld(t, amdrepo.Releases("6.4.4"))
+	names := strings.Fields(w.Exec("tar", "-xvJf", filepath.Join(testkit.Checkout(), "e2e/testdata/second-manifest.tar.xz"),
+		"-C", w.Home).OK().Stdout)
+	config := w.InHome("config.toml")
+	w.Write(config, "manifests = ["+strings.Join(names, ", ")+"]\n"+w.Read(config))
+	w.Do("list --available", "install 6.4.4")
+	w.WantRuns("6.4.4")
+}
+
 func TestStoredHomeWorksInAnotherPlace(t *testing.T) {
 	t.Parallel()
 	s := newStoredSite(t)

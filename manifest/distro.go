@@ -154,6 +154,8 @@ type HostPackage struct {
 	HostOnly bool `toml:"host_only"`
 	// Unpack holds, by Distro.Family, the packages to unpack where those are not the ones to install.
 	Unpack map[string][]string `toml:"unpack"`
+	// Brings matches dependencies of those that must be unpacked beside them, even if the host has them.
+	Brings Patterns `toml:"brings"`
 	// Limits say of the C++ headers which are too new for a build.
 	Limits []GCCLimit `toml:"limits"`
 }

@@ -29,6 +29,8 @@ type GPU struct {
 	LLVM int `toml:"llvm"`
 	// Kernel is the first upstream Linux whose KFD takes it.
 	Kernel rocm.Version `toml:"kernel"`
+	// DriverOption is the kernel argument without which KFD passes it over.
+	DriverOption string `toml:"driver_option"`
 	// Firmware names some of the files under amdgpu/ that the driver loads for it.
 	Firmware []string `toml:"firmware"`
 	// NeedsCRAT says that old kernels find it through the firmware's CRAT table.

@@ -178,6 +178,8 @@ func (c *Checker) whyRejected(g gpus.Card) *finding.Finding {
 				Then(c.firmware()))
 		}
 		return f
+	case g.Spec.DriverOption != "" && !slices.Contains(c.Driver.Arguments, g.Spec.DriverOption):
+		return c.foundOn(g, "driver-unusable/refused/option", g.Spec.DriverOption)
 	}
 	f := c.foundOn(g, "driver-unusable/refused").Because("%s", c.logged("not supported in kfd", "NOT added"))
 	if newer := c.newerDriver(g, g.Spec.Kernel); newer != nil {

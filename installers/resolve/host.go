@@ -22,7 +22,10 @@ func (r *resolver) onHost(relation repo.Relation, by Pick) (presence, string) {
 	opener := by.Opener
 	entry, listed := r.hostPackage(relation.Name, opener)
 	versions := r.system[relation.Name]
+	brings := func(p manifest.HostPackage) bool { return p.Brings.Match(relation.Name) }
 	switch {
+	case by.ForHost && slices.ContainsFunc(r.Manifest.HostPackages, brings):
+		return absent, ""
 	case r.system.Covers(opener) && len(versions) > 0:
 		if listed && !entry.HostOnly && r.Machine.LibrariesKnown() && !entry.On(r.Machine) {
 			return absent, ""
