@@ -76,7 +76,15 @@ func TestDriverFaults(t *testing.T) {
 		},
 		{name: "refused by KFD", machine: func(m machine) { m.Card(0x744c, "amdgpu") }, want: unusable,
 			says: []string{"KFD has refused it"}},
-		{name: "refused by KFD without an option", machine: func(m machine) { m.Card(0x67b1, "amdgpu") }, want: unusable,
+		{name: "refused by KFD without an option", machine: func(m machine) { m.Card(0x7777, "amdgpu") }, want: unusable,
+			site: `[[hardware.gpu]]
+				target = "gfx1300"
+				name = "A new one"
+				pci = [0x7777]
+				runtime = ">=10"
+				works = ">=10"
+				llvm = 22
+				driver_option = "amdgpu.exp_hw_support=1"`,
 			says: []string{"only with amdgpu.exp_hw_support=1"}},
 		{
 			name: "old MEC firmware in a slot without atomics", want: []string{"error platform"},

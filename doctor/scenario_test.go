@@ -55,6 +55,8 @@ type scenario struct {
 	// machine changes a healthy one that has no GPU yet, or an empty one if bare is set.
 	machine func(machine)
 	bare    bool
+	// site is the text of a site manifest.
+	site string
 	// release is judged by the manifest. Else tree fills the toolchain, whose prefix is "" there.
 	release string
 	tree    func(machine)
@@ -102,6 +104,14 @@ func (s scenario) request(t *testing.T) Request {
 		s.machine(m)
 	}
 	request := Request{Machine: m.Open(), Manifest: known()}
+	if s.site != "" {
+		var err error
+		here := fakemachine.Empty(t)
+		here.Write("/site.toml", "format = 1\n"+s.site)
+		if request.Manifest, err = manifest.Load(here.Path("/site.toml")); err != nil {
+			t.Fatal(err)
+		}
+	}
 	if s.release != "" {
 		request.Release = rocm.MustParseVersion(s.release)
 	}
