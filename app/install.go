@@ -50,6 +50,17 @@ func (s *Session) change(ctx context.Context, description string, decide func(*s
 	return writer.Change(ctx, description, decide)
 }
 
+// CanInstall reports whether the user could add a release to the home, as far as that is known without the network.
+func (s *Session) CanInstall(version string) bool {
+	in, err := s.downloader()
+	if err != nil {
+		return false
+	}
+	defer in.Close()
+	_, err = in.Chooser.Pick(choose.Request{Version: version})
+	return err == nil && !in.Chooser.Home.IsReadOnly()
+}
+
 // Outcome is what an install, an update, a sync or a link came to.
 type Outcome struct {
 	Name    string      `json:"name"`

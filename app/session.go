@@ -11,8 +11,7 @@ import (
 	"rocmup/home/config"
 	"rocmup/installers"
 	"rocmup/internal/environ"
-	"rocmup/internal/fault"
-	"rocmup/internal/plain"
+	"rocmup/internal/progress"
 	"rocmup/machine/host"
 	"rocmup/machine/recording"
 	"rocmup/manifest"
@@ -39,9 +38,7 @@ type Session struct {
 }
 
 // Say writes a line of progress or advice.
-func (s *Session) Say(format string, args ...any) {
-	fmt.Fprintln(s.Stderr, plain.Text(fault.Sprintf(format, args...)))
-}
+func (s *Session) Say(format string, args ...any) { progress.Say(s.Stderr, format, args...) }
 
 // Getenv reads one of the session's variables.
 func (s *Session) Getenv(name string) string { return environ.Parse(s.Environ)[name] }
@@ -129,6 +126,11 @@ func (s *Session) Store() (*store.Store, error) {
 	}
 	return store.Open(h, store.Options{Say: s.Say, Shim: store.ShimBeside(executable)}), nil
 }
+
+// UsageError is a request that cannot be read.
+type UsageError struct{ error }
+
+func (e UsageError) Unwrap() error { return e.error }
 
 // Usage returns a UsageError.
 func Usage(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }

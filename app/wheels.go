@@ -43,11 +43,6 @@ type WheelsRequest struct {
 	Force, DryRun bool
 }
 
-// UsageError is a request that cannot be read.
-type UsageError struct{ error }
-
-func (e UsageError) Unwrap() error { return e.error }
-
 // Wheels chooses the wheels that suit the machine, installs and guards them, and checks them on the GPU.
 func (s *Session) Wheels(ctx context.Context, r WheelsRequest) (result wheels.Result, _ error) {
 	settings, known, err := s.Settings()

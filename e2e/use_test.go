@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"rocmup/testkit"
@@ -144,4 +145,32 @@ func TestUseJudgesWhatTheTestRanOn(t *testing.T) {
 		w.Rocmup("use", "6.3.1", "--test", test).Exits(1).Says(reason, "still 6.2.0")
 	}
 	w.Rocmup("use", "6.3.1", "--test", "rocminfo").OK()
+}
+
+func TestUseOffersToInstallOnATerminal(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Releases("6.2.4", "6.4.4"))
+	w.InstallRuntimes("6.2.4")
+	for _, c := range []struct{ name, answer, installed string }{
+		{"6.4", "n", "*6.2.4"}, {"3.4", "y", "*6.2.4"}, {"6.4", "y", "6.2.4 *6.4.4"},
+	} {
+		screen := w.OnTerminal(w.Command("rocmup", "use", c.name), 80, c.answer+"\n")
+		if w.WantInstalled(c.installed); strings.Contains(screen, "[y/N]") != (c.name == "6.4") {
+			t.Errorf("use %s:\n%s", c.name, screen)
+		}
+	}
+}
+
+func TestALongCommandInAdviceCanBePastedFromANarrowTerminal(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorld(t, amdrepo.Serving(forgetfulRelease([]string{"libnowhere.so.3"})), forgetfulHost())
+	screen := w.OnTerminal(w.Command("rocmup", strings.Fields("install 6.4 --with rocblas,rocfft --gpu gfx90a,gfx1100")...), 80, "")
+	_, command, _ := strings.Cut(strings.ReplaceAll(screen, "\r", ""), "run:\n")
+	for line := range strings.Lines(command) {
+		if len(line) > 81 {
+			t.Errorf("too long: %s", line)
+		}
+	}
+	w.Sh(command).OK()
+	w.WantInstalled("*6.4.4")
 }

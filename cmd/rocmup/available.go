@@ -16,7 +16,7 @@ func (a *cli) listAvailable(filter string, all bool) (err error) {
 	var wanted rocm.Spec
 	if filter != "" {
 		if wanted, err = rocm.ParseSpec(filter); err != nil {
-			return usageError{err}
+			return app.Usage("%w", err)
 		}
 	}
 	available, err := a.Available(wanted)

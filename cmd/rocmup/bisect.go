@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -43,7 +42,7 @@ is removed after its test, so the search needs room for one.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, argv []string) error {
 			if good == "" || bad == "" {
-				return usageError{errors.New("bisect needs both --good and --bad")}
+				return app.Usage("bisect needs both --good and --bad")
 			}
 			found, err := a.Bisect(command.Context(), good, bad, wanted.request(), argv)
 			if len(found.Installed) > 0 {
@@ -81,8 +80,8 @@ func (a *cli) reportBisection(found app.Bisection) error {
 		a.Say("warning: %s could not be judged, so the fault may have begun there", plain.Join(skipped))
 	}
 	if a.json {
-		return a.printJSON(bisectionJSON{found.LastGood.Name, found.FirstBad.Name, list(skipped), list(found.Differences),
-			list(found.Sources)})
+		return a.printJSON(bisectionJSON{found.LastGood.Name, found.FirstBad.Name, skipped, found.Differences,
+			found.Sources})
 	}
 	a.print("Last good: %s\nFirst bad: %s", found.LastGood.Name, found.FirstBad.Name)
 	a.printSources(found)

@@ -109,7 +109,7 @@ func (a *cli) printChecks(checks []audit.BuildCheck, listings listingChecks, whe
 			Builds   []audit.BuildCheck `json:"builds"`
 			Listings listingChecks      `json:"listings"`
 			Wheels   wheelChecks        `json:"wheels"`
-		}{list(checks), list(listings), list(wheels)}); err != nil {
+		}{checks, listings, wheels}); err != nil {
 			return err
 		}
 	} else {

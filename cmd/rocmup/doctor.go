@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -66,22 +65,21 @@ the CPU. It is 0 if there are only warnings.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			for _, name := range []string{"binary", "python", "explain", "record", "sysroot"} {
 				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
-					return usageError{fmt.Errorf("--%s needs a path", name)}
+					return app.Usage("--%s needs a path", name)
 				}
 			}
 			args, argv := splitAtDash(command, args)
 			if err := checkWatchFlags(command, argv, flags); err != nil {
-				return usageError{err}
+				return app.Usage("%w", err)
 			}
 			if command.Flag("pid").Changed && (flags.PID <= 0 || len(args) > 0 || flags.Record != "") {
-				return usageError{errors.New("--pid needs the id of a running process, and takes no VERSION or --record")}
+				return app.Usage("--pid needs the id of a running process, and takes no VERSION or --record")
 			}
 			if flags.fix && (flags.PID != 0 || a.Sysroot != "") {
-				return usageError{errors.New("--fix cannot change a running process or a recorded machine; " +
-					"leave out --pid and --sysroot")}
+				return app.Usage("--fix cannot change a running process or a recorded machine; leave out --pid and --sysroot")
 			}
 			if flags.ProbeTimeout <= 0 {
-				return usageError{errors.New("--probe-timeout must be more than zero; --no-probes runs none")}
+				return app.Usage("--probe-timeout must be more than zero; --no-probes runs none")
 			}
 			if flags.Version = strings.Join(args, ""); flags.noProbes {
 				flags.ProbeTimeout = 0

@@ -15,13 +15,7 @@ func (a *cli) printReportAsJSON(report doctor.Report, fixed []doctor.Finding) er
 	return cmp.Or(a.printJSON(struct {
 		doctor.Report
 		Fixed []doctor.Finding `json:"fixed"`
-	}{withLists(report), list(fixed)}), statusOf(report))
-}
-
-func withLists(report doctor.Report) doctor.Report {
-	report.GPUs, report.Components = list(report.GPUs), list(report.Components)
-	report.Probes, report.Findings = list(report.Probes), list(report.Findings)
-	return report
+	}{report, fixed}), statusOf(report))
 }
 
 // statusOf fails the command if the report has an error.

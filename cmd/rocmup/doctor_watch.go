@@ -60,7 +60,6 @@ func (a *cli) watch(argv []string, flags doctorFlags) error {
 		return err
 	}
 	if a.json {
-		result.Report.Report, result.Fixed = withLists(result.Report.Report), list(result.Fixed)
 		err = errors.Join(err, a.printJSON(result))
 	} else {
 		a.printWatched(result, flags)

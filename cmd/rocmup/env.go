@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/home/config"
 	"rocmup/internal/fault"
 	"rocmup/rocm"
@@ -39,7 +40,7 @@ The syntax is that of --shell, else of $SHELL, else POSIX.`,
 			if shell == "" {
 				options.Shell, _ = shims.ParseShell(a.Getenv("SHELL")) // An unknown one gets POSIX.
 			} else if options.Shell, err = shims.ParseShell(shell); err != nil {
-				return usageError{err}
+				return app.Usage("%w", err)
 			}
 			// Nothing on a terminal is being evaluated, and the hook would bury the variables.
 			if isTerminal(a.stdout) && !a.json {
@@ -98,7 +99,7 @@ func (a *cli) printEnv(args []string, options shims.ScriptOptions) error {
 		return a.printJSON(struct {
 			Set   map[string]string `json:"set"`
 			Unset []string          `json:"unset"`
-		}{set, list(unset)})
+		}{set, unset})
 	}
 	_, writeErr := fmt.Fprint(a.stdout, in.Script(a.Environ, choice.Toolchain, options))
 	return errors.Join(err, configErr, writeErr)

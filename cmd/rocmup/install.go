@@ -38,7 +38,7 @@ The first toolchain becomes the default; later ones leave the default alone.`,
 		ValidArgsFunction: a.completeFromManifest(app.ReleaseWords),
 		RunE: func(command *cobra.Command, args []string) error {
 			if a.Sysroot != "" && !dryRun {
-				return usageError{errors.New("--sysroot goes with --dry-run")}
+				return app.Usage("--sysroot goes with --dry-run")
 			}
 			request := wanted.request()
 			var err error

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/rocm"
 )
 
@@ -27,7 +28,7 @@ Its version is read from the tree where that says, else given with --version.`,
 			var release rocm.Version
 			if versionFlag != "" {
 				if release, err = rocm.ParseVersion(versionFlag); err != nil {
-					return usageError{err}
+					return app.Usage("%w", err)
 				}
 			}
 			outcome, err := a.Link(command.Context(), args[0], args[1], release)

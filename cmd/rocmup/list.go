@@ -2,12 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/home"
 	"rocmup/internal/plain"
 	"rocmup/internal/progress"
@@ -50,7 +50,7 @@ asks them again.`,
 				return a.listAvailable(strings.Join(args, ""), all)
 			}
 			if a.Sysroot != "" || all || command.Flag("refresh").Changed || len(args) > 0 {
-				return usageError{errors.New("--sysroot, --all, --refresh and a VERSION go with --available")}
+				return app.Usage("--sysroot, --all, --refresh and a VERSION go with --available")
 			}
 			return a.listInstalled(command.Context())
 		},
@@ -162,5 +162,5 @@ func installedJSON(state home.State, usage store.Usage, projects map[string][]st
 			Projects: projects[t.Name],
 		})
 	}
-	return listedToolchains{list(all), list(adoptable), usage.Bytes, usage.CacheBytes, usage.Garbage}
+	return listedToolchains{all, adoptable, usage.Bytes, usage.CacheBytes, usage.Garbage}
 }

@@ -31,11 +31,6 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-// usageError is a mistake in the command line that only a command's body can see.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	dir, _ := os.Getwd() // A directory that has been deleted has no pin.
@@ -73,7 +68,7 @@ func run(ctx context.Context, a *cli, args []string) int {
 	case errors.As(err, new(otherCommand)):
 		a.Say("rocmup: %v", err)
 		return exitUsage
-	case !a.started || errors.As(err, new(usageError)) || errors.As(err, new(app.UsageError)):
+	case !a.started || errors.As(err, new(app.UsageError)):
 		a.Say("rocmup: %v", fault.Wrap(err).Next("run: %s --help", command.CommandPath()))
 		return exitUsage
 	default:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/internal/fault"
 	"rocmup/shims"
 )
@@ -29,7 +30,7 @@ files that it wrote from this home.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			for _, name := range names {
 				if _, err := shims.ParseModuleFormat(name); err != nil {
-					return usageError{err}
+					return app.Usage("%w", err)
 				}
 			}
 			return a.writeModules(command.Context(), args[0], names)

@@ -69,6 +69,10 @@ func fillLists(value reflect.Value) {
 		for i := range value.NumField() {
 			fillLists(value.Field(i))
 		}
+	case reflect.Map:
+		for _, item := range value.Seq2() {
+			fillLists(item)
+		}
 	case reflect.Slice:
 		if value.IsNil() && value.CanSet() {
 			value.Set(reflect.MakeSlice(value.Type(), 0, 0))
@@ -77,12 +81,4 @@ func fillLists(value reflect.Value) {
 			fillLists(value.Index(i))
 		}
 	}
-}
-
-// list makes an empty list print as [] in JSON, never as null.
-func list[T any](items []T) []T {
-	if items == nil {
-		return []T{}
-	}
-	return items
 }

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/home/project"
 	"rocmup/internal/fault"
 )
@@ -39,7 +39,7 @@ pin, that pin is changed. --remove deletes this directory's pin and lock file.`,
 		ValidArgsFunction: a.completeToolchainOrSystem,
 		RunE: func(command *cobra.Command, args []string) error {
 			if remove && command.Flags().NFlag() > 1 {
-				return usageError{errors.New("--remove goes with no other flag")}
+				return app.Usage("--remove goes with no other flag")
 			}
 			if remove {
 				return a.unpin()

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/home"
 	"rocmup/store"
 )
@@ -32,8 +32,8 @@ In a home that you cannot write, it undoes your own "rocmup use" or "rocmup set"
 			if len(args) == 1 {
 				number, err := strconv.Atoi(args[0])
 				if err != nil || number < 0 {
-					return usageError{fmt.Errorf("%q is not a generation's number; rocmup history lists them, "+
-						"and rocmup use takes a version", args[0])}
+					return app.Usage("%q is not a generation's number; rocmup history lists them, "+
+						"and rocmup use takes a version", args[0])
 				}
 				to = store.Generation(number)
 			}

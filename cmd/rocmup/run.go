@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"rocmup/app"
@@ -35,7 +33,7 @@ cannot be run.`,
 			// Flags may also follow VERSION; from the command's name on, they are the command's.
 			if len(args) > 0 {
 				if err := command.Flags().Parse(args[1:]); err != nil {
-					return usageError{explainFlag(command, err)}
+					return app.Usage("%w", explainFlag(command, err))
 				}
 			}
 			if help, _ := command.Flags().GetBool("help"); help {
@@ -43,7 +41,7 @@ cannot be run.`,
 			}
 			argv := command.Flags().Args()
 			if len(argv) == 0 {
-				return usageError{errors.New("run needs a COMMAND after --, as in: rocmup run 6.4 -- hipcc --version")}
+				return app.Usage("run needs a COMMAND after --, as in: rocmup run 6.4 -- hipcc --version")
 			}
 			t, err := a.Find(args[0])
 			if err != nil {

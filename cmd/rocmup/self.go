@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"rocmup/app"
+
 	"github.com/spf13/cobra"
 )
 
@@ -21,7 +23,7 @@ func selfCommand(a *cli) *cobra.Command {
   rocmup self uninstall`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return usageError{fmt.Errorf("%s needs a command: setup or uninstall", command.Name())}
+			return app.Usage("%s needs a command: setup or uninstall", command.Name())
 		},
 	}
 	command.AddCommand(selfSetupCommand(a), selfUninstallCommand(a))

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -38,7 +37,7 @@ that you cannot write, they are yours alone.`,
 			for _, argument := range args {
 				name, value, found := strings.Cut(argument, "=")
 				if !found || name == "" {
-					return usageError{fmt.Errorf("%q is not NAME=VALUE; write it with no spaces around the =", argument)}
+					return app.Usage("%q is not NAME=VALUE; write it with no spaces around the =", argument)
 				}
 				settings[name] = value
 			}
@@ -71,7 +70,7 @@ func unsetCommand(a *cli) *cobra.Command {
 		},
 		RunE: func(command *cobra.Command, names []string) error {
 			if i := slices.IndexFunc(names, func(name string) bool { return !rocm.IsVariableName(name) }); i >= 0 {
-				return usageError{fmt.Errorf("%q is not the name of a variable", names[i])}
+				return app.Usage("%q is not the name of a variable", names[i])
 			}
 			_, err := a.Set(command.Context(), version, theseGPUs, rocm.Overlay{Unset: names})
 			return err

@@ -26,6 +26,7 @@ const upgradeRocmup = "to upgrade rocmup itself, run the install.sh of the newer
 var habits = map[string][]string{
 	"default":      {"to choose the default toolchain, run: rocmup use VERSION", "to see it, run: rocmup list"},
 	"show":         {"to see the toolchain that applies here, run: rocmup current", "to see all, run: rocmup list"},
+	"status":       {"to see the toolchain that applies here, run: rocmup current", "to check it, run: rocmup doctor"},
 	"remove":       {"to remove a toolchain, run: rocmup uninstall VERSION"},
 	"rm":           {"to remove a toolchain, run: rocmup uninstall VERSION"},
 	"component":    {"to add a component, run: rocmup install VERSION --with COMPONENT"},

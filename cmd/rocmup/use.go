@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rocmup/app"
 	"rocmup/home"
+	"rocmup/installers/choose"
 	"rocmup/rocm"
 	"rocmup/shims"
 )
@@ -40,7 +42,7 @@ $XDG_STATE_HOME/rocmup.`,
 		RunE: func(command *cobra.Command, args []string) error {
 			// An unset variable in a script must not count as a test that passed.
 			if command.Flags().Changed("test") && strings.TrimSpace(test) == "" {
-				return usageError{errors.New("--test needs a command")}
+				return app.Usage("--test needs a command")
 			}
 			return a.use(command.Context(), args[0], force, test)
 		},
@@ -52,6 +54,12 @@ $XDG_STATE_HOME/rocmup.`,
 
 func (a *cli) use(ctx context.Context, name string, force bool, test string) error {
 	done, err := a.Use(ctx, name, force, test)
+	if errors.Is(err, home.ErrNotInstalled) && isTerminal(a.Stdin) && isTerminal(a.Stderr) && a.CanInstall(name) &&
+		a.confirm(ctx, "ROCm "+name+" is not installed. Install it now?") {
+		if _, err = a.Install(ctx, choose.Request{}, []string{name}); err == nil {
+			done, err = a.Use(ctx, name, force, test)
+		}
+	}
 	if err != nil {
 		return err
 	}

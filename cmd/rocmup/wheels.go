@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -57,11 +56,11 @@ the lines for a uv project. --print=command and --print=pyproject choose.`,
 			request.DryRun = request.DryRun || form != ""
 			switch {
 			case (len(args) == 0) != (request.Undo || unguard):
-				return usageError{errors.New("give one of torch, jax, --undo and --unguard")}
+				return app.Usage("give one of torch, jax, --undo and --unguard")
 			case !slices.Contains([]string{"", printAuto, printCommand, printPyproject}, form):
-				return usageError{fmt.Errorf("--print takes command or pyproject, not %q", form)}
+				return app.Usage("--print takes command or pyproject, not %q", form)
 			case a.Sysroot != "" && !request.DryRun:
-				return usageError{errors.New("--sysroot goes with --dry-run or --print")}
+				return app.Usage("--sysroot goes with --dry-run or --print")
 			case unguard:
 				return a.Unguard(command.Context(), request.Env)
 			case !request.Undo:
@@ -70,7 +69,7 @@ the lines for a uv project. --print=command and --print=pyproject choose.`,
 					wanted.ROCm, err = rocm.ParseSpec(release)
 				}
 				if err != nil {
-					return usageError{err}
+					return app.Usage("%w", err)
 				}
 				request.Framework, request.Version, request.ROCm = wanted.Framework, wanted.Version, wanted.ROCm
 			}
@@ -102,8 +101,6 @@ the lines for a uv project. --print=command and --print=pyproject choose.`,
 func (a *cli) wheels(ctx context.Context, request app.WheelsRequest, form string) error {
 	result, err := a.Wheels(ctx, request)
 	switch {
-	case errors.As(err, new(app.UsageError)):
-		return usageError{err}
 	case err != nil && ctx.Err() != nil && !errors.Is(err, ctx.Err()):
 		// After Ctrl-C too, the user is told what state the environment is in.
 		a.Say("rocmup: %v", err)
@@ -135,7 +132,7 @@ func (a *cli) checkWheels(ctx context.Context, versions []string) (wheelChecks, 
 	releases := make([]rocm.Spec, len(versions))
 	for i, text := range versions {
 		if err := releases[i].UnmarshalText([]byte(text)); err != nil {
-			return nil, usageError{err}
+			return nil, app.Usage("%w", err)
 		}
 	}
 	return a.CheckWheels(ctx, releases)

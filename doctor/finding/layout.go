@@ -7,11 +7,7 @@ import (
 	"rocmup/internal/plain"
 )
 
-const (
-	// width is the number of columns that text is wrapped to.
-	width  = 80
-	indent = "    "
-)
+const indent = "    "
 
 // String lays a finding out for a terminal.
 func (f Finding) String() string {
@@ -19,9 +15,9 @@ func (f Finding) String() string {
 	if f.Explains == Confirmed {
 		heading += " (confirmed on this machine)"
 	}
-	lines := wrap(strings.Fields(heading), "", indent, "")
+	lines := plain.Wrap(heading, "", indent)
 	for line := range strings.Lines(f.Evidence) {
-		lines = append(lines, wrap(strings.Fields(line), "  | ", "  |   ", "")...)
+		lines = append(lines, plain.Wrap(line, "  | ", "  |   ")...)
 	}
 	if len(f.Steps) > 0 {
 		lines = append(lines, "  fix:", f.Steps.Layout())
@@ -34,7 +30,7 @@ func (f Finding) String() string {
 func (f Fix) Layout() string {
 	var lines []string
 	for _, step := range f {
-		if line := indent + step.String(); len(line) <= width {
+		if line := indent + step.String(); len(line) <= plain.Width {
 			lines = append(lines, line)
 			continue
 		}
@@ -43,52 +39,11 @@ func (f Fix) Layout() string {
 			margin += "#   "
 		}
 		if step.Command != "" {
-			lines = append(lines, wrap(shellWords(oneLine(step.Command)), margin, margin+"  ", ` \`)...)
+			lines = append(lines, plain.WrapCommand(oneLine(step.Command), margin)...)
 		}
 		if step.Note != "" {
-			lines = append(lines, wrap(strings.Fields(oneLine(step.Note)), indent+"# ", indent+"# ", "")...)
+			lines = append(lines, plain.Wrap(oneLine(step.Note), indent+"# ", indent+"# ")...)
 		}
 	}
 	return strings.Join(lines, "\n")
-}
-
-// wrap ends each line but the last with the continuation. A word that is longer than a line stays whole.
-func wrap(words []string, first, later, continuation string) (lines []string) {
-	line := first
-	for i, word := range words {
-		room := width - len(continuation)
-		if i == len(words)-1 {
-			room = width
-		}
-		switch {
-		case i == 0:
-			line += word
-		case len(line)+1+len(word) > room:
-			lines, line = append(lines, line+continuation), later+word
-		default:
-			line += " " + word
-		}
-	}
-	return append(lines, line)
-}
-
-// shellWords splits a command at the blanks outside its quotes.
-func shellWords(command string) []string {
-	var quote rune
-	var escaped bool
-	return strings.FieldsFunc(command, func(r rune) bool {
-		switch {
-		case escaped:
-			escaped = false
-		case r == '\\' && quote != '\'':
-			escaped = true
-		case r == quote:
-			quote = 0
-		case quote == 0 && (r == '\'' || r == '"'):
-			quote = r
-		default:
-			return quote == 0 && r == ' '
-		}
-		return false
-	})
 }

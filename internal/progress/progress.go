@@ -45,14 +45,28 @@ type Reporter struct {
 // New returns a Reporter that draws a bar if w is a terminal and the user has not asked for plain output.
 func New(w io.Writer, getenv func(string) string) *Reporter {
 	r := &Reporter{out: w}
-	file, ok := w.(*os.File)
-	if ok && term.IsTerminal(int(file.Fd())) && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" {
-		// A line that wrapped could not be erased.
-		if columns, _, _ := term.GetSize(int(file.Fd())); columns >= barCells+minLabelCells {
-			r.columns = columns
-		}
+	// A line that wrapped could not be erased.
+	if columns := columnsOf(w); columns >= barCells+minLabelCells && getenv("NO_COLOR") == "" && getenv("TERM") != "dumb" {
+		r.columns = columns
 	}
 	return r
+}
+
+// columnsOf is 0 for anything but a terminal.
+func columnsOf(w io.Writer) (columns int) {
+	if file, ok := w.(*os.File); ok {
+		columns, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return columns
+}
+
+// Say prints a message, with the next steps of the errors among its arguments.
+func Say(w io.Writer, format string, args ...any) {
+	message := plain.Text(fault.Sprintf(format, args...))
+	if columns := columnsOf(w); columns > 0 {
+		message = plain.FitCommands(message, columns)
+	}
+	fmt.Fprintln(w, message)
 }
 
 // Say prints a line that stays, above the bar.
@@ -63,7 +77,7 @@ func (r *Reporter) Say(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.clear()
-	fmt.Fprintln(r.out, plain.Text(fault.Sprintf(format, args...)))
+	Say(r.out, format, args...)
 }
 
 // Start shows a task until its Done is called. A total of 0 means unknown.
