@@ -49,7 +49,7 @@ func TestResolverAgreesWithApt(t *testing.T) {
 		"runtime": {"libamdhip64-5", "rocminfo", "rocm-smi"},
 		"dev":     {"hipcc", "rocm-smi", "rocm-cmake"},
 		"full": {"hipcc", "rocm-smi", "rocm-cmake", "librocrand-dev", "libhiprand-dev", "librocsparse-dev",
-			"libhipsparse-dev", "librocprim-dev"},
+			"libhipsparse-dev", "librocprim-dev", "libomp-15-dev", "librocm-smi-dev"},
 	} {
 		want := slices.DeleteFunc(aptWants(request...), func(file string) bool { return slices.Contains(dropped, file) })
 		var got []string

@@ -35,14 +35,14 @@ func carryAway(t *testing.T, maker *testkit.World, dir string) *testkit.World {
 	return user
 }
 
-// Debian 14's files need a newer glibc than 13 has.
-func TestDebian14sProgramsRunFromBundlesOnBareDebian13(t *testing.T) {
+// The two share one install, which takes 6 GB. Debian 14's files need a newer glibc than 13 has.
+func TestDebian14sProgramsAreWatchedAndRunFromBundlesOnBareDebian13(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, realrocm.Debian14.Installed)
+	realrocm.Unpack(w, "llama", realrocm.LlamaPackages...)
+	watchClinfoAndLlamaCpp(w)
 	gpu := kfdsim.GPU{Target: "gfx1030", Kernels: kfdsim.Skip}
 	kfdsim.Attach(w, gpu)
-	realrocm.Unpack(w, "llama", realrocm.LlamaPackages...)
-	w.Do("install --from distro --with rocblas,hipblas --gpu auto")
 	const list = `export GGML_BACKEND_PATH=$(find $PWD/llama -name libggml-hip.so)
 		export LD_LIBRARY_PATH=$(find $PWD/llama -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
 		`

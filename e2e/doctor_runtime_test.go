@@ -142,7 +142,7 @@ func (lab *launchLab) follow(c launchCase, mayCompile bool) {
 				return
 			}
 		default:
-			setUp += finding.Fix + "\n"
+			setUp += finding.Fix + "\neval \"$(rocmup env)\"\n" // An interactive shell does that by itself.
 		}
 	}
 }

@@ -101,7 +101,7 @@ func TestInstallShRespectsTheUsersStartupFiles(t *testing.T) {
 func TestSelfSetupAndUninstallInAHomeThatIsNotYours(t *testing.T) {
 	t.Parallel()
 	testkit.NeedRoot(t, "be two users")
-	owner, user := testkit.NewWorld(t, scripted.Toolchains), testkit.NewWorld(t)
+	owner, user := testkit.NewWorld(t, scripted.Toolchains, testkit.OpenToOthers), testkit.NewWorld(t)
 	user.Env["ROCMUP_HOME"] = owner.Home
 	user.DropRoot()
 	user.Rocmup("self", "setup").Exits(1).Says("self setup --no-modify-path")

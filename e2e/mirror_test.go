@@ -85,7 +85,7 @@ func TestMirrorHasTheDependenciesOfARecordedMachine(t *testing.T) {
 func TestRealROCmInstallsFromAMirrorWithNoNetwork(t *testing.T) {
 	t.Parallel()
 	testkit.NeedTools(t, "unshare")
-	online := testkit.NewWorld(t, realrocm.Debian12.Host)
+	online := testkit.NewWorld(t, realrocm.Debian12.Host, testkit.OpenToOthers)
 	online.Rocmup("mirror", "mirror", "5.2", "--profile", "runtime").OK()
 	w := testkit.NewWorld(t)
 	w.Exec("unshare", "--map-root-user", "--net", filepath.Join(w.Bin, "rocmup"), "install", "5.2", "--profile",

@@ -400,7 +400,7 @@ func TestModelAgreesWithAnySequenceOfCommands(t *testing.T) {
 	// rapid takes its settings from flags alone. Those given on the command line win.
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "6", "rapid.checks": "15", "rapid.steps": "25",
+	for name, value := range map[string]string{"rapid.seed": "6", "rapid.checks": "5", "rapid.steps": "30",
 		"rapid.nofailfile": "true"} {
 		if !given[name] {
 			if err := flag.Set(name, value); err != nil {

@@ -148,7 +148,7 @@ func TestNetworkVersionRebuiltWithNewContents(t *testing.T) {
 func TestNetworkCacheThatIsDamagedOrReadOnly(t *testing.T) {
 	t.Parallel()
 	server := flaky.New(flaky.BulkName, nil)
-	owner := testkit.NewWorld(t, amdrepo.ServedBy(server))
+	owner := testkit.NewWorld(t, amdrepo.ServedBy(server), testkit.OpenToOthers)
 	owner.Rocmup("install", "6.4.4", "--profile", "runtime").OK()
 	cache := filepath.Join(owner.Home, "cache")
 	owner.Write(filepath.Join(cache, "v1", "sha256", fakerepo.SHA256(flaky.BulkDeb)),

@@ -82,6 +82,7 @@ func TestSetOutlastsChangesToTheToolchain(t *testing.T) {
 	owner.Sh("rocmup install 6.2.0 --profile dev; rm $ROCMUP_HOME/current/bin/rocminfo; rocmup verify --repair").OK()
 	owner.Do("update", "uninstall 6.2.0")
 	owner.Sh(show).OK().Prints("6.2.4\nowner none")
+	reader.Do("use 6.2.4")
 	reader.Sh(show).OK().Prints("6.2.4\nowner reader")
 	reader.Do("unset A")
 	reader.Sh(show).OK().Prints("\n reader")

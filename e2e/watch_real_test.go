@@ -131,11 +131,8 @@ func TestWatchingProgramsOnARealRuntime(t *testing.T) {
 	})
 }
 
-func TestWatchingClinfoAndLlamaCpp(t *testing.T) {
-	testkit.Slow(t)
-	t.Parallel()
-	w := testkit.NewWorld(t, realrocm.Debian14.Installed)
-	realrocm.Unpack(w, "llama", realrocm.LlamaPackages...)
+// watchClinfoAndLlamaCpp leaves the world with hipBLAS.
+func watchClinfoAndLlamaCpp(w *testkit.World) {
 	w.Write("tiny.gguf", realrocm.TinyModel())
 	gpus := kfdsim.Attach(w, kfdsim.GPU{Target: "gfx1030", Kernels: kfdsim.Skip})
 
@@ -156,7 +153,7 @@ func TestWatchingClinfoAndLlamaCpp(t *testing.T) {
 	)
 	watched(w, libraries+"doctor -- "+bench, 0, "not-sought")
 	watched(w, withHIP+"doctor -- "+bench, 1, "fell-back").blames("missing-component", "--with hipblas", "libggml-hip.so")
-	w.Do("install --from distro --with hipblas --gpu auto")
+	w.Do("install --from distro --with rocblas,hipblas --gpu auto")
 	r = watched(w, withHIP+"doctor -- "+bench, 0, "used-gpu")
 	r.want("findings", r.Findings, "[]")
 	wantLaunches(w, gpus, "gfx1030", "rms_norm")

@@ -192,8 +192,10 @@ var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+._-]+$`)
 
 // mayBePackage rules out what needs no index to be refused: a name of another form, and a component's with a slip in it.
 func (m *Manifest) mayBePackage(name rocm.Component) bool {
+	letters := func(name rocm.Component) []byte { return slices.Sorted(slices.Values([]byte(name))) }
 	for component := range m.Components {
-		if levenshtein.ComputeDistance(string(name), string(component)) == 1 {
+		distance := levenshtein.ComputeDistance(string(name), string(component))
+		if distance == 1 || distance == 2 && slices.Equal(letters(name), letters(component)) {
 			return false
 		}
 	}

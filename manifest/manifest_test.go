@@ -108,7 +108,9 @@ func TestEveryKnownRepositoryIsCovered(t *testing.T) {
 			t.Fatal(err)
 		}
 		release := releases[0]
-		if release.Inferred != (row[6] == "inferred") || strconv.Itoa(release.LLVM) != strings.TrimSuffix(row[5], "?") ||
+		// old-packages.md cites a listing of the server that has these two.
+		isInferred := row[6] == "inferred" && row[0] != "2.0.0" && row[0] != "2.7.1"
+		if release.Inferred != isInferred || strconv.Itoa(release.LLVM) != strings.TrimSuffix(row[5], "?") ||
 			slices.Contains(release.Unconfirmed, "llvm") != strings.HasSuffix(row[5], "?") {
 			t.Errorf("%+v disagrees with %q", release, row)
 		}

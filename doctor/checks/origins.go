@@ -117,7 +117,9 @@ func commands(c *Checker) {
 // foreignHeaders finds the distro's HIP headers, which clang searches before those of ROCm's directory.
 func foreignHeaders(c *Checker) {
 	ahead := slices.Concat(facts.Dirs(c.Env, "CPATH"), facts.Dirs(c.Env, "CPLUS_INCLUDE_PATH"))
-	if c.ForeignHeaders != "" && c.ROCm.Compiles() && !slices.ContainsFunc(ahead, c.isInTree) {
+	// rocmup's own entry is for GCC. clang's launcher takes it out.
+	reachesClang := func(dir string) bool { return c.isInTree(dir) && !strings.HasSuffix(dir, "/.search/include") }
+	if c.ForeignHeaders != "" && c.ROCm.Compiles() && !slices.ContainsFunc(ahead, reachesClang) {
 		f := c.Found("mixed-installs/headers/ahead", c.ForeignHeaders)
 		f.Steps = c.Set("CPLUS_INCLUDE_PATH", c.ROCm.Path("include")).Or(f.Steps)
 	}

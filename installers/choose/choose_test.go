@@ -87,7 +87,7 @@ func TestChoose(t *testing.T) {
 		{"rocky 9.4 2.34", Request{Version: "6.4"}, "6.4.4 el9"},
 		{"rocky 8.10 2.28", Request{Version: "3.5"}, "3.5.1 xenial"},
 		{"centos 7 2.17", Request{Version: "2.10"}, "2.10.0 el7"},
-		{"centos 7 2.17", Request{Version: "6.4"}, "it can run builds from 2.1.0 to 6.2.4"},
+		{"centos 7 2.17", Request{Version: "6.4"}, "it can run builds from 2.0.0 to 6.2.4"},
 		{"centos 7 2.17", Request{}, "6.2.4 el7"},
 		{"fedora 42 2.41", Request{Version: "7.2"}, "7.2.4 el10"},
 		{"fedora 42 2.41", Request{Version: "10"}, "10.2.0 rhel9"},
