@@ -27,7 +27,7 @@ func TestHabitsFromOtherToolsPointToTheRightCommand(t *testing.T) {
 	for line, right := range map[string]string{
 		"default 6.4": "rocmup use", "show": "rocmup current", "remove 6.4 --yes": "rocmup uninstall",
 		"exec make": "rocmup run", "status": "rocmup current",
-		"upgrade":   "rocmup update", "version": "rocmup --version", "self update": "install.sh", "help default": "rocmup use",
+		"upgrade": "rocmup update", "version": "rocmup --version", "self update": "install.sh", "help default": "rocmup use",
 		"instal": `did you mean "install"`, "self setpu": `did you mean "setup"`,
 	} {
 		w.Line(line).Exits(2).Says(right)

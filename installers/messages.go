@@ -112,7 +112,7 @@ func (in *Installer) otherWays(failed choose.Goal) (advice []string) {
 		advice = append(advice, fmt.Sprintf("%s has ROCm %s too; run: rocmup install %s", in.Chooser.HostName(),
 			distro.Release.Version, Arguments(choose.Goal{Pick: choose.Pick{Build: distro}, Selection: failed.Wish.Selection})))
 	}
-	return append(advice, fmt.Sprintf("for other builds and releases, run: rocmup info %s, or rocmup list --available",
+	return append(advice, "for other releases, run: rocmup list --available", fmt.Sprintf("for other builds, run: rocmup info %s",
 		failed.Build.Release.Version))
 }
 

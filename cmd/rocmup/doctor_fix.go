@@ -48,7 +48,7 @@ func fixSummary(f app.Fixes) string {
 		}
 	}
 	if variables {
-		text.WriteString("Shims and `rocmup run` have the variables now. For this shell, run: eval \"$(rocmup env)\"\n")
+		text.WriteString("Shims and `rocmup run` have the variables now.\nFor this shell, run: eval \"$(rocmup env)\"\n")
 	}
 	if inHome {
 		text.WriteString("To undo the changes to the toolchain, run: rocmup rollback\n")

@@ -12,7 +12,9 @@ const Width = 80
 func Wrap(text, first, later string) []string { return wrap(strings.Fields(text), first, later, "") }
 
 // WrapCommand continues a long command with backslashes. It can be pasted as it stands.
-func WrapCommand(command, margin string) []string { return wrap(shellWords(command), margin, margin+"  ", ` \`) }
+func WrapCommand(command, margin string) []string {
+	return wrap(shellWords(command), margin, margin+"  ", ` \`)
+}
 
 // FitCommands gives a long step's command lines of its own, since a terminal would break it in the middle of a word.
 func FitCommands(message string, columns int) string {
