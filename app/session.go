@@ -35,6 +35,12 @@ type Session struct {
 
 	// config is the path of config.toml, if that is not the home's own.
 	config string
+	// settings are read once for a home, since the manifest takes longer than most commands.
+	settings struct {
+		home     home.Home
+		config   config.Config
+		manifest *manifest.Manifest
+	}
 }
 
 // Say writes a line of progress or advice.
@@ -103,6 +109,9 @@ func (s *Session) Settings() (config.Config, *manifest.Manifest, error) {
 	if err != nil {
 		return config.Config{}, nil, err
 	}
+	if s.settings.home == h {
+		return s.settings.config, s.settings.manifest, nil
+	}
 	settings, err := config.Load(cmp.Or(s.config, h.Config()), s.Say)
 	if err != nil {
 		return config.Config{}, nil, err
@@ -110,6 +119,7 @@ func (s *Session) Settings() (config.Config, *manifest.Manifest, error) {
 	known, err := manifest.Load(settings.Manifests...)
 	if err == nil {
 		installers.RecallListings(h, known)
+		s.settings.home, s.settings.config, s.settings.manifest = h, settings, known
 	}
 	return settings, known, err
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"rocmup/machine/elfinfo"
 	"rocmup/machine/host"
@@ -85,7 +86,8 @@ type Object struct {
 	// OnHost says that it is in one of the host's default library directories.
 	OnHost bool
 
-	origin string
+	// origin is what $ORIGIN means. It is resolved once, since every search below the object needs it.
+	origin func() string
 }
 
 // Chain lists the objects that led to this one, itself last.
@@ -214,10 +216,11 @@ func (p *Process) add(file File, object *Object) *Object {
 	}
 	p.files[object], object.OnHost = file, file.Machine == p.host && host.IsDefaultLibraryDir(filepath.Dir(file.Path))
 	// The kernel resolves a program's links; a library keeps the path by which it was found.
-	object.origin = filepath.Dir(object.Path)
+	origin := filepath.Dir(object.Path)
 	if object.Parent == nil && object.ELF.Interpreter != "" {
-		object.origin = filepath.Dir(object.RealPath)
+		origin = filepath.Dir(object.RealPath)
 	}
+	object.origin = sync.OnceValue(func() string { return file.Machine.RealPath(origin) })
 	p.Objects = append(p.Objects, object)
 	if soname := object.ELF.Soname; soname != "" && p.byName[soname] == nil {
 		p.byName[soname] = object
@@ -248,7 +251,7 @@ func (p *Process) search(by *Object, name string) (File, bool) {
 		return file, true
 	}
 	if by == nil {
-		by = &Object{}
+		by = &Object{origin: func() string { return "/" }}
 	}
 	if strings.Contains(name, "/") {
 		return FirstLoadable(p.expand(by, name), "")
@@ -282,7 +285,7 @@ func (p *Process) expand(object *Object, paths ...string) (files []File) {
 		}
 		if rest, ok := strings.CutPrefix(path, "$ORIGIN"); ok {
 			// ".." leaves the real directory, not the link to it.
-			files = append(files, File{machine, filepath.Clean(machine.RealPath(object.origin) + rest)})
+			files = append(files, File{machine, filepath.Clean(object.origin() + rest)})
 		} else if filepath.IsAbs(path) {
 			files = append(files, File{p.host, path})
 			if machine != p.host && !host.IsDefaultLibraryDir(path) {
