@@ -1,6 +1,6 @@
 // Package deb822 reads Debian's paragraphs of fields. It slices its input and
 // decodes nothing until asked, since a distro's index holds 60,000 paragraphs of
-// which a plan needs fifty; pault.ag/go/debian takes seconds to decode them all.
+// which a plan needs fifty; pault.ag/go/debian decodes them all.
 package deb822
 
 import (
