@@ -1,7 +1,6 @@
 package plain
 
 import (
-	"regexp"
 	"strings"
 )
 
@@ -19,15 +18,17 @@ func WrapCommand(command, margin string) []string {
 // FitCommands gives a long step's command lines of its own, since a terminal would break it in the middle of a word.
 func FitCommands(message string, columns int) string {
 	const tab = "        "
-	// It is compiled here, since the shim links this package.
-	stepWithCommand := regexp.MustCompile(`(?m)^\t(?:(.*?run:) (.+)|(.*?:) (rocmup .+))$`)
-	return stepWithCommand.ReplaceAllStringFunc(message, func(step string) string {
-		if len(tab)+len(step[1:]) <= columns {
-			return step
+	lines := strings.Split(message, "\n")
+	for i, line := range lines {
+		colon := strings.Index(line, ": rocmup ")
+		if before, _, found := strings.Cut(line, "run: "); found {
+			colon = len(before + "run")
 		}
-		parts := stepWithCommand.FindStringSubmatch(step)
-		return strings.Join(append(Wrap(parts[1]+parts[3], tab, tab), WrapCommand(parts[2]+parts[4], tab+"  ")...), "\n")
-	})
+		if colon > 0 && line[0] == '\t' && len(tab)+len(line[1:]) > columns {
+			lines[i] = strings.Join(append(Wrap(line[:colon+1], tab, tab), WrapCommand(line[colon+1:], tab+"  ")...), "\n")
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // wrap ends each line but the last with the continuation. A word that is longer than a line stays whole.

@@ -4,10 +4,8 @@ package gpuname
 
 import (
 	_ "embed"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"rocmup/rocm"
 )
@@ -47,12 +45,19 @@ func matches(known, typed string) bool {
 	return known == typed || known == "ryzen"+typed && strings.Trim(typed, "0123456789") != ""
 }
 
-var brandWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\(tm\)|\(r\)|amd|radeon|instinct|graphics|firepro|` +
-		`\b(ai|pro|with|[3579])\b|\bw/|\brx|[^a-z0-9]`)
-})
-
-func key(name string) string { return brandWords().ReplaceAllString(strings.ToLower(name), "") }
+// key leaves out what people may or may not type. It uses no regexp, whose tables would slow the start of every shim.
+func key(name string) (key string) {
+	name = " " + strings.ToLower(name)
+	for _, brand := range []string{"(tm)", "(r)", " w/", "amd", "radeon", "instinct", "graphics", "firepro"} {
+		name = strings.ReplaceAll(name, brand, " ")
+	}
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+		if !slices.Contains([]string{"ai", "pro", "with", "3", "5", "7", "9"}, word) {
+			key += strings.TrimPrefix(word, "rx")
+		}
+	}
+	return key
+}
 
 //go:embed products.txt
 var builtIn string
