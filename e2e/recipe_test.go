@@ -88,8 +88,8 @@ func TestTutorialEndsInAKernelLaunch(t *testing.T) {
 	t.Parallel()
 	w := testkit.NewWorld(t, realrocm.Debian12.Installed)
 	gpus := kfdsim.Attach(w, kfdsim.GPUs("gfx1030")...)
-	page := strings.NewReplacer("6.4", "5.2", "6.2", "5.2").
-		Replace(w.Read(filepath.Join(testkit.Checkout(), "docs/guide/README.md")))
+	w.MirrorAMD(testkit.StoppedServer())
+	page := strings.ReplaceAll(w.Read(filepath.Join(testkit.Checkout(), "docs/guide/README.md")), "7.14", "5.2")
 	_, page, _ = strings.Cut(page, "\n## 2. ")
 	var script strings.Builder
 	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {

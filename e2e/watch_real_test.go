@@ -146,6 +146,7 @@ func watchClinfoAndLlamaCpp(w *testkit.World) {
 
 	// llama.cpp passes over a backend that does not load, and exits with 0.
 	w.Sh("cp $(find llama -name libggml-cpu-x64.so) llama/usr/bin").OK()
+	defer w.Sh("rm llama/usr/bin/libggml-cpu-x64.so")
 	const (
 		libraries = `export LD_LIBRARY_PATH=$(find $PWD/llama/usr/lib -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:); `
 		withHIP   = libraries + `export GGML_BACKEND_PATH=$(find $PWD/llama -name libggml-hip.so); `

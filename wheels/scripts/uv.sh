@@ -15,7 +15,8 @@ pins=$own/etc/rocmup/constraints.txt
 case " $* " in *" pip install "* | *" pip sync "*)
     if [ "$target" -ef "$own" ] && [ -f "$pins" ]; then
         # uv splits the variable at spaces.
-        export UV_CONSTRAINT="${UV_CONSTRAINT:+$UV_CONSTRAINT }file://$(printf %s "$pins" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+        UV_CONSTRAINT="${UV_CONSTRAINT:+$UV_CONSTRAINT }file://$(printf %s "$pins" | sed 's/%/%25/g; s/ /%20/g; s/#/%23/g; s/?/%3F/g')"
+        export UV_CONSTRAINT
     fi
 esac
 IFS=:
