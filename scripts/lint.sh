@@ -28,3 +28,4 @@ golangci-lint run ./...
 # These files are built only under a tag.
 golangci-lint run --build-tags reference ./cmd/rocmup
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck -x
+echo "lint: clean"
