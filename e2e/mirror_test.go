@@ -108,7 +108,7 @@ func TestAddingToAMirrorKeepsWhatItServed(t *testing.T) {
 	online.Do("pin 6.4.4 --profile runtime", "sync", "mirror usb", "mirror usb 6.4.4")
 	online.With(rebuilt("second")).Do("mirror usb 6.4.4 --profile runtime")
 	for line, build := range map[string]string{
-		"install 6.4.4 --profile runtime": "second",
+		"install 6.4.4 --profile runtime": "second", "install 6.4.4": "first", "sync --locked": "first",
 	} {
 		w := testkit.NewWorld(t, amdrepo.NeverAsked)
 		if strings.HasPrefix(line, "sync") {

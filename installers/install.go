@@ -10,6 +10,7 @@ import (
 	"rocmup/doctor"
 	"rocmup/installers/choose"
 	"rocmup/installers/resolve"
+	"rocmup/installers/source/repo"
 	"rocmup/installers/stage"
 	"rocmup/internal/fault"
 	"rocmup/internal/fetch"
@@ -80,6 +81,15 @@ func (in *Installer) plan(ctx context.Context, goal choose.Goal) (plan resolve.P
 		if plan, err := cached.plan(ctx, goal); err == nil {
 			return plan, nil
 		}
+	}
+	if err == nil && !isFixed {
+		planner.Index = repo.NewestServing(planner.Index, func(index repo.Index) ([]fetch.File, error) {
+			trial := planner
+			trial.Index = index
+			plan, err := trial.Plan(goal)
+			release := set.Filter(plan.Items, func(item resolve.Item) bool { return !item.ForHost })
+			return set.Map(release, resolve.Item.File), err
+		})
 	}
 	if err == nil {
 		plan, err = planner.Plan(goal)
