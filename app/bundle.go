@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -58,7 +57,7 @@ func (s *Session) Bundle(ctx context.Context, dir string, files []string, gpus [
 	slices.Sort(request.Files) // The order of the arguments is no part of the result.
 	if record, err = bundle.Write(ctx, request); err == nil && len(t.Settings) > 0 {
 		s.Say("warning: the bundle does not set what \"rocmup set\" keeps with %s: %s", t.Name,
-			plain.Join(slices.Sorted(maps.Keys(t.Settings))))
+			plain.Join(t.Settings.Names()))
 	}
 	return record, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"rocmup/home"
 	"rocmup/home/config"
+	"rocmup/internal/checksum"
 	"rocmup/internal/fault"
 	"rocmup/internal/set"
 	"rocmup/shims"
@@ -65,7 +66,7 @@ func (s *Store) writeModules(r *root, state home.State, options shims.ModuleOpti
 	in, dir := shims.Installed{Home: h, State: h.Placed(state)}, filepath.Join(r.Dir, shims.ModuleName)
 	for name, hash := range r.Written {
 		path := filepath.Join(dir, name)
-		if text, err := os.ReadFile(path); err == nil && hashOf(text) != hash && in.WroteModule(path) {
+		if text, err := os.ReadFile(path); err == nil && checksum.Of(text) != hash && in.WroteModule(path) {
 			to, err := tree.SetAside(context.Background(), path, s.path(asideDir, "modules"), name,
 				func(to string) error { return writeFile(to, text, 0o666) })
 			if err != nil {
@@ -79,7 +80,7 @@ func (s *Store) writeModules(r *root, state home.State, options shims.ModuleOpti
 	r.Written = map[string]string{}
 	for _, name := range entryNames(dir) {
 		if text, err := os.ReadFile(filepath.Join(dir, name)); err == nil && in.WroteModule(filepath.Join(dir, name)) {
-			r.Written[name] = hashOf(text)
+			r.Written[name] = checksum.Of(text)
 		}
 	}
 	return paths, err

@@ -2,14 +2,12 @@ package store
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,6 +17,7 @@ import (
 
 	"rocmup/home"
 	"rocmup/home/project"
+	"rocmup/internal/checksum"
 )
 
 // A root is something outside a home that needs what is in it. Each has a small file: in the home, a project or a
@@ -53,11 +52,9 @@ type root struct {
 	saved time.Time
 }
 
-func hashOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
-
 // rootFile is the file of a root under the directory of a home or a cache.
 func rootFile(top string, kind rootKind, dir string) string {
-	return filepath.Join(top, rootsDir, fmt.Sprintf("%s-%.16s.json", kind, hashOf([]byte(dir))))
+	return filepath.Join(top, rootsDir, fmt.Sprintf("%s-%.16s.json", kind, checksum.Of([]byte(dir))))
 }
 
 func readRoot(file string) (r root, found bool) {
@@ -167,12 +164,10 @@ func (s *Store) Projects(state home.State) map[string][]string {
 	return users
 }
 
-var hashInLock = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
-
 // lockedIn lists the hashes in a project's lock file. That is not parsed, so one in the middle of a merge has both sides.
 func lockedIn(dir string) ([]string, error) {
 	text, err := os.ReadFile(filepath.Join(dir, project.LockFile))
-	return hashInLock.FindAllString(string(text), -1), err
+	return checksum.AllIn(text), err
 }
 
 // lockedPackages maps the directory of each registered project to the hashes that it locks.

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -18,6 +19,17 @@ var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 func Valid(text string) bool {
 	return len(text) == 2*sha256.Size && strings.Trim(text, "0123456789abcdef") == ""
 }
+
+// Of returns the hash of some bytes.
+func Of(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+var inText = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
+
+// AllIn lists the hashes that a text mentions.
+func AllIn(text []byte) []string { return inText.FindAllString(string(text), -1) }
 
 // File returns the hash of a file.
 func File(ctx context.Context, path string) (string, error) {

@@ -3,8 +3,6 @@ package fetch
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -46,13 +44,8 @@ func (c cache) path(kind kind, name string) string {
 	return filepath.Join(string(c), string(kind), name)
 }
 
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
-
 // urlKey names what is kept about a URL. A new password does not change it.
-func urlKey(rawURL string) string { return digest([]byte(withoutUser(rawURL))) }
+func urlKey(rawURL string) string { return checksum.Of([]byte(withoutUser(rawURL))) }
 
 // find returns the path of a cached file whose contents are still right.
 func (c *Client) find(ctx context.Context, f File) (string, bool) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"rocmup/internal/checksum"
 	"rocmup/internal/progress"
 )
 
@@ -61,7 +62,7 @@ func TestOfflineReplaysWhatWasAccepted(t *testing.T) {
 func TestWaiterSaysForWhomAndUsesTheResult(t *testing.T) {
 	said, saying := io.Pipe()
 	server, c := serve(t, whole), newClient(t, Options{Progress: progress.New(saying, os.Getenv)})
-	other, err := c.claim(t.Context(), digest(payload), "")
+	other, err := c.claim(t.Context(), checksum.Of(payload), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +75,7 @@ func TestWaiterSaysForWhomAndUsesTheResult(t *testing.T) {
 		}
 		said.Close()
 		_ = os.WriteFile(other.path, payload, 0o644)
-		_, _ = other.commit(digest(payload))
+		_, _ = other.commit(checksum.Of(payload))
 		other.release(false)
 	}()
 	wantFile(t, c, pinned(server.URL+"/a.deb"), payload)
@@ -102,7 +103,7 @@ func TestWorksWithoutLocks(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if got, want := filesUnder(t, cache), []string{"v1/sha256/" + digest(payload), "v1/users.lock"}; !slices.Equal(got, want) {
+	if got, want := filesUnder(t, cache), []string{"v1/sha256/" + checksum.Of(payload), "v1/users.lock"}; !slices.Equal(got, want) {
 		t.Errorf("the cache holds %q, want %q", got, want)
 	}
 }
@@ -112,9 +113,9 @@ func TestPruneSparesWhatIsWantedOrInUse(t *testing.T) {
 	c := newClient(t, Options{Cache: cache})
 	for _, name := range []string{"wanted", "index", "unwanted"} {
 		write(t, filepath.Join(origin, name), []byte(name))
-		wantFile(t, c, File{URL: "file://" + origin + "/" + name, SHA256: digest([]byte(name))}, []byte(name))
+		wantFile(t, c, File{URL: "file://" + origin + "/" + name, SHA256: checksum.Of([]byte(name))}, []byte(name))
 	}
-	write(t, origin+"/InRelease", []byte(" "+digest([]byte("index"))+" 5 Packages\n"))
+	write(t, origin+"/InRelease", []byte(" "+checksum.Of([]byte("index"))+" 5 Packages\n"))
 	if _, err := c.Document(t.Context(), "file://"+origin+"/InRelease", nil); err != nil {
 		t.Fatal(err)
 	}
@@ -123,7 +124,7 @@ func TestPruneSparesWhatIsWantedOrInUse(t *testing.T) {
 	prune := func(dryRun bool, want Pruned) {
 		t.Helper()
 		got, err := Prune(t.Context(), cache, PruneOptions{DryRun: dryRun, Keep: func(sum string) bool {
-			return sum == digest([]byte("wanted"))
+			return sum == checksum.Of([]byte("wanted"))
 		}})
 		if err != nil || got != want {
 			t.Fatalf("got %+v, %v; want %+v", got, err, want)

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"rocmup/internal/checksum"
 	"rocmup/internal/fault"
 )
 
@@ -81,7 +82,7 @@ func TestGivesUpOnServers(t *testing.T) {
 		"503":         {answers(503), ErrUnreachable, "503 Service Unavailable (tried 15 times)", 15},
 		"long wait":   {comeBackTomorrow, nil, "asks to wait 24h", 1},
 		"web page":    {sends([]byte("\n<!DOCTYPE html><p>Sign in")), ErrMismatch, "web page", 2},
-		"other bytes": {sends(bytes.Repeat([]byte("x"), len(payload))), ErrMismatch, digest(payload) + " was expected", 2},
+		"other bytes": {sends(bytes.Repeat([]byte("x"), len(payload))), ErrMismatch, checksum.Of(payload) + " was expected", 2},
 		"shorter":     {sends(payload[1:]), ErrMismatch, "99999 bytes where 100000", 2},
 		"endless":     {endless, ErrMismatch, "larger than the 100000 bytes", 2},
 		"silent":      {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, ErrUnreachable, "stalled", 2},
@@ -128,7 +129,7 @@ func TestNextRunResumesAfterInterrupt(t *testing.T) {
 	c := newClient(t, Options{Cache: cache})
 	go func() {
 		defer interrupt()
-		for ctx.Err() == nil && (&partial{path: c.caches[0].path(partials, digest(payload))}).size() < 400 {
+		for ctx.Err() == nil && (&partial{path: c.caches[0].path(partials, checksum.Of(payload))}).size() < 400 {
 			time.Sleep(time.Millisecond)
 		}
 	}()
@@ -147,8 +148,8 @@ func TestDebrisOfAKillDoesNoHarm(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newClient(t, Options{})
-			write(t, c.caches[0].path(partials, digest(payload)), debris)
-			write(t, c.caches[0].path(partials, digest(payload)+lockSuffix), []byte("process 1 on gone\n"))
+			write(t, c.caches[0].path(partials, checksum.Of(payload)), debris)
+			write(t, c.caches[0].path(partials, checksum.Of(payload)+lockSuffix), []byte("process 1 on gone\n"))
 			wantFile(t, c, pinned(serve(t, whole).URL+"/a"), payload)
 		})
 	}
@@ -204,7 +205,7 @@ func TestRefusesWhatAnIndexCannotMean(t *testing.T) {
 	server := serve(t, whole)
 	for says, f := range map[string]File{
 		"is not a SHA-256":  {URL: server.URL, SHA256: "../../escape"},
-		"outside the limit": {URL: server.URL, SHA256: digest(payload), Size: 1 << 50},
+		"outside the limit": {URL: server.URL, SHA256: checksum.Of(payload), Size: 1 << 50},
 		"only https, http":  pinned("git::" + server.URL),
 		"percent-encoded":   pinned("file://me:12/34@host/a"),
 		"absolute path":     pinned("file://relative/path"),
@@ -228,7 +229,7 @@ func TestGetAllUsesFilesWhileOthersDownload(t *testing.T) {
 		<-smallUsed
 		whole(w, r)
 	})
-	wanted := []File{{URL: server.URL + "/small", SHA256: digest([]byte("s")), Size: 1}, pinned(server.URL + "/large"),
+	wanted := []File{{URL: server.URL + "/small", SHA256: checksum.Of([]byte("s")), Size: 1}, pinned(server.URL + "/large"),
 		pinned(server.URL + "/twin")}
 	used := make([]bool, len(wanted))
 	err := newClient(t, Options{}).GetAll(t.Context(), wanted, func(i int, _ string) error {

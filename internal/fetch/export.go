@@ -192,7 +192,7 @@ func (m *mirror) addDocuments(ctx context.Context, documents map[string][]byte) 
 		}
 		coming := absent
 		if data != nil {
-			coming = digest(data)
+			coming = checksum.Of(data)
 		}
 		sum, err := m.keep(ctx, url, coming)
 		if err != nil {

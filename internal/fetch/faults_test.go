@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"rocmup/internal/checksum"
 )
 
 func TestOutlastsAMinuteOfBusyAnswers(t *testing.T) {
@@ -98,7 +100,7 @@ func TestContentEncodingGivesTheStoredBytes(t *testing.T) {
 			_, _ = w.Write(c.sent)
 		})
 		client, address := newClient(t, Options{}), server.URL+"/"+name
-		wantFile(t, client, File{URL: address, SHA256: digest(c.stored), Size: int64(len(c.stored))}, c.stored)
+		wantFile(t, client, File{URL: address, SHA256: checksum.Of(c.stored), Size: int64(len(c.stored))}, c.stored)
 		if name == "labelled.deb" || name == "encoded.gz" {
 			continue // Only a hash can tell that the name misleads.
 		}

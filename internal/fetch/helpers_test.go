@@ -14,13 +14,14 @@ import (
 	"testing"
 	"time"
 
+	"rocmup/internal/checksum"
 	"rocmup/internal/fault"
 )
 
 var payload = bytes.Repeat([]byte("0123456789"), 10_000)
 
 func pinned(url string) File {
-	return File{URL: url, SHA256: digest(payload), Size: int64(len(payload))}
+	return File{URL: url, SHA256: checksum.Of(payload), Size: int64(len(payload))}
 }
 
 // newClient waits a hundredth as long as a real one between tries.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"rocmup/internal/checksum"
 )
 
 func TestRewrite(t *testing.T) {
@@ -67,7 +69,7 @@ func TestNamesStayTextThroughAMirror(t *testing.T) {
 		t.Helper()
 		for _, name := range oddNames {
 			want := []byte(filepath.Join("/repo", name))
-			wantFile(t, c, File{URL: Join(origin.URL+"/repo/", name), SHA256: digest(want)}, want)
+			wantFile(t, c, File{URL: Join(origin.URL+"/repo/", name), SHA256: checksum.Of(want)}, want)
 		}
 		for _, query := range []string{"repo=a", "repo=b"} {
 			if data, err := c.Document(t.Context(), origin.URL+"/metalink?"+query, nil); string(data) != "/metalink"+query {
@@ -136,7 +138,7 @@ func TestAMirrorKeepsEveryStateThatWasAddedToIt(t *testing.T) {
 	}
 	getPackages := func(c *Client, step map[string]string) {
 		for name, text := range step {
-			if f := (File{URL: base + name, SHA256: digest([]byte(text))}); strings.HasSuffix(name, ".deb") {
+			if f := (File{URL: base + name, SHA256: checksum.Of([]byte(text))}); strings.HasSuffix(name, ".deb") {
 				if wantFile(t, c, f, []byte(text)); !c.Holds(f) {
 					t.Errorf("%s is not held", text)
 				}

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
+	"rocmup/internal/checksum"
 	"rocmup/internal/filelock"
 )
 
@@ -64,8 +64,8 @@ func (c cache) prune(ctx context.Context, options PruneOptions) (pruned Pruned, 
 				return time.Since(info.ModTime()) < largeDocumentAge
 			}
 			text, _ := os.ReadFile(path)
-			for _, sum := range hashInText.FindAll(text, -1) {
-				indexes[string(sum)] = true
+			for _, sum := range checksum.AllIn(text) {
+				indexes[sum] = true
 			}
 			return true
 		}},
@@ -97,8 +97,6 @@ func (c cache) prune(ctx context.Context, options PruneOptions) (pruned Pruned, 
 	err = c.pruneScratch(&pruned, options.DryRun)
 	return pruned, err
 }
-
-var hashInText = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
 
 // pruneScratch removes the directories that killed processes have left.
 func (c cache) pruneScratch(pruned *Pruned, dryRun bool) error {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"rocmup/internal/checksum"
 )
 
 var (
@@ -62,7 +64,7 @@ func conceal(secret string) string {
 	if concealed.MatchString(secret) {
 		return secret
 	}
-	return "~" + digest([]byte(secret))[:16]
+	return "~" + checksum.Of([]byte(secret))[:16]
 }
 
 func hideInPath(address string, hide func(secret string) string) string {
